@@ -1,0 +1,70 @@
+#include "common/filesystem.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include "common/text.h"
+
+#define FUSE_MAGIC 0x65735546u
+
+static const struct {
+    uint32_t magic;
+    const char *name;
+} network_types[] = {
+    {0x6969, "nfs"},        {0xFF534D42, "cifs"}, {0xFE534D42, "smb2"},   {0x517B, "smb"},
+    {0x0BD00BD0, "lustre"}, {0x47504653, "gpfs"}, {0x19830326, "beegfs"}, {0x00C36400, "ceph"},
+    {0x5346414F, "afs"},    {0x6B414653, "afs"},  {0xAAD7AAEA, "panfs"},  {0x18031977, "wekafs"},
+    {0x7461636F, "ocfs2"},  {0x01161970, "gfs2"},
+};
+
+/* FUSE also serves local disks and containers, so only these kinds count. */
+static const char network_fuse_types[] =
+    "fuse.sshfs fuse.glusterfs fuse.ceph-fuse fuse.s3fs fuse.gcsfuse fuse.rclone fuse.juicefs "
+    "fuse.blobfuse fuse.blobfuse2 fuse.goofys fuse.daos fuse.mfs fuse.alluxio-fuse";
+
+static bool is_network_fuse(const char *path, char *type, size_t type_size) {
+    struct stat status;
+    FILE *mounts = stat(path, &status) ? NULL : fopen("/proc/self/mountinfo", "re");
+    if (!mounts)
+        return false;
+    char device[32], *line = NULL;
+    snprintf(device, sizeof device, " %u:%u ", major(status.st_dev), minor(status.st_dev));
+    size_t capacity = 0;
+    bool found = false;
+    while (!found && getline(&line, &capacity, mounts) > 0) {
+        const char *separator = strstr(line, " - ");
+        if (!separator || !strstr(line, device))
+            continue;
+        const char *name = separator + strlen(" - ");
+        size_t length = strcspn(name, " ");
+        found = text_in_list(name, length, network_fuse_types);
+        snprintf(type, type_size, "%.*s", (int)length, name);
+    }
+    free(line);
+    fclose(mounts);
+    return found;
+}
+
+bool filesystem_is_network(const char *path, char *type, size_t type_size) {
+    char existing[PATH_MAX];
+    struct statfs status;
+    snprintf(existing, sizeof existing, "%s", path);
+    while (statfs(existing, &status)) {
+        char *slash = strrchr(existing, '/');
+        if (!slash || !existing[1])
+            return false;
+        slash[slash == existing] = '\0';
+    }
+    for (size_t i = 0; i < COUNT_OF(network_types); i++) {
+        if (network_types[i].magic == (uint32_t)status.f_type) {
+            snprintf(type, type_size, "%s", network_types[i].name);
+            return true;
+        }
+    }
+    return (uint32_t)status.f_type == FUSE_MAGIC && is_network_fuse(existing, type, type_size);
+}

@@ -1,0 +1,23 @@
+/* Ids of runs and of the processes that report to them. Any thread; safe after fork. */
+#ifndef COMMON_ID_H
+#define COMMON_ID_H
+
+#include "common/base.h"
+
+enum {
+    ID_MAX = 64,
+    RUN_ID_DIGITS = 16,
+    SOURCE_ID_DIGITS = 32,
+};
+
+/* Writes `digits` random hexadecimal digits, at most ID_MAX, and a NUL. */
+void id_generate(char *id, size_t digits);
+
+/* Folds `text` into a hash, for ids that several processes must agree on (FNV-1a). */
+#define ID_HASH_START UINT64_C(0xCBF29CE484222325)
+uint64_t id_hash(uint64_t hash, const char *text);
+
+/* An id is 1 to ID_MAX letters, digits, '-' and '_', so it is safe in file names and URLs. */
+bool id_is_valid(const char *id);
+
+#endif

@@ -1,0 +1,21 @@
+/* The environment that a job runs in: what the wrapper hands to the shim, and what launchers say.
+ * These functions call getenv, so no other thread may be changing the environment. */
+#ifndef COMMON_JOB_ENV_H
+#define COMMON_JOB_ENV_H
+
+#include "common/journal.h"
+
+#define ENV_DISABLE "AMPPROF_DISABLE"
+#define ENV_RUN_ID "AMPPROF_RUN_ID"
+#define ENV_JOURNALS "AMPPROF_JOURNALS"
+#define ENV_SOCKET "AMPPROF_SOCKET"
+
+/* The variable's value, or NULL if it is unset or empty. */
+const char *job_env_get(const char *name);
+
+bool job_env_is_disabled(void);
+
+/* Notes the rank and the world size that a launcher gave this process, if any. */
+void job_env_note_rank(struct journal *journal);
+
+#endif

@@ -1,0 +1,102 @@
+/* The journal: one source's counts and notes, in a file that is mapped into the source itself.
+ *
+ * Layout, version 1, little-endian: the header, padded to JOURNAL_HEADER_SIZE; `row_capacity` rows;
+ * `note_capacity` notes; `text_capacity` bytes of NUL-ended UTF-8 strings. Rows and notes name
+ * their strings by offset, and offset 0 is the empty string. Entries are only ever appended, and a
+ * count is raised after the entry is whole, so the file is valid whenever its writer dies.
+ *
+ * Life: the writer holds flock on the file. Whoever can take that lock knows the writer is gone.
+ * Threads: one at a time may append. Any thread may add to a row or read, without a lock.
+ * Fork: the child calls journal_close, which writes nothing. */
+#ifndef COMMON_JOURNAL_H
+#define COMMON_JOURNAL_H
+
+#include <limits.h>
+#include <stdatomic.h>
+
+#include "common/error.h"
+#include "common/guarded_fd.h"
+#include "common/id.h"
+#include "common/row.h"
+
+#define JOURNAL_MAGIC "AMPJRNL\n"
+#define JOURNAL_SUFFIX ".journal"
+#define JOURNAL_UNFINISHED_SUFFIX ".new" /* until the header is written */
+
+enum {
+    JOURNAL_VERSION = 1,
+    JOURNAL_HEADER_SIZE = 512,
+    JOURNAL_ROWS = 8192,
+    JOURNAL_NOTES = 256,
+};
+
+struct journal_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t role; /* enum source_role */
+    uint32_t row_capacity, note_capacity, text_capacity;
+    uint32_t pid;
+    int64_t started_ms;
+    char run_id[72], source_id[72];
+    _Atomic uint32_t state; /* enum source_state */
+    _Atomic uint32_t row_count, note_count, text_size;
+    _Atomic int64_t updated_ms; /* when the source was last known to be alive */
+    _Atomic uint64_t sequence;  /* of the last report that it began to send */
+    _Atomic uint64_t steps;
+    _Atomic uint64_t dropped_calls; /* ops that found no room for their row */
+};
+
+/* One cache line. */
+struct journal_row {
+    wide_count flops, bytes;
+    _Atomic uint64_t calls;
+    uint32_t name, module, device; /* text offsets */
+    uint8_t kind, op_class, dtype, to_dtype, phase;
+    _Atomic uint8_t unknown; /* UNKNOWN_* bits */
+    uint8_t reserved[6];
+};
+
+struct journal_note {
+    uint32_t key, value; /* text offsets */
+};
+
+struct journal {
+    struct journal_header *header; /* NULL when closed */
+    struct journal_row *rows;
+    struct journal_note *notes;
+    char *text;
+    size_t size;
+    struct guarded_fd file;
+    char path[PATH_MAX]; /* empty if the journal is only in memory */
+};
+
+/* Starts a journal for the calling process in `folder`, with all its disk space reserved. If that
+ * fails, the journal is in memory and a NOTE_UNJOURNALED says why. Fails only without memory. */
+int journal_create(struct journal *journal, const char *folder, enum source_role role,
+                   const char *run_id);
+
+/* Reads a private copy of the file at `fd` and checks all of it. -EBADMSG if it is not valid. */
+int journal_load(struct journal *journal, int fd, struct error *error);
+
+/* Unmaps the journal and leaves its file. */
+void journal_close(struct journal *journal);
+
+/* Deletes the file, once the daemon has all of it. The mapping stays valid. */
+void journal_delete_file(struct journal *journal);
+
+/* Appends a note, unless the key already has this value. Long text is cut. -ENOSPC when full. */
+int journal_note(struct journal *journal, const char *key, const char *value);
+
+/* The key's latest value, or NULL. */
+const char *journal_find_note(const struct journal *journal, const char *key);
+
+/* Finds or appends the row for `key`, in linear time. NULL when the journal is full. */
+struct journal_row *journal_row(struct journal *journal, const struct row_key *key);
+
+/* Adds one call. Lock-free. */
+void journal_row_add(struct journal_row *row, const struct work *work);
+
+/* Reads row `index`. Its strings point into the journal. */
+void journal_read_row(const struct journal *journal, uint32_t index, struct row *row);
+
+#endif

@@ -1,0 +1,25 @@
+/* How coverage is measured: the --basis and --dtype options, which the client checks and the daemon
+ * applies. Constant data: any thread. */
+#ifndef COMMON_MEASURE_BY_H
+#define COMMON_MEASURE_BY_H
+
+#include "common/error.h"
+#include "common/vocabulary.h"
+
+enum basis { BASIS_FLOPS, BASIS_BYTES, BASIS_CALLS, BASIS_GPU_TIME, BASIS_COUNT };
+
+extern const char *const basis_names[BASIS_COUNT];
+
+struct measure_by {
+    int basis; /* an enum basis, or negative for the best one that the run has */
+    int dtype; /* an enum dtype, or negative for all of low precision */
+};
+
+/* Whether ops of this class and dtype take part in coverage on `basis`. */
+bool basis_includes(enum basis basis, enum op_class op_class, enum dtype dtype);
+
+/* Either name may be NULL. */
+int measure_by_parse(struct measure_by *by, const char *basis, const char *dtype,
+                     struct error *error);
+
+#endif

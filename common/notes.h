@@ -1,0 +1,42 @@
+/* The keys of notes: the facts about a source that are not counts.
+ *
+ * A note is a key and a text. The first group describes the source itself, and a later value
+ * replaces an earlier one. The others describe the run, which keeps the first value that it gets.
+ * The daemon stores keys that it does not know, so a new note needs no new format. */
+#ifndef COMMON_NOTES_H
+#define COMMON_NOTES_H
+
+/* About the source. */
+#define NOTE_HOST "host"
+#define NOTE_RANK "rank"
+#define NOTE_WORLD_SIZE "world_size"
+#define NOTE_UNJOURNALED "unjournaled" /* why the journal is only in memory */
+#define NOTE_EXIT_CODE "exit.code"     /* of a launch's job; 128 plus the signal if it was killed */
+#define NOTE_EXIT_SIGNAL "exit.signal"
+
+/* About the run, from a process. */
+#define NOTE_FRAMEWORK "framework"
+#define NOTE_FRAMEWORK_VERSION "framework_version"
+#define NOTE_AUTOCAST_PREFIX "autocast." /* then a dtype's name */
+#define NOTE_BLIND_PREFIX "blind."       /* then a kind, and optionally ':' and a subject */
+
+/* About the run, from a launch. */
+#define NOTE_MODEL "model"
+#define NOTE_VERSION "version"
+#define NOTE_NAME "name"
+#define NOTE_COMMAND "command"
+#define NOTE_GIT_COMMIT "git.commit"
+#define NOTE_GIT_BRANCH "git.branch"
+#define NOTE_GIT_DIRTY "git.dirty" /* "0" or "1" */
+#define NOTE_TAG_PREFIX "tag."
+
+/* Kinds of blind spot. */
+#define BLIND_ATTACH_FAILED "attach-failed"
+#define BLIND_COMPILED "compiled"
+#define BLIND_CUSTOM_OP "custom-op"
+#define BLIND_LOST_COUNTS "lost-counts"
+#define BLIND_MISSING_RANKS "missing-ranks"
+#define BLIND_NOT_ATTACHED "not-attached"
+#define BLIND_OVERFLOW "overflow"
+
+#endif

@@ -1,0 +1,60 @@
+#include "common/report.h"
+
+static bool advance(struct report_cursor *cursor, const struct wire_source *source,
+                    uint32_t note_count) {
+    bool changed = !cursor->begun || cursor->state != source->state ||
+                   cursor->steps != source->steps || cursor->note_count != note_count ||
+                   cursor->dropped_calls != source->dropped_calls;
+    cursor->begun = true;
+    cursor->state = source->state;
+    cursor->steps = source->steps;
+    cursor->note_count = note_count;
+    cursor->dropped_calls = source->dropped_calls;
+    return changed;
+}
+
+/* A damaged journal's value must not wrap around to a valid one. */
+static uint8_t narrow(uint32_t value) {
+    return value > UINT8_MAX ? UINT8_MAX : (uint8_t)value;
+}
+
+bool report_encode(struct buffer *out, const struct journal *journal, uint64_t sequence,
+                   struct report_cursor *cursor) {
+    const struct journal_header *header = journal->header;
+    const struct wire_source source = {
+        .run_id = header->run_id,
+        .source_id = header->source_id,
+        .role = narrow(header->role),
+        .state = narrow(header->state),
+        .pid = header->pid,
+        .sequence = sequence,
+        .started_ms = header->started_ms,
+        .updated_ms = header->updated_ms,
+        .steps = header->steps,
+        .dropped_calls = header->dropped_calls,
+    };
+    wire_begin_report(out, &source);
+
+    uint32_t note_count = header->note_count;
+    for (uint32_t i = cursor ? cursor->note_count : 0; i < note_count; i++) {
+        const struct journal_note *note = &journal->notes[i];
+        wire_add_note(out,
+                      (struct wire_pair){journal->text + note->key, journal->text + note->value});
+        out->failed |= out->size > WIRE_REQUEST_MAX;
+    }
+    bool changed = !cursor || advance(cursor, &source, note_count);
+
+    uint32_t row_count = header->row_count;
+    for (uint32_t i = 0; i < row_count; i++) {
+        struct row row;
+        journal_read_row(journal, i, &row);
+        if (row.calls == (cursor ? cursor->calls[i] : 0))
+            continue;
+        if (cursor)
+            cursor->calls[i] = row.calls;
+        wire_add_row(out, &row);
+        out->failed |= out->size > WIRE_REQUEST_MAX;
+        changed = true;
+    }
+    return changed;
+}

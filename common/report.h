@@ -1,0 +1,22 @@
+/* Turns a journal into a wire report. A live source and the daemon, for a dead one, both use it.
+ * It only reads the journal, and may run while other threads add to it. */
+#ifndef COMMON_REPORT_H
+#define COMMON_REPORT_H
+
+#include "common/journal.h"
+#include "common/wire.h"
+
+/* What the daemon already has. All zeros means nothing. */
+struct report_cursor {
+    bool begun;
+    uint32_t state, note_count;
+    uint64_t steps, dropped_calls;
+    uint64_t calls[JOURNAL_ROWS];
+};
+
+/* Encodes what has changed since `cursor` and moves the cursor; with NULL, encodes everything.
+ * A cursor suits only a journal that this process created. Returns whether there is news. */
+bool report_encode(struct buffer *out, const struct journal *journal, uint64_t sequence,
+                   struct report_cursor *cursor);
+
+#endif

@@ -1,0 +1,36 @@
+/* The requesting end of nanomsg's REQ/REP protocol over ipc, on a plain socket.
+ *
+ * libnanomsg stops working after fork and aborts its process on several kinds of bad luck, so
+ * neither the shim nor the wrapper links it. This code never blocks past a deadline and raises no
+ * signal.
+ *
+ * Start from {0}. One thread at a time. Fork: the child calls req_close, which leaves the parent's
+ * connection as it is. */
+#ifndef COMMON_REQ_H
+#define COMMON_REQ_H
+
+#include "common/buffer.h"
+#include "common/clock.h"
+#include "common/guarded_fd.h"
+
+struct req_socket {
+    struct guarded_fd fd;
+    bool greeted;
+    uint32_t last_request;
+};
+
+/* Connects, unless the last connection is still up. Returns 1 for a new connection and 0 for the
+ * old one. -ENOENT or -ECONNREFUSED: nobody listens. `path` may be longer than sun_path. */
+int req_connect(struct req_socket *req, const char *path, struct deadline deadline);
+
+/* Sends one request and waits for its reply, of at most `reply_max` bytes. Any failure closes the
+ * connection, because a frame that is left half sent would abort the daemon. */
+int req_exchange(struct req_socket *req, const struct buffer *request, struct buffer *reply,
+                 size_t reply_max, struct deadline deadline);
+
+/* The id of the process that listens, or -ESRCH if it is not visible from here. */
+int req_peer_pid(struct req_socket *req);
+
+void req_close(struct req_socket *req);
+
+#endif

@@ -1,0 +1,21 @@
+#include "common/vocabulary.h"
+
+#include <errno.h>
+#include <string.h>
+
+const char *const dtype_names[DTYPE_COUNT] = {"other", "fp64", "fp32", "bf16",
+                                              "fp16",  "fp8",  "fp4",  "int"};
+const char *const op_class_names[CLASS_COUNT] = {"other",  "matmul", "conv",        "attention",
+                                                 "norm",   "reduce", "elementwise", "cast",
+                                                 "memory", "view",   "comm"};
+const char *const phase_names[PHASE_COUNT] = {"forward", "backward", "optimizer"};
+const char *const row_kind_names[ROW_KIND_COUNT] = {"op", "cast"};
+const char *const source_role_names[ROLE_COUNT] = {"process", "launch"};
+const char *const source_state_names[STATE_COUNT] = {"running", "exited", "vanished"};
+
+int vocabulary_find(const char *const *names, size_t count, const char *name) {
+    for (size_t i = 0; name && i < count; i++)
+        if (strcmp(names[i], name) == 0)
+            return (int)i;
+    return -ENOENT;
+}

@@ -1,0 +1,74 @@
+/* The words that describe counted work. Constant data: any thread.
+ *
+ * The numbers are written to journals and to the wire, and the names to the database and to JSON.
+ * Add values at the end and never change one. */
+#ifndef COMMON_VOCABULARY_H
+#define COMMON_VOCABULARY_H
+
+#include "common/base.h"
+
+enum dtype {
+    DTYPE_OTHER,
+    DTYPE_FP64,
+    DTYPE_FP32,
+    DTYPE_BF16,
+    DTYPE_FP16,
+    DTYPE_FP8,
+    DTYPE_FP4,
+    DTYPE_INT,
+    DTYPE_COUNT
+};
+
+enum op_class {
+    CLASS_OTHER,
+    CLASS_MATMUL,
+    CLASS_CONV,
+    CLASS_ATTENTION,
+    CLASS_NORM,
+    CLASS_REDUCE,
+    CLASS_ELEMENTWISE,
+    CLASS_CAST,
+    CLASS_MEMORY,
+    CLASS_VIEW,
+    CLASS_COMM,
+    CLASS_COUNT
+};
+
+enum phase { PHASE_FORWARD, PHASE_BACKWARD, PHASE_OPTIMIZER, PHASE_COUNT };
+
+enum row_kind { ROW_OP, ROW_CAST, ROW_KIND_COUNT };
+
+/* Who writes a journal: a process of the job, or the wrapper that launched it. */
+enum source_role { ROLE_PROCESS, ROLE_LAUNCH, ROLE_COUNT };
+
+/* A source that has vanished ended without saying so: by a signal, _exit or exec. */
+enum source_state { STATE_RUNNING, STATE_EXITED, STATE_VANISHED, STATE_COUNT };
+
+extern const char *const dtype_names[DTYPE_COUNT];
+extern const char *const op_class_names[CLASS_COUNT];
+extern const char *const phase_names[PHASE_COUNT];
+extern const char *const row_kind_names[ROW_KIND_COUNT];
+extern const char *const source_role_names[ROLE_COUNT];
+extern const char *const source_state_names[STATE_COUNT];
+
+/* The place of `name` among `count` names, or -ENOENT. */
+int vocabulary_find(const char *const *names, size_t count, const char *name);
+
+static inline bool dtype_is_floating(enum dtype dtype) {
+    return dtype >= DTYPE_FP64 && dtype <= DTYPE_FP4;
+}
+
+static inline bool dtype_is_low_precision(enum dtype dtype) {
+    return dtype >= DTYPE_BF16 && dtype <= DTYPE_FP4;
+}
+
+static inline bool op_class_has_flops(enum op_class op_class) {
+    return op_class == CLASS_MATMUL || op_class == CLASS_CONV || op_class == CLASS_ATTENTION;
+}
+
+/* False for the classes that only move or relabel data. */
+static inline bool op_class_computes(enum op_class op_class) {
+    return op_class != CLASS_CAST && op_class != CLASS_MEMORY && op_class != CLASS_VIEW;
+}
+
+#endif

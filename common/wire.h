@@ -1,0 +1,103 @@
+/* The wire format: the payloads of nanomsg requests and replies. No shared state.
+ *
+ * Version 1. Integers are little-endian. A string is UTF-8 and ends with a NUL.
+ *
+ *   message   "AMPW" | u16 version | u16 type | body
+ *   record    u8 tag | u32 size | `size` bytes
+ *
+ *   REPORT    records: one SOURCE, then NOTEs and ROWs        answered by ACK
+ *   QUERY     records: one PATH, then PARAMETERs              answered by ANSWER
+ *   ACK       u16 verdict | u32 interval_ms
+ *   ANSWER    u16 HTTP status | JSON text
+ *
+ *   SOURCE    run id | source id | u8 role | u8 state | u32 pid | u64 sequence | i64 started_ms |
+ *             i64 updated_ms | u64 steps | u64 dropped_calls
+ *   ROW       name | module | device | u8 kind, class, dtype, to_dtype, phase, unknown |
+ *             u64 calls | u128 flops | u128 bytes
+ *   NOTE, PARAMETER   key | value
+ *   PATH      a route, as in HTTP but not percent-encoded
+ *
+ * Counts are cumulative, so a report can be repeated. A reader skips records whose tag it does not
+ * know, and bytes at the end of a record: both leave room to add things within a version.
+ * An ACK stays under 25 bytes because a larger late reply aborts a libnanomsg 1.1.5 client. */
+#ifndef COMMON_WIRE_H
+#define COMMON_WIRE_H
+
+#include "common/buffer.h"
+#include "common/error.h"
+#include "common/row.h"
+
+#define WIRE_MAGIC "AMPW"
+
+enum {
+    WIRE_VERSION = 1,
+    WIRE_REQUEST_MAX = 16 << 20, /* above the report of a full journal */
+    WIRE_PARAMETERS_MAX = 32,
+};
+
+enum wire_type { WIRE_REPORT = 1, WIRE_ACK, WIRE_QUERY, WIRE_ANSWER };
+enum wire_tag { TAG_SOURCE = 1, TAG_NOTE, TAG_ROW, TAG_PATH, TAG_PARAMETER };
+
+enum wire_verdict {
+    VERDICT_STORED,  /* committed, now or earlier */
+    VERDICT_RETRY,   /* the store failed */
+    VERDICT_REFUSED, /* malformed, or from a newer ampprof */
+};
+
+struct wire_source {
+    const char *run_id, *source_id;
+    uint8_t role, state;
+    uint32_t pid;
+    uint64_t sequence;
+    int64_t started_ms, updated_ms;
+    uint64_t steps, dropped_calls;
+};
+
+struct wire_pair {
+    const char *key, *value;
+};
+
+struct wire_report {
+    struct wire_source source;
+    struct wire_pair *notes;
+    struct row *rows;
+    size_t note_count, row_count;
+};
+
+struct wire_query {
+    const char *path;
+    struct wire_pair parameters[WIRE_PARAMETERS_MAX];
+    size_t parameter_count;
+};
+
+struct wire_ack {
+    uint16_t verdict;
+    uint32_t interval_ms; /* how long the daemon would like the sender to wait */
+};
+
+struct wire_answer {
+    uint16_t status;
+    const char *json;
+};
+
+/* Encoders. The first four replace the buffer's content; the last two extend a report. */
+void wire_begin_report(struct buffer *out, const struct wire_source *source);
+void wire_encode_query(struct buffer *out, const struct wire_query *query);
+void wire_encode_ack(struct buffer *out, struct wire_ack ack);
+void wire_encode_answer(struct buffer *out, struct wire_answer answer);
+void wire_add_note(struct buffer *out, struct wire_pair note);
+void wire_add_row(struct buffer *out, const struct row *row);
+
+/* Decoders. They accept any bytes, and fail with -EBADMSG. Strings point into `message`. */
+int wire_decode_type(const struct buffer *message, enum wire_type *type, struct error *error);
+int wire_decode_report(const struct buffer *message, struct wire_report *report,
+                       struct error *error);
+int wire_decode_query(const struct buffer *message, struct wire_query *query, struct error *error);
+int wire_decode_ack(const struct buffer *message, struct wire_ack *ack, struct error *error);
+int wire_decode_answer(const struct buffer *message, struct wire_answer *answer,
+                       struct error *error);
+
+/* Frees what a successful wire_decode_report allocated. */
+void wire_report_free(struct wire_report *report);
+
+#endif
