@@ -1,0 +1,18 @@
+/* Look-ups among the libraries that the job has loaded. Nothing here loads a library.
+ * Any thread. A returned path belongs to the loader and lasts as long as its library. */
+#ifndef SHIM_LIBRARIES_H
+#define SHIM_LIBRARIES_H
+
+/* The path of the library that holds `address`: "" for the program itself, NULL for neither. */
+const char *library_containing(const void *address);
+
+/* The path of the first library whose path contains `part`, or NULL. */
+const char *library_matching(const char *part);
+
+const char *library_file_name(const char *path);
+
+/* A symbol of the library at `path` or of those that it needs, which keeps them loaded for good.
+ * NULL if there is none. RTLD_NEXT cannot do this, because Python loads libraries privately. */
+void *library_symbol(const char *path, const char *name);
+
+#endif

@@ -1,0 +1,234 @@
+#include "shim/recorder.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/job_env.h"
+#include "common/notes.h"
+#include "shim/sender.h"
+
+enum {
+    INDEX_BITS = 14,
+    INDEX_SLOTS = 1 << INDEX_BITS,
+    INDEX_LIMIT = INDEX_SLOTS / 4 * 3,
+    EXIT_LOCK_WAIT_MS = 100,
+};
+
+/* Leads from a key's addresses to its row. A slot is filled once, `name` last. */
+struct slot {
+    _Atomic(const char *) name;
+    const char *module, *device;
+    uint64_t traits;
+    struct journal_row *row; /* NULL if the journal had no room */
+};
+
+static struct {
+    /* Set once, by recorder_open. The job may change its environment later. */
+    bool open;
+    char run_id[ID_MAX + 1], folder[PATH_MAX], socket_path[PATH_MAX];
+    char framework[32], version[64];
+
+    pthread_mutex_t lock; /* for everything below, except reading `ready` and the index */
+    atomic_bool ready;    /* the journal and the index exist, and the sender has been started */
+    bool failed, finished;
+    pid_t owner;
+    struct journal journal;
+    struct slot *index;
+    atomic_uint index_used;
+} recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* The lock is held. */
+static bool create_journal(void) {
+    if (recorder.index || recorder.failed)
+        return !recorder.failed;
+    struct slot *index = mmap(NULL, INDEX_SLOTS * sizeof *index, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    recorder.failed = index == MAP_FAILED ||
+                      journal_create(&recorder.journal, recorder.folder[0] ? recorder.folder : NULL,
+                                     ROLE_PROCESS, recorder.run_id);
+    if (recorder.failed)
+        return false;
+    recorder.index = index;
+    recorder.owner = getpid();
+    journal_note(&recorder.journal, NOTE_FRAMEWORK, recorder.framework);
+    if (recorder.version[0])
+        journal_note(&recorder.journal, NOTE_FRAMEWORK_VERSION, recorder.version);
+    job_env_note_rank(&recorder.journal);
+    return true;
+}
+
+static __attribute__((noinline)) bool get_ready(void) {
+    int saved_errno = errno;
+    pthread_mutex_lock(&recorder.lock);
+    if (recorder.open && !recorder.ready && create_journal()) {
+        if (!recorder.finished && recorder.socket_path[0])
+            sender_start(&recorder.journal, recorder.socket_path);
+        recorder.ready = true;
+    }
+    bool ready = recorder.ready;
+    pthread_mutex_unlock(&recorder.lock);
+    errno = saved_errno;
+    return ready;
+}
+
+static inline bool is_ready(void) {
+    return atomic_load_explicit(&recorder.ready, memory_order_acquire) || get_ready();
+}
+
+/* The sender stops for the fork and comes back with the next op. The child then inherits no
+ * half-done work, and Python does not warn of a fork among threads that the job never started. */
+static void before_fork(void) {
+    int saved_errno = errno;
+    pthread_mutex_lock(&recorder.lock);
+    recorder.ready = false;
+    if (recorder.owner == getpid())
+        sender_stop();
+    errno = saved_errno;
+}
+
+static void after_fork_in_parent(void) {
+    pthread_mutex_unlock(&recorder.lock);
+}
+
+static void after_fork_in_child(void) {
+    int saved_errno = errno;
+    sender_forget();
+    journal_close(&recorder.journal);
+    if (recorder.index)
+        munmap(recorder.index, INDEX_SLOTS * sizeof *recorder.index);
+    recorder.index = NULL;
+    recorder.index_used = 0;
+    recorder.owner = 0;
+    recorder.failed = recorder.finished = false;
+    pthread_mutex_unlock(&recorder.lock);
+    errno = saved_errno;
+}
+
+static void copy_variable(char *copy, size_t size, const char *name) {
+    const char *value = job_env_get(name);
+    if (!value || snprintf(copy, size, "%s", value) >= (int)size)
+        copy[0] = '\0';
+}
+
+int recorder_open(const char *framework, const char *version) {
+    if (recorder.open)
+        return 0;
+    int saved_errno = errno;
+    copy_variable(recorder.run_id, sizeof recorder.run_id, ENV_RUN_ID);
+    copy_variable(recorder.folder, sizeof recorder.folder, ENV_JOURNALS);
+    copy_variable(recorder.socket_path, sizeof recorder.socket_path, ENV_SOCKET);
+    snprintf(recorder.framework, sizeof recorder.framework, "%s", framework);
+    snprintf(recorder.version, sizeof recorder.version, "%s", version);
+    int result = id_is_valid(recorder.run_id)
+                     ? -pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child)
+                     : -EINVAL;
+    if (!result) {
+        pthread_mutex_lock(&recorder.lock);
+        recorder.open = create_journal();
+        result = recorder.open ? 0 : -ENOMEM;
+        pthread_mutex_unlock(&recorder.lock);
+    }
+    errno = saved_errno;
+    return result;
+}
+
+static inline uint64_t traits_of(const struct row_key *key) {
+    return key->kind | key->op_class << 8 | key->dtype << 16 | (uint64_t)key->to_dtype << 24 |
+           (uint64_t)key->phase << 32;
+}
+
+/* The key's slot, or NULL; then `*vacant` is where it would go. */
+static inline struct slot *find_slot(const struct row_key *key, struct slot **vacant) {
+    const uint64_t spread = 0x9E3779B97F4A7C15u;
+    uint64_t traits = traits_of(key);
+    uint64_t hash = (traits * spread + (uintptr_t)key->name + 3 * (uintptr_t)key->device +
+                     5 * (uintptr_t)key->module) *
+                    spread;
+    for (size_t i = hash >> (64 - INDEX_BITS);; i = (i + 1) % INDEX_SLOTS) {
+        struct slot *slot = &recorder.index[i];
+        const char *name = atomic_load_explicit(&slot->name, memory_order_acquire);
+        if (!name) {
+            *vacant = slot;
+            return NULL;
+        }
+        if (name == key->name && slot->traits == traits && slot->device == key->device &&
+            slot->module == key->module)
+            return slot;
+    }
+}
+
+static __attribute__((noinline)) struct slot *add_slot(const struct row_key *key) {
+    if (recorder.index_used >= INDEX_LIMIT)
+        return NULL;
+    pthread_mutex_lock(&recorder.lock);
+    struct slot *vacant = NULL, *slot = find_slot(key, &vacant);
+    if (!slot && recorder.index_used < INDEX_LIMIT) {
+        slot = vacant;
+        slot->module = key->module;
+        slot->device = key->device;
+        slot->traits = traits_of(key);
+        slot->row = journal_row(&recorder.journal, key);
+        slot->name = key->name;
+        recorder.index_used++;
+    }
+    pthread_mutex_unlock(&recorder.lock);
+    return slot;
+}
+
+void recorder_count(const struct row_key *key, const struct work *work) {
+    if (!is_ready())
+        return;
+    struct slot *vacant, *slot = find_slot(key, &vacant);
+    if (!slot)
+        slot = add_slot(key);
+    if (slot && slot->row)
+        journal_row_add(slot->row, work);
+    else
+        recorder_drop();
+}
+
+void recorder_drop(void) {
+    if (is_ready())
+        recorder.journal.header->dropped_calls++;
+}
+
+void recorder_count_step(void) {
+    if (!is_ready())
+        return;
+    /* The daemon tells side-by-side processes from successive ones by this time. */
+    recorder.journal.header->updated_ms = wall_ms();
+    recorder.journal.header->steps++;
+}
+
+void recorder_note(const char *key, const char *value) {
+    if (!is_ready())
+        return;
+    pthread_mutex_lock(&recorder.lock);
+    journal_note(&recorder.journal, key, value);
+    pthread_mutex_unlock(&recorder.lock);
+}
+
+void recorder_refresh_rank(void) {
+    if (!is_ready())
+        return;
+    pthread_mutex_lock(&recorder.lock);
+    job_env_note_rank(&recorder.journal);
+    pthread_mutex_unlock(&recorder.lock);
+}
+
+void recorder_finish(void) {
+    if (!recorder.open || recorder.owner != getpid())
+        return;
+    /* exit may be called from a signal handler that interrupted the holder of the lock. */
+    struct timespec limit = timespec_from_ms(wall_ms() + EXIT_LOCK_WAIT_MS);
+    if (pthread_mutex_timedlock(&recorder.lock, &limit))
+        return;
+    recorder.finished = true;
+    /* The journal stays mapped: other threads may run ops until the process is gone. */
+    sender_finish(&recorder.journal, recorder.socket_path);
+    pthread_mutex_unlock(&recorder.lock);
+}

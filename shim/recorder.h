@@ -1,0 +1,29 @@
+/* Where every framework's hook puts what it sees: this process's journal.
+ *
+ * Threads: any. Counting takes no lock, makes no system call and allocates nothing once its row
+ * exists. Every function keeps errno.
+ * Fork: the child lets go of the parent's journal, and starts its own when it first records. */
+#ifndef SHIM_RECORDER_H
+#define SHIM_RECORDER_H
+
+#include "common/row.h"
+
+/* Starts recording, if the environment names a run. Call it before anything else here. */
+int recorder_open(const char *framework, const char *version);
+
+/* Adds one call. The key's strings must last for ever: rows are found again by their addresses. */
+void recorder_count(const struct row_key *key, const struct work *work);
+
+/* Counts a call that could not be given a row. */
+void recorder_drop(void);
+
+void recorder_count_step(void);
+
+/* These two take a lock, so keep them off the path of every op. */
+void recorder_note(const char *key, const char *value);
+void recorder_refresh_rank(void);
+
+/* At exit: gives the daemon a short time to take the rest. Safe without recorder_open. */
+void recorder_finish(void);
+
+#endif

@@ -1,0 +1,20 @@
+/* Counts training steps: backward passes, and then an update.
+ *
+ * A framework's hook reports both events, on the thread where they happen. An update ends a step
+ * only if a backward pass came since the last one. So gradient accumulation makes one step, and so
+ * does a second optimizer. Any thread, without locks. */
+#ifndef SHIM_STEPS_H
+#define SHIM_STEPS_H
+
+#include <stdint.h>
+
+/* `pass` identifies the backward pass and grows from one to the next. Repeats are cheap. */
+void steps_saw_backward(int64_t pass);
+
+/* Changes whenever a backward pass starts on any thread. */
+unsigned steps_backward_count(void);
+
+/* An optimizer has stepped, or a gradient scaler has decided whether it may. */
+void steps_saw_update(void);
+
+#endif

@@ -1,0 +1,258 @@
+/* PyTorch's symbols, enumerations and dispatch keys. */
+#include "shim/torch/abi.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "shim/libraries.h"
+
+struct torch_abi abi;
+
+/* c10::ScalarType. Saved models hold these numbers, so they never change. */
+const struct torch_scalar_type abi_scalar_types[TORCH_SCALAR_TYPE_COUNT] = {
+    [0] = {DTYPE_INT, 1, false},
+    [1] = {DTYPE_INT, 1, false},
+    [2] = {DTYPE_INT, 2, false},
+    [3] = {DTYPE_INT, 4, false},
+    [4] = {DTYPE_INT, 8, false},
+    [TORCH_FLOAT16] = {DTYPE_FP16, 2, false},
+    [TORCH_FLOAT32] = {DTYPE_FP32, 4, false},
+    [TORCH_FLOAT64] = {DTYPE_FP64, 8, false},
+    [8] = {DTYPE_OTHER, 4, true},
+    [9] = {DTYPE_OTHER, 8, true},
+    [10] = {DTYPE_OTHER, 16, true},
+    [11] = {DTYPE_INT, 1, false}, /* bool */
+    [12] = {DTYPE_INT, 1, false},
+    [13] = {DTYPE_INT, 1, false},
+    [14] = {DTYPE_INT, 4, false},
+    [TORCH_BFLOAT16] = {DTYPE_BF16, 2, false},
+    [16] = {DTYPE_INT, 1, false},
+    [17] = {DTYPE_INT, 1, false},
+    [18] = {DTYPE_OTHER, 1, false},
+    [19] = {DTYPE_OTHER, 1, false},
+    [20] = {DTYPE_OTHER, 1, false},
+    [21] = {DTYPE_OTHER, 1, false},
+    [22] = {DTYPE_OTHER, 2, false},
+    [23] = {DTYPE_FP8, 1, false},
+    [24] = {DTYPE_FP8, 1, false},
+    [25] = {DTYPE_FP8, 1, false},
+    [26] = {DTYPE_FP8, 1, false},
+    [27] = {DTYPE_INT, 2, false},
+    [28] = {DTYPE_INT, 4, false},
+    [29] = {DTYPE_INT, 8, false},
+    [30 ... 43] = {DTYPE_INT, 1, false}, /* 1 to 7 bits */
+    [44] = {DTYPE_FP8, 1, false},
+    [45] = {DTYPE_FP4, 1, false}, /* two to a byte */
+    [46] = {DTYPE_OTHER, 4, true},
+    [47] = {DTYPE_FP8, 1, false},
+};
+
+/* c10::DeviceType, with the names of each device's dispatch keys. */
+static const struct {
+    const char *name, *backend_key, *autocast_key;
+} devices[TORCH_DEVICE_COUNT] = {
+    [TORCH_DEVICE_CPU] = {"cpu", "CPU", "AutocastCPU"},
+    [1] = {"cuda", "CUDA", "AutocastCUDA"},
+    [6] = {"hip", "HIP", ""},
+    [8] = {"maia", "MAIA", "AutocastMAIA"},
+    [9] = {"xla", "XLA", "AutocastXLA"},
+    [12] = {"xpu", "XPU", "AutocastXPU"},
+    [13] = {"mps", "MPS", "AutocastMPS"},
+    [TORCH_DEVICE_META] = {"meta", "Meta", ""},
+    [15] = {"hpu", "HPU", "AutocastHPU"},
+    [17] = {"lazy", "Lazy", ""},
+    [18] = {"ipu", "IPU", "AutocastIPU"},
+    [19] = {"mtia", "MTIA", "AutocastMTIA"},
+    [20] = {"privateuseone", "PrivateUse1", "AutocastPrivateUse1"},
+};
+
+/* Dispatch keys by number; 0 for those that this PyTorch lacks. */
+static struct {
+    uint16_t composite;
+    uint16_t backend[TORCH_DEVICE_COUNT], autocast[TORCH_DEVICE_COUNT];
+    uint64_t autocast_bit[TORCH_DEVICE_COUNT];
+} keys;
+
+static const struct {
+    void *function;
+    const char *symbol;
+} functions[] = {
+    {&abi.record_name, "_ZNK2at14RecordFunction4nameEv"},
+    {&abi.record_input_count, "_ZNK2at14RecordFunction10num_inputsEv"},
+    {&abi.record_output_count, "_ZNK2at14RecordFunction11num_outputsEv"},
+    {&abi.record_operator_name, "_ZNK2at14RecordFunction13operator_nameEv"},
+    {&abi.add_global_callback, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE"},
+    {&abi.add_thread_callback, "_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE"},
+    {&abi.remove_callback, "_ZN2at14removeCallbackEm"},
+    {&abi.step_callbacks, ABI_STEP_CALLBACKS_SYMBOL},
+    {&abi.dispatcher, "_ZN3c1010Dispatcher13realSingletonEv"},
+    {&abi.find_schema, "_ZN3c1010Dispatcher10findSchemaERKNS_12OperatorNameE"},
+    {&abi.has_kernel, "_ZNK3c104impl13OperatorEntry23hasKernelForDispatchKeyENS_11DispatchKeyE"},
+    {&abi.key_name, "_ZN3c108toStringENS_11DispatchKeyE"},
+    {&abi.set_key_included, "_ZN3c104impl29tls_set_dispatch_key_includedENS_11DispatchKeyEb"},
+    {&abi.is_key_excluded, "_ZN3c104impl28tls_is_dispatch_key_excludedENS_11DispatchKeyE"},
+    {&abi.autocast_scalar_type, "_ZN2at8autocast18get_autocast_dtypeEN3c1010DeviceTypeE"},
+    {&abi.default_scalar_type, "_ZN3c1031get_default_dtype_as_scalartypeEv"},
+    {&abi.backward_pass_id, "_ZN5torch8autograd25get_current_graph_task_idEv"},
+    {&abi.in_parallel_region, "_ZN2at18in_parallel_regionEv"},
+    {&abi.is_grad_enabled, "_ZN3c108GradMode10is_enabledEv"},
+    {&abi.requires_grad, "_ZNK3c1010TensorImpl13requires_gradEv"},
+    {&abi.exceptions, "__cxa_get_globals"},
+    {&abi.operator_delete, "_ZdlPv"},
+};
+
+int abi_bind_function(void *function, const char *symbol, struct error *error) {
+    void *address = library_symbol(abi.library_path, symbol);
+    if (!address)
+        return fail(error, ENOSYS, "it does not export %s", symbol);
+    memcpy(function, &address, sizeof address);
+    return 0;
+}
+
+struct torch_local_keys *abi_local_keys(void) {
+    return library_symbol(abi.library_path, "_ZN3c104impl26raw_local_dispatch_key_setE");
+}
+
+const char *abi_device_name(int device_type) {
+    bool known = device_type >= 0 && device_type < TORCH_DEVICE_COUNT && devices[device_type].name;
+    return known ? devices[device_type].name : "other";
+}
+
+enum dtype abi_autocast_dtype(uint64_t autocast_keys) {
+    for (int8_t i = 0; i < TORCH_DEVICE_COUNT; i++)
+        if (keys.autocast_bit[i] & autocast_keys)
+            return abi_scalar_type(abi.autocast_scalar_type(i)).dtype;
+    return DTYPE_OTHER;
+}
+
+/* The keys are renumbered in most releases. */
+static uint16_t find_key(const char *name) {
+    for (uint16_t key = 1; name && key < 512; key++)
+        if (strcmp(abi.key_name(key), name) == 0)
+            return key;
+    return 0;
+}
+
+/* Learns a key's bit by switching the key on for this thread and watching. 0 if there is none. */
+static uint64_t find_bit(const char *name, struct torch_local_keys *local) {
+    uint16_t key = find_key(name);
+    if (!key)
+        return 0;
+    uint64_t before = local->included;
+    abi.set_key_included(key, true);
+    uint64_t bit = local->included ^ before;
+    abi.set_key_included(key, false);
+    if (local->included != before || __builtin_popcountll(bit) != 1)
+        return 0;
+    if (abi.is_key_excluded(key) != !!(local->excluded & bit))
+        abi.default_excluded |= bit;
+    return bit;
+}
+
+static int find_keys(struct error *error) {
+    const struct {
+        const char *name;
+        uint64_t *set;
+        bool required;
+    } wanted[] = {
+        {"Dense", &abi.dense_keys, true},
+        {"Sparse", &abi.sparse_keys, true},
+        {"SparseCsr", &abi.sparse_keys, true},
+        {"NestedTensor", &abi.shapeless_keys, true},
+        {"Python", &abi.unwrapping_keys, true},
+        {"Functionalize", &abi.unwrapping_keys, false},
+        {"Batched", &abi.unwrapping_keys, false},
+        {"FuncTorchBatched", &abi.unwrapping_keys, false},
+        {"FuncTorchDynamicLayerFrontMode", &abi.unwrapping_keys, false},
+        {"FuncTorchDynamicLayerBackMode", &abi.unwrapping_keys, false},
+        {"Fake", &abi.fake_keys, false},
+    };
+    struct torch_local_keys *local = abi_local_keys();
+    if (!local)
+        return fail(error, ENOSYS, "it does not export its thread-local dispatch keys");
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        uint64_t bit = find_bit(wanted[i].name, local);
+        if (!bit && wanted[i].required)
+            return fail(error, ENOSYS, "its dispatch key %s was not found", wanted[i].name);
+        *wanted[i].set |= bit;
+    }
+    abi.shapeless_keys |= abi.sparse_keys;
+
+    for (size_t i = 0; i < TORCH_DEVICE_COUNT; i++) {
+        keys.backend[i] = find_key(devices[i].backend_key);
+        keys.autocast[i] = find_key(devices[i].autocast_key);
+        keys.autocast_bit[i] = find_bit(devices[i].autocast_key, local);
+        abi.autocast_keys |= keys.autocast_bit[i];
+    }
+    keys.composite = find_key("CompositeImplicitAutograd");
+    const size_t cuda = 1;
+    if (!keys.composite || !keys.backend[TORCH_DEVICE_CPU] || !keys.backend[cuda] ||
+        !keys.autocast_bit[TORCH_DEVICE_CPU] || !keys.autocast_bit[cuda])
+        return fail(error, ENOSYS, "its dispatch keys for devices and autocast were not found");
+    return 0;
+}
+
+int abi_bind(const char *library_path, struct error *error) {
+    abi.library_path = library_path;
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        int result = abi_bind_function(functions[i].function, functions[i].symbol, error);
+        if (result)
+            return result;
+    }
+    return find_keys(error);
+}
+
+static void find_kernels(const void *entry, struct torch_op_kernels *kernels) {
+    bool composite = abi.has_kernel(entry, keys.composite);
+    for (size_t i = 0; i < TORCH_DEVICE_COUNT; i++) {
+        /* Meta kernels never matter, because work on that device is not counted. */
+        bool has_own =
+            i != TORCH_DEVICE_META && keys.backend[i] && abi.has_kernel(entry, keys.backend[i]);
+        if (composite && !has_own)
+            kernels->decomposes_on |= 1u << i;
+        if (keys.autocast[i] && abi.has_kernel(entry, keys.autocast[i]))
+            kernels->autocast_keys |= keys.autocast_bit[i];
+    }
+}
+
+/* std::optional<c10::OperatorName>: two strings, the name and the overload. */
+union operator_name {
+    struct {
+        struct {
+            char *text;
+            size_t length;
+            char inline_text[16];
+        } strings[2];
+        uint8_t engaged;
+    } current;
+    struct {
+        char *strings[2];
+        uint8_t engaged;
+    } old;
+};
+
+int abi_describe_op(const struct torch_record *record, char *overload, size_t overload_size,
+                    struct torch_op_kernels *kernels) {
+    union operator_name name = {0};
+    abi.record_operator_name(&name, record);
+    if (!(abi.old_strings ? name.old.engaged : name.current.engaged))
+        return -ENOENT;
+    snprintf(overload, overload_size, "%s",
+             abi.old_strings ? name.old.strings[1] : name.current.strings[1].text);
+
+    /* std::optional<c10::OperatorHandle>. An OperatorDef starts with its OperatorEntry. */
+    struct {
+        const void *definition, *iterator;
+        uint8_t engaged;
+    } handle = {0};
+    abi.find_schema(&handle, abi.dispatcher(), &name);
+    *kernels = (struct torch_op_kernels){0};
+    if (handle.engaged)
+        find_kernels(handle.definition, kernels);
+
+    /* Old strings share the schema's text, so those copies hold no memory of their own. */
+    for (size_t i = 0; i < 2 && !abi.old_strings; i++)
+        if (name.current.strings[i].text != name.current.strings[i].inline_text)
+            abi.operator_delete(name.current.strings[i].text);
+    return 0;
+}

@@ -1,0 +1,239 @@
+/* Everything that the shim assumes about PyTorch's binary interface, with no PyTorch header.
+ *
+ * abi_bind finds the symbols. abi_probe then measures the layouts on tensors and ops of its own,
+ * and fails if anything is not as described here. Both run once, while PyTorch loads; after that
+ * all is read-only and any thread may use it.
+ *
+ * Tensors are read straight from memory. PyTorch's accessors can throw, log or call into Python. */
+#ifndef SHIM_TORCH_ABI_H
+#define SHIM_TORCH_ABI_H
+
+#include <string.h>
+
+#include "common/error.h"
+#include "common/vocabulary.h"
+
+#define ABI_STEP_CALLBACKS_SYMBOL "_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE"
+
+/* at::RecordFunction: one call of an op, or one named scope. */
+struct torch_record;
+
+/* A start callback returns a std::unique_ptr. On x86-64 that travels through a hidden first
+ * argument, which the callee also returns. */
+typedef void **torch_start_callback(void **result, const struct torch_record *record);
+typedef void torch_end_callback(const struct torch_record *record, void *context);
+
+enum torch_scope { SCOPE_FUNCTION = 0, SCOPE_USER = 7, SCOPE_COUNT = 10 };
+
+/* at::RecordFunctionCallback */
+struct torch_callback {
+    torch_start_callback *start;
+    torch_end_callback *end;
+    double sampling_probability;
+    bool scopes[SCOPE_COUNT];
+    bool needs_inputs, needs_outputs, needs_ids;
+};
+
+/* std::optional<at::StepCallbacks>: who observes the op that is about to run. */
+struct torch_observers {
+    void *first;
+    uint32_t count, capacity;
+    struct {
+        torch_start_callback *start;
+        torch_end_callback *end;
+    } inline_storage[4];
+    uint64_t thread_id;
+    uint8_t scope_and_needs[8];
+    uint8_t engaged;
+};
+typedef struct torch_observers *torch_step_callbacks(struct torch_observers *result, uint8_t scope);
+
+/* c10::IValue */
+struct torch_value {
+    union {
+        const void *pointer;
+        int64_t integer;
+        uint8_t boolean;
+        int8_t device_type;
+    } as;
+    uint32_t tag;
+};
+
+/* c10::ArrayRef<IValue> */
+struct torch_values {
+    const struct torch_value *items;
+    size_t count;
+};
+
+/* c10::TensorImpl, from its sizes_and_strides_ on. What comes before varies with the version. */
+struct torch_tensor {
+    size_t dim;
+    union {
+        int64_t inline_sizes[10];
+        const int64_t *heap_sizes; /* above TENSOR_INLINE_DIMS */
+    };
+    int64_t storage_offset;
+    int64_t numel;
+    uint16_t scalar_type;
+    int8_t device_type, device_index;
+    uint8_t has_device;
+    uint8_t flags[3];
+    uint64_t keys; /* c10::DispatchKeySet */
+};
+enum { TENSOR_INLINE_DIMS = 5, TENSOR_WRAPPED_NUMBER = 0x80 /* in flags[0] */ };
+
+/* c10::impl::PODLocalDispatchKeySet. Each field is XORed with its default. */
+struct torch_local_keys {
+    uint64_t included, excluded;
+};
+
+/* __cxa_eh_globals, from the Itanium C++ ABI */
+struct cxx_exceptions {
+    void *caught;
+    unsigned uncaught;
+};
+
+enum { TORCH_TAG_NONE = 0, TORCH_TAG_TENSOR = 1 };
+enum { TORCH_DEVICE_CPU = 0, TORCH_DEVICE_META = 14, TORCH_DEVICE_COUNT = 21 };
+enum { TORCH_FLOAT16 = 5, TORCH_FLOAT32 = 6, TORCH_FLOAT64 = 7, TORCH_BFLOAT16 = 15 };
+enum { TORCH_SCALAR_TYPE_COUNT = 48 };
+
+struct torch_scalar_type {
+    uint8_t dtype; /* enum dtype */
+    uint8_t size;  /* in bytes; 0 if not known */
+    bool is_complex;
+};
+
+/* What the dispatcher knows about one overload of an op. */
+struct torch_op_kernels {
+    uint32_t decomposes_on; /* a bit for each device type on which it only calls other ops */
+    uint64_t autocast_keys; /* those under which it casts its inputs and calls itself again */
+};
+
+struct torch_abi {
+    const char *library_path;
+
+    const char *(*record_name)(const struct torch_record *);
+    size_t (*record_input_count)(const struct torch_record *);
+    size_t (*record_output_count)(const struct torch_record *);
+    void *(*record_operator_name)(void *result, const struct torch_record *);
+    uint64_t (*add_global_callback)(struct torch_callback);
+    uint64_t (*add_thread_callback)(struct torch_callback);
+    void (*remove_callback)(uint64_t handle);
+    torch_step_callbacks *step_callbacks;
+    void *(*dispatcher)(void);
+    void *(*find_schema)(void *result, void *dispatcher, const void *operator_name);
+    bool (*has_kernel)(const void *operator_entry, uint16_t key);
+    const char *(*key_name)(uint16_t key);
+    void (*set_key_included)(uint16_t key, bool included);
+    bool (*is_key_excluded)(uint16_t key);
+    int8_t (*autocast_scalar_type)(int8_t device_type);
+    int8_t (*default_scalar_type)(void);
+    int (*backward_pass_id)(void); /* negative outside autograd */
+    bool (*in_parallel_region)(void);
+    bool (*is_grad_enabled)(void);
+    bool (*requires_grad)(const void *tensor_impl);
+    struct cxx_exceptions *(*exceptions)(void);
+    void (*operator_delete)(void *);
+
+    /* Measured by abi_probe. */
+    size_t inputs_offset; /* in RecordFunction */
+    size_t tensor_offset; /* of struct torch_tensor in TensorImpl */
+    uint32_t int_tag, list_tag, device_tag;
+    bool old_strings;     /* wheels before 2.7 use the pre-C++11 std::string */
+    bool knows_observers; /* struct torch_observers is right; without it we are only slower */
+
+    /* Sets of dispatch keys, which are found by name. */
+    uint64_t dense_keys;
+    uint64_t sparse_keys;
+    uint64_t shapeless_keys;  /* sparse or nested: the sizes do not describe the work */
+    uint64_t unwrapping_keys; /* subclasses, modes and transforms: they call the op again */
+    uint64_t fake_keys;
+    uint64_t autocast_keys;    /* all of them */
+    uint64_t default_excluded; /* of the keys above */
+};
+
+extern struct torch_abi abi;
+extern const struct torch_scalar_type abi_scalar_types[TORCH_SCALAR_TYPE_COUNT];
+
+int abi_bind(const char *library_path, struct error *error);
+int abi_probe(struct error *error);
+
+/* Stores the address of a PyTorch function in the pointer at `function`. */
+int abi_bind_function(void *function, const char *symbol, struct error *error);
+
+/* The calling thread's dispatch keys. Takes the loader's lock: ask once for each thread. */
+struct torch_local_keys *abi_local_keys(void);
+
+/* A device type's name, which lasts for ever. */
+const char *abi_device_name(int device_type);
+
+/* The dtype that this thread's autocast casts to, on the device of one of these keys. */
+enum dtype abi_autocast_dtype(uint64_t autocast_keys);
+
+/* Describes the op that `record` calls. -ENOENT if the record is a named scope and no op. */
+int abi_describe_op(const struct torch_record *record, char *overload, size_t overload_size,
+                    struct torch_op_kernels *kernels);
+
+/* Valid during the start callback only. */
+static inline struct torch_values abi_inputs(const struct torch_record *record) {
+    struct torch_values inputs;
+    memcpy(&inputs, (const char *)record + abi.inputs_offset, sizeof inputs);
+    return inputs;
+}
+
+/* The readers below take NULL, which is what this returns past the end. */
+static inline const struct torch_value *abi_at(struct torch_values values, size_t index) {
+    return index < values.count ? &values.items[index] : NULL;
+}
+
+/* NULL unless the value is a defined tensor. */
+static inline const struct torch_tensor *abi_tensor(const struct torch_value *value) {
+    if (!value || value->tag != TORCH_TAG_TENSOR)
+        return NULL;
+    const struct torch_tensor *tensor =
+        (const void *)((const char *)value->as.pointer + abi.tensor_offset);
+    return tensor->keys ? tensor : NULL;
+}
+
+/* Empty unless the value is a list: a c10::detail::ListImpl, with its std::vector at byte 16. */
+static inline struct torch_values abi_list(const struct torch_value *value) {
+    if (!value || value->tag != abi.list_tag)
+        return (struct torch_values){NULL, 0};
+    const struct torch_value *const *words = value->as.pointer;
+    return (struct torch_values){words[2], (size_t)(words[3] - words[2])};
+}
+
+static inline int64_t abi_int(const struct torch_value *value, int64_t otherwise) {
+    return value && value->tag == abi.int_tag ? value->as.integer : otherwise;
+}
+
+/* For a value that the op's schema declares as bool. */
+static inline bool abi_bool(const struct torch_value *value) {
+    return value && value->as.boolean;
+}
+
+static inline const int64_t *abi_sizes(const struct torch_tensor *tensor) {
+    return tensor->dim <= TENSOR_INLINE_DIMS ? tensor->inline_sizes : tensor->heap_sizes;
+}
+
+/* A Python number arrives as a tensor with no dimensions, in fp64 or int64. */
+static inline bool abi_is_python_scalar(const struct torch_tensor *tensor) {
+    return tensor->flags[0] & TENSOR_WRAPPED_NUMBER;
+}
+
+static inline bool abi_requires_grad(const struct torch_tensor *tensor) {
+    return abi.requires_grad((const char *)tensor - abi.tensor_offset);
+}
+
+static inline struct torch_scalar_type abi_scalar_type(int64_t number) {
+    return number >= 0 && number < TORCH_SCALAR_TYPE_COUNT ? abi_scalar_types[number]
+                                                           : (struct torch_scalar_type){0};
+}
+
+/* The keys that a call will be dispatched on, of those that struct torch_abi names. */
+static inline uint64_t abi_active_keys(uint64_t tensor_keys, const struct torch_local_keys *local) {
+    return (tensor_keys | local->included) & ~(local->excluded ^ abi.default_excluded);
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* FLOP formulas for PyTorch's ops. A multiply-add is 2, and bias terms are left out.
+ *
+ * Each takes the op's inputs from its main operand on, and returns false if the shapes do not say
+ * how much work there is, as for sparse tensors. Pure functions: any thread. */
+#ifndef SHIM_TORCH_FLOPS_H
+#define SHIM_TORCH_FLOPS_H
+
+#include "shim/torch/abi.h"
+
+typedef bool flop_formula(struct torch_values inputs, wide_count *flops);
+
+flop_formula flops_matmul, flops_matmul_lists, flops_matvec, flops_outer, flops_linear,
+    flops_int4_linear, flops_grouped_matmul;
+flop_formula flops_convolution, flops_convolution_backward;
+flop_formula flops_attention, flops_attention_backward, flops_multi_head_attention,
+    flops_encoder_layer;
+flop_formula flops_rnn_layer, flops_rnn_layer_backward, flops_rnn, flops_rnn_backward;
+
+#endif

@@ -1,0 +1,188 @@
+#include "shim/torch/measure.h"
+
+#include "shim/recorder.h"
+
+enum {
+    FLOATING = 1 << DTYPE_FP64 | 1 << DTYPE_FP32 | 1 << DTYPE_BF16 | 1 << DTYPE_FP16 |
+        1 << DTYPE_FP8 | 1 << DTYPE_FP4,
+    BOTH_HALVES = 1 << DTYPE_BF16 | 1 << DTYPE_FP16,
+    LIST_DEPTH_MAX = 2, /* all_gather takes lists of lists */
+};
+
+static inline void add_device(struct input_summary *summary, int device_type) {
+    if (device_type != TORCH_DEVICE_CPU && summary->device_type != TORCH_DEVICE_META)
+        summary->device_type = device_type;
+}
+
+static inline void add_tensor(struct input_summary *summary, const struct torch_tensor *tensor) {
+    summary->keys |= tensor->keys;
+    if (abi_is_python_scalar(tensor)) {
+        summary->has_python_scalar = true;
+        return;
+    }
+    if (!summary->first)
+        summary->first = tensor;
+    if (tensor->has_device)
+        add_device(summary, tensor->device_type);
+    struct torch_scalar_type type = abi_scalar_type(tensor->scalar_type);
+    summary->bytes += (wide_count)(uint64_t)tensor->numel * type.size;
+    summary->has_complex |= type.is_complex;
+    summary->has_unknown_size |= !type.size;
+    if (tensor->dim || (tensor->keys & abi.shapeless_keys))
+        summary->dtypes |= 1u << type.dtype;
+    else
+        summary->scalar_dtypes |= 1u << type.dtype;
+}
+
+static void add_list(struct input_summary *summary, struct torch_values list, int depth) {
+    /* A list holds one type, so its first item tells whether it is worth walking. */
+    if (!list.count || list.items[0].tag == abi.int_tag)
+        return;
+    for (size_t i = 0; i < list.count; i++) {
+        const struct torch_tensor *tensor = abi_tensor(&list.items[i]);
+        if (tensor)
+            add_tensor(summary, tensor);
+        else if (depth < LIST_DEPTH_MAX)
+            add_list(summary, abi_list(&list.items[i]), depth + 1);
+    }
+}
+
+void measure_inputs(const struct torch_op *op, const struct torch_record *record,
+                    struct input_summary *summary) {
+    struct torch_values all = abi_inputs(record);
+    size_t count = all.count > op->out_count ? all.count - op->out_count : all.count;
+    *summary = (struct input_summary){.inputs = {all.items, count}};
+    for (size_t i = 0; i < count; i++) {
+        const struct torch_value *value = &all.items[i];
+        const struct torch_tensor *tensor = abi_tensor(value);
+        if (tensor) {
+            add_tensor(summary, tensor);
+        } else if (value->tag == abi.list_tag) {
+            add_list(summary, abi_list(value), 1);
+        } else if (value->tag == abi.device_tag) {
+            add_device(summary, value->as.device_type);
+            /* Tensor options are always (dtype, layout, device, pin_memory). */
+            summary->dtype_argument = i >= 2 ? value - 2 : NULL;
+        }
+    }
+    /* An out= tensor is no input, but it takes part in dispatch. */
+    for (size_t i = count; i < all.count; i++) {
+        const struct torch_tensor *tensor = abi_tensor(&all.items[i]);
+        if (tensor) {
+            summary->keys |= tensor->keys;
+            add_device(summary, tensor->device_type);
+        }
+    }
+}
+
+static enum dtype promoted_dtype(const struct input_summary *summary) {
+    unsigned floating = summary->dtypes & FLOATING;
+    if (!floating)
+        floating = summary->scalar_dtypes & FLOATING;
+    if (summary->has_complex)
+        return DTYPE_OTHER;
+    if (!floating)
+        return (summary->dtypes | summary->scalar_dtypes) == 1u << DTYPE_INT ? DTYPE_INT
+                                                                             : DTYPE_OTHER;
+    if ((floating & BOTH_HALVES) == BOTH_HALVES)
+        floating |= 1u << DTYPE_FP32;
+    return (enum dtype)__builtin_ctz(floating); /* enum dtype lists the widest first */
+}
+
+static enum dtype dtype_of(int64_t scalar_type) {
+    return abi_scalar_type(scalar_type).dtype;
+}
+
+static enum dtype compute_dtype(const struct torch_op *op, const struct input_summary *summary) {
+    if (!summary->first) {
+        int64_t fallback = op->traits & OP_MAKES_FLOATS ? abi.default_scalar_type() : -1;
+        return dtype_of(abi_int(summary->dtype_argument, fallback));
+    }
+    if (op->traits & OP_NO_PROMOTION) {
+        const struct torch_tensor *operand = abi_tensor(abi_at(summary->inputs, op->operand));
+        return dtype_of((operand ? operand : summary->first)->scalar_type);
+    }
+    const struct torch_value *last = abi_at(summary->inputs, summary->inputs.count - 1);
+    if ((op->traits & OP_TAKES_DTYPE) && abi_int(last, -1) >= 0)
+        return dtype_of(abi_int(last, -1));
+    if ((op->traits & OP_TAKES_HALF_TO_FLOAT) && abi_bool(last))
+        return DTYPE_FP32;
+    return promoted_dtype(summary);
+}
+
+/* The recorder tells strings apart by address. */
+static const char no_text[] = "";
+
+void measure_call(const struct torch_op *op, const struct input_summary *summary,
+                  struct row_key *key, struct work *work) {
+    *key = (struct row_key){
+        .name = op->name,
+        .module = no_text,
+        .device = abi_device_name(summary->device_type),
+        .kind = ROW_OP,
+        .op_class = op->op_class,
+        .dtype = compute_dtype(op, summary),
+    };
+    *work = (struct work){.bytes = summary->bytes};
+    /* A sparse tensor's numel is that of its dense twin. */
+    if (summary->has_unknown_size || (summary->keys & abi.sparse_keys))
+        *work = (struct work){.unknown = UNKNOWN_BYTES};
+    struct torch_values inputs = summary->inputs;
+    wide_count flops = 0;
+    if (op->flops && op->operand < inputs.count &&
+        op->flops((struct torch_values){inputs.items + op->operand, inputs.count - op->operand},
+                  &flops))
+        work->flops = flops;
+    else
+        work->unknown |= UNKNOWN_FLOPS;
+}
+
+static void record_cast(const struct torch_value *source_value, int64_t to,
+                        const struct row_key *call) {
+    const struct torch_tensor *source = abi_tensor(source_value);
+    if (!source || to < 0 || to == source->scalar_type || abi_is_python_scalar(source))
+        return;
+    struct torch_scalar_type from = abi_scalar_type(source->scalar_type);
+    struct row_key key = *call;
+    key.name = no_text;
+    key.kind = ROW_CAST;
+    key.op_class = CLASS_CAST;
+    key.dtype = from.dtype;
+    key.to_dtype = dtype_of(to);
+    struct work work = {.unknown = UNKNOWN_FLOPS};
+    if (from.size && !(source->keys & abi.sparse_keys))
+        work.bytes = (wide_count)(uint64_t)source->numel * from.size;
+    else
+        work.unknown |= UNKNOWN_BYTES;
+    recorder_count(&key, &work);
+}
+
+static void record_copy(const struct torch_value *destination_value,
+                        const struct torch_value *source, const struct row_key *call) {
+    const struct torch_tensor *destination = abi_tensor(destination_value);
+    if (destination)
+        record_cast(source, destination->scalar_type, call);
+}
+
+void measure_record_casts(const struct torch_op *op, const struct input_summary *summary,
+                          const struct row_key *key) {
+    const struct torch_value *first = abi_at(summary->inputs, 0);
+    const struct torch_value *second = abi_at(summary->inputs, 1);
+    if (op->traits & OP_CONVERTS) {
+        record_cast(first, abi_int(second, -1), key);
+    } else if (op->traits & OP_COPIES) {
+        record_copy(first, second, key);
+        struct torch_values destinations = abi_list(first), sources = abi_list(second);
+        for (size_t i = 0; i < destinations.count; i++)
+            record_copy(abi_at(destinations, i), abi_at(sources, i), key);
+    }
+}
+
+bool measure_any_requires_grad(const struct input_summary *summary) {
+    for (size_t i = 0; i < summary->inputs.count; i++) {
+        const struct torch_tensor *tensor = abi_tensor(&summary->inputs.items[i]);
+        if (tensor && abi_requires_grad(tensor))
+            return true;
+    }
+    return false;
+}

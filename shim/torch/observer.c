@@ -1,0 +1,248 @@
+/* PyTorch reports every call that enters its dispatcher, and one line of Python makes several that
+ * nest. Under autocast, linear(fp32) casts and calls linear(bf16), which calls addmm, whose kernel
+ * calls copy_. We look through each call that will only lead to other calls, count the first that
+ * will not, and ignore everything inside that one. */
+#include "shim/torch/observer.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "common/notes.h"
+#include "common/text.h"
+#include "shim/libraries.h"
+#include "shim/recorder.h"
+#include "shim/shim.h"
+#include "shim/torch/phase.h"
+
+enum { CUSTOM_DEPTH_MAX = 4, CUSTOM_OPS_NAMED = 8 };
+
+/* A call that has started. It is added to the journal when it ends, if its kernel ran. */
+struct call {
+    const struct torch_record *record;
+    const struct torch_op *op; /* NULL if it is only hiding what it calls */
+    unsigned exceptions_at_start;
+    uint16_t classes_inside; /* for a custom op: a bit for each class counted inside it */
+    struct row_key key;
+    struct work work;
+};
+
+static THREAD_LOCAL struct {
+    struct call kernel; /* its record is set while one runs */
+    struct call custom[CUSTOM_DEPTH_MAX];
+    unsigned custom_depth;
+    const struct torch_local_keys *keys;
+    const struct cxx_exceptions *exceptions;
+} thread;
+
+static void note_autocast(uint64_t autocast_keys) {
+    static atomic_uint noted;
+    enum dtype dtype = abi_autocast_dtype(autocast_keys);
+    if (atomic_load_explicit(&noted, memory_order_relaxed) & 1u << dtype)
+        return;
+    noted |= 1u << dtype;
+    char key[32];
+    snprintf(key, sizeof key, NOTE_AUTOCAST_PREFIX "%s", dtype_names[dtype]);
+    recorder_note(key, "1");
+}
+
+static void note_custom_kernel(const struct torch_op *op) {
+    static _Atomic(const struct torch_op *) noted[CUSTOM_OPS_NAMED];
+    for (size_t i = 0; i < CUSTOM_OPS_NAMED; i++) {
+        const struct torch_op *other = noted[i];
+        if (!other && atomic_compare_exchange_strong(&noted[i], &other, op)) {
+            char key[NOTE_KEY_MAX], detail[ROW_NAME_MAX + 100];
+            snprintf(key, sizeof key, NOTE_BLIND_PREFIX BLIND_CUSTOM_OP ":%s", op->name);
+            snprintf(detail, sizeof detail,
+                     "%s runs a kernel of its own: its calls are counted, its FLOPs are not",
+                     op->name);
+            recorder_note(key, detail);
+            return;
+        }
+        if (other == op)
+            return;
+    }
+}
+
+static void on_named_scope(const struct torch_record *record) {
+    static atomic_bool noted;
+    const char *name = abi.record_name(record);
+    if (!noted && text_starts_with(name, "Torch-Compiled Region") && !atomic_exchange(&noted, true))
+        recorder_note(NOTE_BLIND_PREFIX BLIND_COMPILED,
+                      "torch.compile ran: work in its fused kernels is not counted");
+    /* A compiled backward pass may run no op at all, and still belongs to a step. */
+    if (noted && text_ends_with(name, "CompiledFunctionBackward"))
+        phase_check_backward();
+}
+
+static bool prepare_thread(void) {
+    int saved_errno = errno;
+    thread.exceptions = abi.exceptions();
+    thread.keys = abi_local_keys();
+    errno = saved_errno;
+    return thread.keys != NULL;
+}
+
+static void start_call(struct call *call, const struct torch_record *record,
+                       const struct torch_op *op, const struct input_summary *summary) {
+    call->record = record;
+    call->op = op;
+    call->exceptions_at_start = thread.exceptions->uncaught;
+    call->classes_inside = 0;
+    measure_call(op, summary, &call->key, &call->work);
+    call->key.phase = phase_of_call(op, summary);
+    if (op->traits & (OP_CONVERTS | OP_COPIES))
+        measure_record_casts(op, summary, &call->key);
+}
+
+static void hide_calls_inside(const struct torch_record *record) {
+    thread.kernel.record = record;
+    thread.kernel.op = NULL;
+}
+
+static void observe(const struct torch_record *record) {
+    const struct torch_op *op;
+    int result = torch_op_find(record, &op);
+    if (result == -ENOENT) {
+        on_named_scope(record);
+        return;
+    }
+    /* A kernel's worker threads call helper ops of their own. */
+    if (abi.in_parallel_region())
+        return;
+    if (result || (!thread.keys && !prepare_thread())) {
+        recorder_drop();
+        return;
+    }
+
+    struct input_summary summary;
+    measure_inputs(op, record, &summary);
+    uint64_t keys = abi_active_keys(summary.keys, thread.keys);
+    /* Before the test for meta tensors: compiled code shows its autocast only as it is traced. */
+    uint64_t autocast_keys = keys & op->kernels.autocast_keys;
+    if (autocast_keys)
+        note_autocast(autocast_keys);
+    /* Meta tensors have shapes and no data; torch.compile traces on them. Nor is arithmetic on
+     * Python numbers alone any work of the model's. */
+    if (summary.device_type == TORCH_DEVICE_META || (keys & abi.fake_keys) ||
+        (summary.has_python_scalar && !summary.first)) {
+        hide_calls_inside(record);
+        return;
+    }
+    unsigned device = (unsigned)summary.device_type;
+    bool decomposes = op->kernels.decomposes_on >> (device < TORCH_DEVICE_COUNT ? device : 0) & 1;
+    if (autocast_keys || decomposes || (keys & abi.unwrapping_keys) ||
+        (op->traits & OP_WRAPS_MATMULS))
+        return;
+
+    if (!(op->traits & OP_CUSTOM))
+        start_call(&thread.kernel, record, op, &summary);
+    else if (thread.custom_depth < CUSTOM_DEPTH_MAX)
+        start_call(&thread.custom[thread.custom_depth++], record, op, &summary);
+}
+
+static void **on_start(void **result, const struct torch_record *record) {
+    if (!thread.kernel.record)
+        observe(record);
+    *result = NULL;
+    return result;
+}
+
+/* Activation checkpointing ends its recomputation by throwing, as soon as the last tensor that it
+ * needs is saved. Autograd saves inputs before the kernel runs, and results after it. */
+static bool kernel_ran(const struct call *call) {
+    return thread.exceptions->uncaught <= call->exceptions_at_start ||
+           (call->key.phase == PHASE_BACKWARD && (call->op->traits & OP_SAVES_RESULT));
+}
+
+static void tell_enclosing_custom_op(unsigned classes) {
+    if (thread.custom_depth)
+        thread.custom[thread.custom_depth - 1].classes_inside |= classes;
+}
+
+static void count(const struct call *call) {
+    recorder_count(&call->key, &call->work);
+    tell_enclosing_custom_op(1u << call->op->op_class);
+}
+
+/* A custom op that did its work through other ops has been counted already. One that only
+ * allocated or copied around a kernel of its own has not. */
+static bool worked_through_other_ops(const struct call *call) {
+    bool has_flops = op_class_has_flops(call->op->op_class);
+    for (enum op_class inside = 0; inside < CLASS_COUNT; inside++)
+        if ((call->classes_inside & 1u << inside) &&
+            (has_flops ? op_class_has_flops(inside) : op_class_computes(inside)))
+            return true;
+    return false;
+}
+
+static void end_custom_op(const struct call *call) {
+    tell_enclosing_custom_op(call->classes_inside);
+    if (!kernel_ran(call) || worked_through_other_ops(call))
+        return;
+    count(call);
+    if ((call->op->traits & OP_THIRD_PARTY) && op_class_computes(call->op->op_class))
+        note_custom_kernel(call->op);
+}
+
+static void on_end(const struct torch_record *record, void *context) {
+    (void)context;
+    if (record == thread.kernel.record) {
+        thread.kernel.record = NULL;
+        if (thread.kernel.op && kernel_ran(&thread.kernel))
+            count(&thread.kernel);
+    } else if (thread.custom_depth && record == thread.custom[thread.custom_depth - 1].record) {
+        end_custom_op(&thread.custom[--thread.custom_depth]);
+    }
+}
+
+void observer_start(void) {
+    abi.add_global_callback((struct torch_callback){
+        .start = on_start,
+        .end = on_end,
+        .sampling_probability = 1,
+        .scopes[SCOPE_FUNCTION] = true,
+        .needs_inputs = true,
+    });
+    abi.add_global_callback((struct torch_callback){
+        .start = phase_on_scope_start,
+        .end = phase_on_scope_end,
+        .sampling_probability = 1,
+        .scopes[SCOPE_USER] = true,
+    });
+}
+
+#ifdef __x86_64__
+static torch_step_callbacks *find_real_step_callbacks(const void *caller) {
+    int saved_errno = errno;
+    const char *library = library_containing(caller);
+    void *address = library ? library_symbol(library, ABI_STEP_CALLBACKS_SYMBOL) : NULL;
+    if (!address)
+        address = library_symbol("libtorch_cpu.so", ABI_STEP_CALLBACKS_SYMBOL);
+    torch_step_callbacks *function;
+    memcpy(&function, &address, sizeof function);
+    errno = saved_errno;
+    return function;
+}
+
+/* Wraps the function through which the dispatcher asks who observes an op. Inside a counted op, if
+ * we are the only one, it answers "nobody", and the helper op skips PyTorch's slow path. Any
+ * program that loads libtorch calls this, whether or not we have attached. */
+EXPORTED torch_step_callbacks wrap_step_callbacks __asm__(ABI_STEP_CALLBACKS_SYMBOL);
+struct torch_observers *wrap_step_callbacks(struct torch_observers *result, uint8_t scope) {
+    static _Atomic(torch_step_callbacks *) found;
+    torch_step_callbacks *real = atomic_load_explicit(&found, memory_order_relaxed);
+    if (!real)
+        found = real = find_real_step_callbacks(__builtin_return_address(0));
+    if (!real) {
+        result->engaged = false;
+        return result;
+    }
+    struct torch_observers *observers = real(result, scope);
+    if (thread.kernel.record && abi.knows_observers && observers->engaged &&
+        observers->count == 1 && observers->first == observers->inline_storage &&
+        observers->inline_storage[0].start == on_start)
+        observers->engaged = false;
+    return observers;
+}
+#endif

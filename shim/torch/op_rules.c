@@ -1,0 +1,93 @@
+/* The PyTorch ops that need more than their class to be measured. */
+#include "shim/torch/ops.h"
+
+#include "common/op_classes.h"
+#include "common/text.h"
+
+/* Names are without "aten::" and without the underscore of an in-place form. An op gets the traits
+ * of every rule that lists it. */
+static const struct {
+    const char *names;
+    flop_formula *flops;
+    uint8_t operand;
+    unsigned traits;
+} rules[] = {
+    {"mm bmm _int_mm _scaled_mm _scaled_mm_v2", flops_matmul, 0, 0},
+    {"addmm addbmm baddbmm _addmm_activation _scaled_addmm", flops_matmul, 1, 0},
+    {"_foreach_mm", flops_matmul_lists, 0, 0},
+    {"_grouped_mm _scaled_grouped_mm _scaled_grouped_mm_v2", flops_grouped_matmul, 0, 0},
+    {"mv dot vdot", flops_matvec, 0, 0},
+    {"addmv", flops_matvec, 1, 0},
+    {"addr", flops_outer, 1, 0},
+    {"linear mkldnn_linear _weight_int8pack_mm", flops_linear, 0, 0},
+    {"_weight_int4pack_mm _weight_int4pack_mm_for_cpu _weight_int4pack_mm_with_scales_and_zeros",
+     flops_int4_linear, 0, 0},
+    {"convolution _convolution convolution_overrideable", flops_convolution, 0, 0},
+    {"convolution_backward", flops_convolution_backward, 0, 0},
+    {"_scaled_dot_product_flash_attention _scaled_dot_product_flash_attention_for_cpu "
+     "_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention "
+     "_scaled_dot_product_fused_attention_overrideable",
+     flops_attention, 0, 0},
+    {"_scaled_dot_product_flash_attention_backward "
+     "_scaled_dot_product_flash_attention_for_cpu_backward "
+     "_scaled_dot_product_efficient_attention_backward "
+     "_scaled_dot_product_cudnn_attention_backward "
+     "_scaled_dot_product_fused_attention_overrideable_backward",
+     flops_attention_backward, 0, 0},
+    {"_native_multi_head_attention", flops_multi_head_attention, 0, 0},
+    {"_transformer_encoder_layer_fwd", flops_encoder_layer, 0, 0},
+    {"mkldnn_rnn_layer", flops_rnn_layer, 0, OP_SAVES_RESULT},
+    {"mkldnn_rnn_layer_backward", flops_rnn_layer_backward, 0, 0},
+    {"_cudnn_rnn miopen_rnn", flops_rnn, 0, OP_SAVES_RESULT},
+    {"_cudnn_rnn_backward miopen_rnn_backward", flops_rnn_backward, 0, 0},
+
+    {"_trilinear _euclidean_dist", NULL, 0, OP_WRAPS_MATMULS},
+    {"sum nansum mean prod cumsum cumprod linalg_vector_norm _foreach_norm", NULL, 0,
+     OP_TAKES_DTYPE},
+    {"_softmax _log_softmax", NULL, 0, OP_TAKES_HALF_TO_FLOAT},
+    {"empty empty_strided empty_permuted zeros ones eye rand randn linspace logspace scalar_tensor",
+     NULL, 0, OP_MAKES_FLOATS},
+    {"_to_copy", NULL, 0, OP_CONVERTS},
+    {"copy _foreach_copy", NULL, 0, OP_COPIES},
+    {"_softmax _log_softmax _safe_softmax relu sigmoid tanh exp sqrt rsqrt reciprocal pow "
+     "native_dropout nll_loss_forward nll_loss2d_forward max_pool2d_with_indices "
+     "max_pool3d_with_indices adaptive_max_pool2d max min amax amin topk sort logsumexp "
+     "linalg_vector_norm",
+     NULL, 0, OP_SAVES_RESULT},
+    {"_amp_foreach_non_finite_check_and_unscale _amp_update_scale", NULL, 0, OP_ENDS_STEP},
+};
+
+/* Namespaces of helper ops that come with PyTorch and hide no work worth a warning. */
+static const char bundled_namespaces[] = "prims inductor inductor_prims fsdp profiler export";
+
+static void apply_aten_rules(struct torch_op *op, const char *name) {
+    size_t length = strlen(name);
+    if (length && name[length - 1] == '_')
+        length--;
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        if (!text_in_list(name, length, rules[i].names))
+            continue;
+        op->traits |= rules[i].traits;
+        if (rules[i].flops) {
+            op->flops = rules[i].flops;
+            op->operand = rules[i].operand;
+        }
+    }
+}
+
+void torch_op_apply_rules(struct torch_op *op) {
+    op->op_class = torch_op_class(op->name);
+    /* These take fp32 statistics, scales or parameters beside a low-precision operand. */
+    if (op_class_has_flops(op->op_class) || op->op_class == CLASS_NORM)
+        op->traits |= OP_NO_PROMOTION;
+    if (op->op_class == CLASS_ATTENTION || op->op_class == CLASS_NORM)
+        op->traits |= OP_SAVES_RESULT;
+
+    if (text_starts_with(op->name, "aten::")) {
+        apply_aten_rules(op, op->name + strlen("aten::"));
+    } else if (op->op_class != CLASS_COMM) {
+        op->traits |= OP_CUSTOM;
+        if (!text_in_list(op->name, strcspn(op->name, ":"), bundled_namespaces))
+            op->traits |= OP_THIRD_PARTY;
+    }
+}

@@ -1,0 +1,65 @@
+#include "shim/torch/phase.h"
+
+#include "common/text.h"
+#include "shim/shim.h"
+#include "shim/steps.h"
+
+static THREAD_LOCAL struct {
+    const struct torch_record *optimizer_scope; /* the outermost, as optimizers can wrap others */
+    unsigned backward_count_at_scope, backward_count_at_closure;
+    bool in_closure;   /* step(closure) is running the model's forward pass */
+    bool uses_closure; /* it did so in an earlier step */
+} thread;
+
+void **phase_on_scope_start(void **result, const struct torch_record *record) {
+    if (!thread.optimizer_scope && text_starts_with(abi.record_name(record), "Optimizer.step#")) {
+        thread.optimizer_scope = record;
+        thread.backward_count_at_scope = steps_backward_count();
+    }
+    *result = NULL;
+    return result;
+}
+
+/* Scopes can end in any order, so ours is recognised by its address. */
+void phase_on_scope_end(const struct torch_record *record, void *context) {
+    (void)context;
+    if (record != thread.optimizer_scope)
+        return;
+    thread.optimizer_scope = NULL;
+    thread.in_closure = false;
+    steps_saw_update();
+}
+
+bool phase_check_backward(void) {
+    int pass = abi.backward_pass_id();
+    if (pass < 0)
+        return false;
+    steps_saw_backward(pass);
+    return true;
+}
+
+/* Lightning and L-BFGS run the whole model inside step(). Autograd never records an optimizer's own
+ * work, so the first op that it does record starts a forward pass, and the next backward pass ends
+ * it. Once closures are known to be in use, ops before that one, such as a frozen backbone's, are
+ * taken as forward too. */
+static bool is_in_closure(const struct torch_op *op, const struct input_summary *summary) {
+    unsigned backward_count = steps_backward_count();
+    if (thread.in_closure && backward_count == thread.backward_count_at_closure)
+        return true;
+    thread.uses_closure |= thread.in_closure;
+    bool expected = thread.uses_closure && backward_count == thread.backward_count_at_scope;
+    /* zeros_like(parameter) takes a tensor that requires a gradient, and is not recorded. */
+    bool recordable = op->op_class != CLASS_MEMORY && op->op_class != CLASS_VIEW;
+    thread.in_closure =
+        abi.is_grad_enabled() && (expected || (recordable && measure_any_requires_grad(summary)));
+    thread.backward_count_at_closure = backward_count;
+    return thread.in_closure;
+}
+
+enum phase phase_of_call(const struct torch_op *op, const struct input_summary *summary) {
+    if (op->traits & OP_ENDS_STEP)
+        steps_saw_update();
+    if (phase_check_backward())
+        return PHASE_BACKWARD;
+    return thread.optimizer_scope && !is_in_closure(op, summary) ? PHASE_OPTIMIZER : PHASE_FORWARD;
+}
