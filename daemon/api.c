@@ -1,0 +1,96 @@
+#include "daemon/api.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "common/text.h"
+
+static const struct route {
+    const char *path;
+    const char *parameters;
+    api_handler *handler;
+} routes[] = {
+    {"/api/v1/runs", "model version status limit cursor basis dtype", route_runs},
+    {"/api/v1/runs/", "basis dtype", route_run},
+    {"/api/v1/status", "", route_status},
+};
+
+const char *api_parameter(const struct api_call *call, const char *name) {
+    for (size_t i = call->query->parameter_count; i-- > 0;)
+        if (strcmp(call->query->parameters[i].key, name) == 0)
+            return call->query->parameters[i].value;
+    return NULL;
+}
+
+static const struct route *find_route(const char *path) {
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (text_ends_with(routes[i].path, "/") ? text_starts_with(path, routes[i].path)
+                                                : strcmp(path, routes[i].path) == 0)
+            return &routes[i];
+    return NULL;
+}
+
+static int dispatch(struct api_call *call, cJSON *document, struct error *error) {
+    const struct wire_query *query = call->query;
+    const struct route *route = find_route(query->path);
+    if (!route)
+        return fail(error, ENOENT, "there is no route %s", query->path);
+    for (size_t i = 0; i < query->parameter_count; i++) {
+        const char *name = query->parameters[i].key;
+        if (!text_in_list(name, strlen(name), route->parameters))
+            return fail(error, EINVAL, "unknown parameter '%s'; this route takes: %s", name,
+                        route->parameters[0] ? route->parameters : "none");
+    }
+    call->argument = query->path + strlen(route->path);
+    int result = measure_by_parse(&call->by, api_parameter(call, "basis"),
+                                  api_parameter(call, "dtype"), error);
+    if (result)
+        return result;
+    struct error why;
+    db_begin(call->db);
+    result = route->handler(call, document, error);
+    if (db_end(call->db, &why))
+        return fail(error, EIO, "cannot read the database: %s", why.text);
+    return result;
+}
+
+static void send_document(struct buffer *reply, enum http_status status, cJSON *document) {
+    char *json = cJSON_PrintUnformatted(document);
+    if (json_failed() || !json)
+        wire_encode_answer(
+            reply, (struct wire_answer){HTTP_INTERNAL_ERROR, "{\"error\":\"out of memory\"}"});
+    else
+        wire_encode_answer(reply, (struct wire_answer){status, json});
+    cJSON_free(json);
+}
+
+void api_answer_error(struct buffer *reply, enum http_status status, const char *text) {
+    /* A long message may have been cut in the middle of a character. */
+    struct error whole;
+    utf8_copy(whole.text, sizeof whole.text, text);
+    cJSON *document = cJSON_CreateObject();
+    json_add_text(document, "error", whole.text);
+    send_document(reply, status, document);
+    cJSON_Delete(document);
+}
+
+void api_answer(struct db *db, const struct status *status, const struct buffer *message,
+                struct buffer *reply) {
+    struct error error;
+    struct wire_query query;
+    if (wire_decode_query(message, &query, &error)) {
+        api_answer_error(reply, HTTP_BAD_REQUEST, error.text);
+        return;
+    }
+    struct api_call call = {.db = db, .status = status, .query = &query};
+    cJSON *document = cJSON_CreateObject();
+    int result = dispatch(&call, document, &error);
+    if (!result)
+        send_document(reply, HTTP_OK, document);
+    else if (result == -EINVAL)
+        api_answer_error(reply, HTTP_BAD_REQUEST, error.text);
+    else
+        api_answer_error(reply, result == -ENOENT ? HTTP_NOT_FOUND : HTTP_INTERNAL_ERROR,
+                         error.text);
+    cJSON_Delete(document);
+}

@@ -1,0 +1,45 @@
+/* The one query layer: HTTP and the command line both end here. Runs on the reader's thread.
+ * A new route is a file with its handler, and a line in the table in api.c. */
+#ifndef DAEMON_API_H
+#define DAEMON_API_H
+
+#include "common/measure_by.h"
+#include "common/wire.h"
+#include "daemon/db.h"
+#include "daemon/json.h"
+#include "daemon/status.h"
+
+enum http_status {
+    HTTP_OK = 200,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_BAD_METHOD = 405,
+    HTTP_INTERNAL_ERROR = 500,
+    HTTP_UNAVAILABLE = 503,
+};
+
+struct api_call {
+    struct db *db; /* in a read transaction */
+    const struct status *status;
+    const struct wire_query *query;
+    const char *argument; /* the rest of the path, for a route that ends in '/' */
+    struct measure_by by; /* from the parameters `basis` and `dtype` */
+};
+
+/* Fills in `document`, an empty object. -EINVAL is the caller's mistake, -ENOENT a missing run. */
+typedef int api_handler(const struct api_call *call, cJSON *document, struct error *error);
+
+api_handler route_run, route_runs, route_status;
+
+/* The parameter's last value, or NULL. */
+const char *api_parameter(const struct api_call *call, const char *name);
+
+/* Turns a QUERY message into an ANSWER message. */
+void api_answer(struct db *db, const struct status *status, const struct buffer *message,
+                struct buffer *reply);
+
+/* An ANSWER of {"error": text}. Any thread. */
+void api_answer_error(struct buffer *reply, enum http_status status, const char *text);
+
+#endif

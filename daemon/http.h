@@ -1,0 +1,20 @@
+/* The read-only HTTP server: libmicrohttpd, driven by the loop and on its thread alone. */
+#ifndef DAEMON_HTTP_H
+#define DAEMON_HTTP_H
+
+#include "daemon/service.h"
+
+struct http {
+    struct service *service;
+    struct MHD_Daemon *server;
+    uv_poll_t poll;
+    uv_timer_t timer;
+};
+
+/* Also writes the URL to the service's status. */
+int http_open(struct http *http, uv_loop_t *loop, struct service *service, struct error *error);
+
+/* Once the loop has ended and closed its handles. Safe on {0} and after a failure. */
+void http_close(struct http *http);
+
+#endif

@@ -1,0 +1,74 @@
+#include "daemon/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+static _Thread_local bool allocation_failed;
+
+static void *allocate(size_t size) {
+    void *memory = malloc(size);
+    allocation_failed |= !memory;
+    return memory;
+}
+
+void json_init(void) {
+    cJSON_InitHooks(&(cJSON_Hooks){allocate, free});
+}
+
+bool json_failed(void) {
+    bool failed = allocation_failed;
+    allocation_failed = false;
+    return failed;
+}
+
+void format_timestamp(char text[TIMESTAMP_SIZE], int64_t ms) {
+    time_t seconds = ms / 1000;
+    struct tm parts = {0};
+    gmtime_r(&seconds, &parts);
+    size_t used = strftime(text, TIMESTAMP_SIZE, "%Y-%m-%dT%H:%M:%S", &parts);
+    snprintf(text + used, TIMESTAMP_SIZE - used, ".%03dZ", (int)(ms % 1000));
+}
+
+void json_add_text(cJSON *object, const char *key, const char *text) {
+    if (text)
+        cJSON_AddStringToObject(object, key, text);
+    else
+        cJSON_AddNullToObject(object, key);
+}
+
+void json_add_count(cJSON *object, const char *key, int64_t count) {
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRId64, count);
+    cJSON_AddRawToObject(object, key, count < 0 ? "null" : digits);
+}
+
+void json_add_flag(cJSON *object, const char *key, int64_t flag) {
+    cJSON_AddRawToObject(object, key, flag < 0 ? "null" : flag ? "true" : "false");
+}
+
+void json_add_time(cJSON *object, const char *key, int64_t ms) {
+    char text[TIMESTAMP_SIZE];
+    if (ms >= 0)
+        format_timestamp(text, ms);
+    json_add_text(object, key, ms >= 0 ? text : NULL);
+}
+
+void json_add_amount(cJSON *object, const char *key, double amount) {
+    char digits[32];
+    /* The fewest digits that read back as the same double; whole up to 10^17. */
+    for (int precision = amount < 1e17 ? 17 : 15; precision <= 17; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, amount);
+        if (strtod(digits, NULL) == amount)
+            break;
+    }
+    cJSON_AddRawToObject(object, key, isfinite(amount) ? digits : "null");
+}
+
+cJSON *json_append_object(cJSON *array) {
+    cJSON *object = array ? cJSON_CreateObject() : NULL;
+    cJSON_AddItemToArray(array, object);
+    return object;
+}

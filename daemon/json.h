@@ -1,0 +1,32 @@
+/* Adds values to cJSON objects, with null for what is not known. Any thread.
+ *
+ * cJSON prints numbers through doubles and with too few digits, so counts are written raw. When
+ * memory runs out these functions do nothing, as cJSON's own do; json_failed tells afterwards. */
+#ifndef DAEMON_JSON_H
+#define DAEMON_JSON_H
+
+#include <cjson/cJSON.h>
+
+#include "common/base.h"
+
+enum { TIMESTAMP_SIZE = 40 };
+
+/* ISO 8601 in UTC, with milliseconds. */
+void format_timestamp(char text[TIMESTAMP_SIZE], int64_t ms);
+
+/* Call once, before any thread uses cJSON. */
+void json_init(void);
+
+/* Whether an allocation has failed on this thread since the last call. */
+bool json_failed(void);
+
+void json_add_text(cJSON *object, const char *key, const char *text_or_null);
+void json_add_count(cJSON *object, const char *key, int64_t count_or_negative);
+void json_add_flag(cJSON *object, const char *key, int64_t flag_or_negative);
+void json_add_time(cJSON *object, const char *key, int64_t ms_or_negative);
+void json_add_amount(cJSON *object, const char *key, double whole_number_or_nan);
+
+/* Appends a new object to `array` and returns it. */
+cJSON *json_append_object(cJSON *array);
+
+#endif

@@ -1,0 +1,34 @@
+/* A queue of requests that are worked on off the event loop, one batch at a time.
+ *
+ * Whatever `work` touches, such as a database connection, therefore needs no lock. Everything but
+ * `work` runs on the loop's thread. The loop stays alive until the lane is empty. */
+#ifndef DAEMON_LANE_H
+#define DAEMON_LANE_H
+
+#include <uv.h>
+
+#include "common/buffer.h"
+
+/* Its transport owns it, and usually makes it the first member of something larger. */
+struct request {
+    struct request *next;
+    struct buffer message;                   /* in the wire format */
+    struct buffer reply;                     /* likewise */
+    void (*finish)(struct request *request); /* sends the reply and frees the request */
+};
+
+struct lane {
+    uv_loop_t *loop;
+    void (*work)(struct lane *lane, struct request *batch); /* on a worker thread */
+    void (*done)(struct lane *lane, struct request *request);
+
+    /* The rest starts as zeros. */
+    uv_work_t handle;
+    struct request *first, *last, *batch;
+    size_t held_bytes;
+};
+
+/* -EAGAIN if the lane holds too much already; the request then stays with the caller. */
+int lane_submit(struct lane *lane, struct request *request);
+
+#endif

@@ -1,0 +1,144 @@
+/* ampprofd: starts the daemon's parts on one event loop, and stops them. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/daemon_start.h"
+#include "daemon/http.h"
+#include "daemon/json.h"
+#include "daemon/log.h"
+#include "daemon/rep.h"
+#include "daemon/watch.h"
+
+static const char usage[] =
+    "Usage: ampprofd\n"
+    "\n"
+    "Runs ampprof's daemon in the foreground and logs to standard error, until SIGTERM or SIGINT.\n"
+    "You need this only under a supervisor: any ampprof command starts a daemon by itself.\n"
+    "\n"
+    "Environment:\n"
+    "  AMPPROF_HOME=DIR         keep the database, socket and journals under DIR\n"
+    "  AMPPROF_HTTP=HOST:PORT   the HTTP address, on loopback; port 0 picks a free one\n";
+
+static const int stop_signals[] = {SIGTERM, SIGINT};
+
+struct daemon {
+    uv_loop_t loop;
+    uv_signal_t signals[COUNT_OF(stop_signals)];
+    struct paths paths;
+    struct status status;
+    struct service service;
+    struct http http;
+    struct rep rep;
+    struct watch watch;
+    bool serving;
+};
+
+static void close_handle(uv_handle_t *handle, void *unused) {
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+/* Nothing new comes in after this. The loop ends when the requests in hand are answered. */
+static void stop(uv_loop_t *loop, const char *why) {
+    log_line("stopping: %s", why);
+    uv_walk(loop, close_handle, NULL);
+}
+
+static void on_signal(uv_signal_t *handle, int number) {
+    stop(handle->loop, strsignal(number));
+}
+
+/* nanomsg spins when it runs out of descriptors, and each process of a job takes one. */
+static void raise_descriptor_limit(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static int start(struct daemon *daemon, bool holds_lock, struct error *error) {
+    int result = paths_prepare(&daemon->paths, error);
+    if (result)
+        return result;
+    if (daemon->paths.notice.text[0])
+        log_line("%s", daemon->paths.notice.text);
+    /* The lock's descriptor stays open until the process ends. */
+    if (!holds_lock && (result = paths_lock_daemon(&daemon->paths, error)) < 0)
+        return result;
+    if (chdir(daemon->paths.run))
+        return fail_errno(error, "cannot enter %s", daemon->paths.run);
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+        uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        uv_signal_start(&daemon->signals[i], on_signal, stop_signals[i]);
+    }
+    daemon->status.paths = &daemon->paths;
+    daemon->status.started_ms = wall_ms();
+    result = service_open(&daemon->service, &daemon->loop, &daemon->status, error);
+    if (!result)
+        result = http_open(&daemon->http, &daemon->loop, &daemon->service, error);
+    if (!result)
+        result = rep_open(&daemon->rep, &daemon->loop, &daemon->service, error);
+    if (result)
+        return result;
+    watch_open(&daemon->watch, &daemon->loop, &daemon->service, stop);
+    daemon->serving = true;
+    return 0;
+}
+
+static int serve(bool handed_over) {
+    static struct daemon daemon;
+    struct error error;
+    umask(077);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    raise_descriptor_limit();
+    json_init();
+    int result = uv_loop_init(&daemon.loop);
+    if (result) {
+        log_line("cannot start: %s", uv_strerror(result));
+        return 1;
+    }
+
+    if (start(&daemon, handed_over, &error)) {
+        log_line("cannot start: %s", error.text);
+        if (handed_over)
+            dprintf(DAEMON_READY_FD, "%s", error.text);
+        uv_walk(&daemon.loop, close_handle, NULL);
+    } else {
+        log_line("ampprofd " AMPPROF_VERSION " (pid %d) serves %s from %s", getpid(),
+                 daemon.status.url, daemon.paths.database);
+    }
+    if (handed_over)
+        close(DAEMON_READY_FD);
+    uv_run(&daemon.loop, UV_RUN_DEFAULT);
+
+    if (daemon.serving) {
+        watch_close(&daemon.watch);
+        rep_close(&daemon.rep);
+    }
+    http_close(&daemon.http);
+    service_close(&daemon.service);
+    return uv_loop_close(&daemon.loop) == 0 && daemon.serving ? 0 : 1;
+}
+
+int main(int argc, char **argv) {
+    const char *option = argc > 1 ? argv[1] : "";
+    if (argc == 1 || (argc == 2 && strcmp(option, DAEMON_HANDOVER_OPTION) == 0))
+        return serve(argc == 2);
+    if (strcmp(option, "--help") == 0 || strcmp(option, "-h") == 0) {
+        fputs(usage, stdout);
+        return 0;
+    }
+    if (strcmp(option, "--version") == 0) {
+        puts("ampprofd " AMPPROF_VERSION);
+        return 0;
+    }
+    fprintf(stderr, "ampprofd: unexpected argument '%s'\n\n%s", argv[argc - 1], usage);
+    return 2;
+}

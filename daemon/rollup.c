@@ -1,0 +1,176 @@
+#include "daemon/rollup.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/notes.h"
+
+/* When a run has several launches, the status that comes first here is the run's. A failure is
+ * ahead of a kill because launchers kill the other ranks when one fails. */
+enum run_status { RUN_RUNNING, RUN_FAILED, RUN_KILLED, RUN_LOST, RUN_FINISHED, RUN_UNKNOWN };
+static const char *const status_names[] = {"running", "failed", "killed", "lost", "finished"};
+
+struct census {
+    int64_t processes, running, exited, ranks, world_size, dropped_calls;
+};
+
+struct outcome {
+    enum run_status status;
+    int64_t exit_code, exit_signal;
+};
+
+static struct census count_processes(struct db *db, int64_t run) {
+    sqlite3_stmt *row =
+        db_query(db,
+                 "SELECT count(*), total(state = 'running'), total(state = 'exited'),"
+                 " count(DISTINCT coalesce(rank, 0)), max(world_size), total(dropped_calls)"
+                 " FROM sources WHERE run = ? AND role = 'process'",
+                 "i", run);
+    if (!db_next(db, row))
+        return (struct census){0};
+    return (struct census){db_integer(row, 0), db_integer(row, 1), db_integer(row, 2),
+                           db_integer(row, 3), db_integer(row, 4), db_integer(row, 5)};
+}
+
+static enum run_status launch_status(bool wrapper_runs, const struct outcome *launch,
+                                     const struct census *census) {
+    if (launch->exit_signal > 0)
+        return RUN_KILLED;
+    if (launch->exit_code >= 0)
+        return launch->exit_code ? RUN_FAILED : RUN_FINISHED;
+    /* A job goes on when only its wrapper is killed. */
+    return wrapper_runs || census->running ? RUN_RUNNING : RUN_LOST;
+}
+
+static struct outcome find_outcome(struct db *db, int64_t run, const struct census *census) {
+    /* A restarted rank's launch replaces the earlier one. */
+    sqlite3_stmt *launch =
+        db_query(db,
+                 "SELECT state = 'running', exit_code, exit_signal FROM sources AS this"
+                 " WHERE run = ?1 AND role = 'launch' AND NOT EXISTS (SELECT 1 FROM sources"
+                 "  WHERE run = ?1 AND role = 'launch' AND rank = this.rank"
+                 "  AND started_ms > this.started_ms) ORDER BY updated_ms",
+                 "i", run);
+    struct outcome outcome = {RUN_UNKNOWN, -1, -1};
+    while (db_next(db, launch)) {
+        struct outcome own = {RUN_UNKNOWN, db_integer(launch, 1), db_integer(launch, 2)};
+        own.status = launch_status(db_integer(launch, 0) == 1, &own, census);
+        if (own.status < outcome.status)
+            outcome = own;
+    }
+    if (outcome.status == RUN_UNKNOWN)
+        outcome.status = census->running ? RUN_RUNNING : census->exited ? RUN_FINISHED : RUN_LOST;
+    return outcome;
+}
+
+/* Ranks take the same steps, so the longest counts. Within a rank, processes that ran one after
+ * another (a restart) add up, and those that ran side by side (ranks with no RANK) do not. */
+static int64_t count_steps(struct db *db, int64_t run) {
+    sqlite3_stmt *process =
+        db_query(db,
+                 "SELECT coalesce(rank, 0), started_ms, updated_ms, steps FROM sources"
+                 " WHERE run = ? AND role = 'process' AND steps > 0 ORDER BY 1, 2",
+                 "i", run);
+    int64_t most = -1, rank = -1, earlier = 0, current = 0, current_end = 0;
+    while (db_next(db, process)) {
+        int64_t ended = db_integer(process, 2), steps = db_integer(process, 3);
+        if (db_integer(process, 0) != rank) {
+            rank = db_integer(process, 0);
+            earlier = current = current_end = 0;
+        }
+        if (db_integer(process, 1) > current_end && earlier < INT64_MAX / 2) {
+            earlier += current;
+            current = 0;
+        }
+        current = steps > current ? steps : current;
+        current_end = ended > current_end ? ended : current_end;
+        most = earlier + current > most ? earlier + current : most;
+    }
+    return most;
+}
+
+static void refresh_totals(struct db *db, int64_t run) {
+    /* Counts only grow, so no row ever has to go. */
+    db_run(db,
+           "INSERT OR REPLACE INTO run_totals SELECT ?1, class, dtype, phase, device, total(calls),"
+           " " KNOWN_TOTAL("flops") ", " KNOWN_TOTAL(
+               "bytes") " FROM run_counts"
+                        " CROSS JOIN series ON series.key = series WHERE run = ?1 AND kind = 'op'"
+                        " GROUP BY class, dtype, phase, device",
+           "i", run);
+}
+
+static void add_blind_spot(struct db *db, int64_t run, const char *kind, const char *detail) {
+    db_run(db, "INSERT OR IGNORE INTO blind_spots VALUES (?, ?, ?)", "itt", run, kind, detail);
+}
+
+static void add_noted_blind_spots(struct db *db, int64_t run) {
+    sqlite3_stmt *note = db_query(
+        db, "SELECT key, value FROM notes WHERE run = ? AND key GLOB '" NOTE_BLIND_PREFIX "*'", "i",
+        run);
+    while (db_next(db, note)) {
+        char kind[64];
+        const char *rest = db_text(note, 0) + strlen(NOTE_BLIND_PREFIX);
+        snprintf(kind, sizeof kind, "%.*s", (int)strspn(rest, "abcdefghijklmnopqrstuvwxyz-"), rest);
+        add_blind_spot(db, run, kind, db_text(note, 1));
+    }
+}
+
+static void refresh_blind_spots(struct db *db, int64_t run, const struct census *census,
+                                bool ended) {
+    char detail[160];
+    db_run(db, "DELETE FROM blind_spots WHERE run = ?", "i", run);
+    add_noted_blind_spots(db, run);
+    if (census->dropped_calls > 0) {
+        snprintf(detail, sizeof detail,
+                 "%lld calls are not counted: a process ran more kinds of op than its table holds",
+                 (long long)census->dropped_calls);
+        add_blind_spot(db, run, BLIND_OVERFLOW, detail);
+    }
+    if (!ended)
+        return;
+    bool reason_is_known =
+        db_run(db, "SELECT 1 FROM blind_spots WHERE run = ? AND kind = '" BLIND_NOT_ATTACHED "'",
+               "i", run) > 0;
+    if (!census->processes && !reason_is_known)
+        add_blind_spot(db, run, BLIND_NOT_ATTACHED,
+                       "nothing attached: no process of the job loaded PyTorch under the shim");
+    if (census->processes && census->world_size > census->ranks) {
+        snprintf(detail, sizeof detail, "only %lld of the job's %lld ranks reported to this run",
+                 (long long)census->ranks, (long long)census->world_size);
+        add_blind_spot(db, run, BLIND_MISSING_RANKS, detail);
+    }
+    /* A process with no journal that dies before its first report leaves no trace at all, so a
+     * wrapper that had no room for one is warning enough. */
+    db_run(db,
+           "INSERT INTO blind_spots SELECT ?1, '" BLIND_LOST_COUNTS "',"
+           " 'a process that did not exit normally may have lost counts: ' || unjournaled"
+           " FROM sources WHERE run = ?1 AND unjournaled IS NOT NULL"
+           " AND (role = 'launch' OR state != 'exited') LIMIT 1",
+           "i", run);
+}
+
+void rollup_run(struct db *db, int64_t run) {
+    struct census census = count_processes(db, run);
+    struct outcome outcome = find_outcome(db, run, &census);
+    refresh_totals(db, run);
+    refresh_blind_spots(db, run, &census, outcome.status != RUN_RUNNING);
+    /* Of several autocast dtypes, the one that did the most work is the run's. */
+    db_run(db,
+           "UPDATE runs SET status = ?2, exit_code = ?3, exit_signal = ?4, steps = ?5,"
+           " processes = ?6, ranks = ?7,"
+           " (started_ms, ended_ms) = (SELECT min(started_ms),"
+           "  CASE WHEN ?2 != 'running' THEN max(updated_ms) END FROM sources WHERE run = ?1),"
+           " framework = (SELECT value FROM notes WHERE run = ?1 AND key = '" NOTE_FRAMEWORK "'),"
+           " framework_version = (SELECT value FROM notes WHERE run = ?1"
+           "  AND key = '" NOTE_FRAMEWORK_VERSION "'),"
+           " amp_dtype = (SELECT used FROM (SELECT substr(key, length('" NOTE_AUTOCAST_PREFIX
+           "') + 1) AS used FROM notes WHERE run = ?1 AND key GLOB '" NOTE_AUTOCAST_PREFIX "*')"
+           "  LEFT JOIN run_totals ON run = ?1 AND dtype = used GROUP BY used"
+           "  ORDER BY total(flops) DESC, total(calls) DESC LIMIT 1),"
+           " complete = ?6 > 0 AND NOT EXISTS (SELECT 1 FROM blind_spots WHERE run = ?1"
+           "  AND kind != '" BLIND_CUSTOM_OP "')"
+           " WHERE key = ?1",
+           "itnnnii", run, status_names[outcome.status], outcome.exit_code, outcome.exit_signal,
+           count_steps(db, run), census.processes, census.ranks);
+}

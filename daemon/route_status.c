@@ -1,0 +1,33 @@
+/* GET /api/v1/status: where the daemon is and what it has taken in since it started. */
+#include <unistd.h>
+
+#include "common/text.h"
+#include "daemon/api.h"
+
+static void add_path(cJSON *document, const char *key, const char *path) {
+    char text[PATH_MAX];
+    utf8_copy(text, sizeof text, path);
+    json_add_text(document, key, text);
+}
+
+int route_status(const struct api_call *call, cJSON *document, struct error *error) {
+    (void)error;
+    const struct status *status = call->status;
+    json_add_flag(document, "running", true);
+    json_add_count(document, "pid", getpid());
+    json_add_text(document, "url", status->url);
+    json_add_text(document, "version", AMPPROF_VERSION);
+    json_add_time(document, "started", status->started_ms);
+    add_path(document, "database", status->paths->database);
+    add_path(document, "socket", status->paths->socket);
+    add_path(document, "journals", status->paths->journals);
+    add_path(document, "log", status->paths->log);
+    cJSON *counters = cJSON_AddObjectToObject(document, "counters");
+    json_add_count(counters, "reports_stored", (int64_t)status->reports_stored);
+    json_add_count(counters, "reports_repeated", (int64_t)status->reports_repeated);
+    json_add_count(counters, "reports_deferred", (int64_t)status->reports_deferred);
+    json_add_count(counters, "messages_refused", (int64_t)status->messages_refused);
+    json_add_count(counters, "journals_stored", (int64_t)status->journals_stored);
+    json_add_count(counters, "journals_refused", (int64_t)status->journals_refused);
+    return 0;
+}

@@ -1,0 +1,38 @@
+/* What the daemon does with a request, whichever transport brought it.
+ *
+ * One lane writes, and commits each batch of reports as one transaction. Another reads, so queries
+ * do not wait behind ingest. Call these on the loop's thread. */
+#ifndef DAEMON_SERVICE_H
+#define DAEMON_SERVICE_H
+
+#include "daemon/lane.h"
+#include "daemon/sweep.h"
+
+struct service {
+    struct status *status;
+    struct lane writer, reader;
+    struct store store;
+    struct sweep sweep;
+    struct db read_db;
+    bool journals_left; /* written by the writer's work, read between its batches */
+    struct request sweep_request;
+    bool sweep_queued, sweep_again;
+    void (*on_swept)(void *context, bool journals_left); /* may be NULL */
+    void *context;
+};
+
+/* Call service_close even after a failure, once the loop has ended. */
+int service_open(struct service *service, uv_loop_t *loop, struct status *status,
+                 struct error *error);
+void service_close(struct service *service);
+
+/* Takes any message from the socket. Before a query, ended processes' journals are taken in, so a
+ * command sees all of a job that has ended. `finish` may be called before this returns. */
+void service_submit(struct service *service, struct request *request);
+
+/* Takes a query, and answers from what is stored. `finish` may be called before this returns. */
+void service_query(struct service *service, struct request *request);
+
+void service_sweep(struct service *service);
+
+#endif

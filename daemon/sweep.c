@@ -1,0 +1,113 @@
+#include "daemon/sweep.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/report.h"
+#include "common/text.h"
+#include "daemon/log.h"
+
+enum { ABANDONED_AFTER_S = 600 };
+
+static int replay(struct store *store, int fd, struct error *error) {
+    struct journal journal;
+    int result = journal_load(&journal, fd, error);
+    if (result)
+        return result;
+    struct buffer message = {0};
+    report_encode(&message, &journal, journal.header->sequence, NULL);
+    journal_close(&journal);
+    if (message.failed) {
+        result = message.size > WIRE_REQUEST_MAX ? fail(error, EBADMSG, "it is too large")
+                                                 : fail(error, ENOMEM, "out of memory");
+    } else {
+        store_begin(store);
+        result = store_report(store, &message, FROM_JOURNAL, error);
+        if (store_commit(store, result ? NULL : error))
+            result = -EIO;
+    }
+    buffer_free(&message);
+    return result == -EALREADY ? 0 : result;
+}
+
+/* The time is part of it because a file system hands a deleted file's inode to the next one. */
+struct file_identity {
+    ino_t inode;
+    struct timespec changed;
+};
+
+static bool was_refused(const struct sweep *sweep, const struct stat *file) {
+    const struct file_identity *refused = (const struct file_identity *)sweep->refused.data;
+    for (size_t i = 0; i < sweep->refused.size / sizeof *refused; i++)
+        if (refused[i].inode == file->st_ino && refused[i].changed.tv_sec == file->st_ctim.tv_sec &&
+            refused[i].changed.tv_nsec == file->st_ctim.tv_nsec)
+            return true;
+    return false;
+}
+
+/* -EBUSY: its writer lives. */
+static int take_in(struct sweep *sweep, struct store *store, struct status *status, int folder,
+                   const char *name, struct error *error) {
+    struct stat file;
+    if (fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW) || !S_ISREG(file.st_mode) ||
+        was_refused(sweep, &file))
+        return 0;
+    int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0 && errno == ENOENT)
+        return 0;
+    int result = 0;
+    if (fd < 0)
+        result = errno == EACCES ? fail(error, EBADMSG, "this user may not read it")
+                                 : fail_errno(error, "cannot open it");
+    else
+        result = flock(fd, LOCK_EX | LOCK_NB) ? -EBUSY : replay(store, fd, error);
+    if (!result) {
+        unlinkat(folder, name, 0);
+        status->journals_stored++;
+    } else if (result == -EBADMSG) {
+        const struct file_identity identity = {file.st_ino, file.st_ctim};
+        buffer_append(&sweep->refused, &identity, sizeof identity);
+        status->journals_refused++;
+        log_line("refused the journal %s/%s: %s", status->paths->journals, name, error->text);
+        result = 0;
+    }
+    if (fd >= 0)
+        close(fd);
+    return result;
+}
+
+/* A process that is killed while it makes its journal leaves a file with nothing in it. */
+static void remove_if_abandoned(int folder, const char *name) {
+    struct stat file;
+    if (fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
+        wall_ms() / 1000 - file.st_mtime > ABANDONED_AFTER_S)
+        unlinkat(folder, name, 0);
+}
+
+bool sweep_journals(struct sweep *sweep, struct store *store, struct status *status) {
+    DIR *folder = opendir(status->paths->journals);
+    if (!folder)
+        return errno != ENOENT;
+    bool some_left = false;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (text_ends_with(entry->d_name, JOURNAL_UNFINISHED_SUFFIX))
+            remove_if_abandoned(dirfd(folder), entry->d_name);
+        if (!text_ends_with(entry->d_name, JOURNAL_SUFFIX))
+            continue;
+        struct error error;
+        int result = take_in(sweep, store, status, dirfd(folder), entry->d_name, &error);
+        some_left |= result != 0;
+        if (result && result != -EBUSY) {
+            if (log_is_due(++sweep->failures))
+                log_line("cannot take in the journal %s yet: %s", entry->d_name, error.text);
+            break; /* the rest would fail the same way */
+        }
+    }
+    closedir(folder);
+    return some_left;
+}
