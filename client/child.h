@@ -1,0 +1,27 @@
+/* Helpers for the child processes that the client starts for its own ends. */
+#ifndef CLIENT_CHILD_H
+#define CLIENT_CHILD_H
+
+#include "common/buffer.h"
+#include "common/clock.h"
+#include "common/error.h"
+
+struct child_result {
+    struct buffer output; /* the start of its standard output and error; the caller frees it */
+    int wait_status;
+};
+
+/* Runs a program with no input and collects its output. `prepare` may be NULL; it runs in the child
+ * before exec. -ETIMEDOUT: the program was killed at the deadline. A program that cannot be started
+ * exits with 127 and the reason as its output. */
+int child_run(const char *const *argv, void (*prepare)(const void *context), const void *context,
+              struct deadline deadline, struct child_result *result, struct error *error);
+
+/* Closes the descriptors from `first` up: all of them, or only those that exec would pass on. */
+enum which_fds { ALL_FDS, INHERITED_FDS };
+void close_fds_from(int first, enum which_fds which);
+
+/* Points a descriptor at /dev/null. */
+void silence_fd(int fd);
+
+#endif

@@ -1,0 +1,178 @@
+/* ampprof run: the wrapper. Whatever goes wrong on ampprof's side, the job still runs. */
+#include <errno.h>
+#include <string.h>
+
+#include "client/autostart.h"
+#include "client/display.h"
+#include "client/document.h"
+#include "client/install.h"
+#include "client/job.h"
+#include "client/launch.h"
+#include "client/link.h"
+#include "client/summary.h"
+#include "common/job_env.h"
+#include "common/notes.h"
+#include "common/uplink.h"
+
+extern const struct command run_command;
+
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    ANNOUNCE_TIMEOUT_MS = 100, /* signals for the job wait this long at most */
+    ANNOUNCE_RETRY_MS = 100,
+    HEARTBEAT_MS = 10000,
+    CLOSING_TIMEOUT_MS = 1200, /* with the shim's own wait, under the promised two seconds */
+};
+
+struct recording {
+    struct link link;
+    struct journal journal;
+    struct uplink uplink;
+    char shim[PATH_MAX];
+};
+
+static int begin_recording(struct recording *recording, const struct launch_options *options,
+                           struct preload *preload, struct error *error) {
+    const struct paths *paths = &recording->link.paths;
+    int result = install_find_shim(recording->shim, error);
+    if (!result)
+        result = link_init(&recording->link, error);
+    if (!result)
+        result = launch_begin(&recording->journal, paths->journals, options, error);
+    if (result)
+        return result;
+    if (job_env_is_disabled())
+        journal_note(&recording->journal, NOTE_BLIND_PREFIX BLIND_NOT_ATTACHED,
+                     "nothing attached: " ENV_DISABLE " is set");
+    *preload = (struct preload){recording->shim, recording->journal.header->run_id, paths->journals,
+                                paths->socket};
+    return 0;
+}
+
+/* Keeps the daemon told of the launch, less and less often, until the job ends. */
+static void accompany(struct job *job, struct recording *recording) {
+    const struct paths *paths = &recording->link.paths;
+    if (recording->link.may_start)
+        autostart_daemon(paths, deadline_in(0), NULL);
+    int64_t wait_ms = ANNOUNCE_RETRY_MS;
+    do {
+        int result = uplink_flush(&recording->uplink, &recording->journal, paths->socket,
+                                  deadline_in(ANNOUNCE_TIMEOUT_MS));
+        wait_ms = !result || 2 * wait_ms > HEARTBEAT_MS ? HEARTBEAT_MS : 2 * wait_ms;
+    } while (!job_wait(job, deadline_in(wait_ms)));
+}
+
+static void say_line(void *unused, const char *line) {
+    (void)unused;
+    say("%s", line);
+}
+
+static int print_summary(struct link *link, const char *run_id, struct deadline deadline,
+                         struct error *error) {
+    struct answer status, run = {0};
+    int result = link_ask_for_status(link, deadline, &status, error);
+    if (!result)
+        result = link_ask_for_run(link, run_id, NULL, NULL, deadline, &run, error);
+    /* Of the wrappers that share a run, the last to end speaks for all. */
+    if (!result && strcmp(text_or(member(run.document, "run"), "status", ""), "running") != 0) {
+        summary_lines(run.document, say_line, NULL);
+        say("%s/runs/%s", text_or(status.document, "url", ""), run_id);
+    }
+    answer_free(&status);
+    answer_free(&run);
+    return result;
+}
+
+static int deliver(struct recording *recording, struct deadline deadline, struct error *error) {
+    const struct paths *paths = &recording->link.paths;
+    int result = link_connect(&recording->link, deadline, error);
+    if (result)
+        return result;
+    result = uplink_finish(&recording->uplink, &recording->journal, paths->socket, deadline);
+    if (result)
+        return fail(error, -result, "the daemon %s; its log is %s",
+                    result == -EAGAIN    ? "cannot write to its database"
+                    : result == -EBADMSG ? "refused the run"
+                                         : "does not answer",
+                    paths->log);
+    return 0;
+}
+
+static void end_recording(struct recording *recording, int wait_status, bool quiet) {
+    struct deadline deadline = deadline_in(CLOSING_TIMEOUT_MS);
+    const char *run_id = recording->journal.header->run_id;
+    const char *unjournaled = journal_find_note(&recording->journal, NOTE_UNJOURNALED);
+    struct error error;
+    struct answer status = {0};
+    launch_end(&recording->journal, wait_status);
+    if (deliver(recording, deadline, &error)) {
+        if (unjournaled)
+            say("this run was not recorded: %s, and %s", unjournaled, error.text);
+        else if (!quiet)
+            say("no summary: %s. Run %s is safe in its journals; see it later with 'ampprof show'",
+                error.text, run_id);
+    } else if (quiet) {
+        /* Any query makes the daemon take in the journals of processes that were killed. */
+        link_ask_for_status(&recording->link, deadline, &status, NULL);
+    } else if (print_summary(&recording->link, run_id, deadline, &error)) {
+        say("no summary: %s. See it later with 'ampprof show %s'", error.text, run_id);
+    }
+    answer_free(&status);
+}
+
+static int run(int argc, char **argv) {
+    struct launch_options launch = {0};
+    bool quiet = false;
+    const struct command_option options[] = {
+        {"model", .value = &launch.model}, {"model-version", .value = &launch.version},
+        {"name", .value = &launch.name},   {"tag", .list = &launch.tags},
+        {"quiet", 'q', .flag = &quiet},    {0}};
+    struct error error;
+    launch.command = (const char *const *)command_parse(&run_command, argc, argv, options,
+                                                        OPERANDS_ARE_A_COMMAND);
+    if (!launch.command[0])
+        command_usage_error(&run_command, "there is no command to run; put it after --");
+    if (launch_check(&launch, &error))
+        command_usage_error(&run_command, "%s", error.text);
+
+    static struct recording recording;
+    struct preload preload;
+    struct job job;
+    job_prepare();
+    int result = begin_recording(&recording, &launch, &preload, &error);
+    if (result) {
+        say("running the job without recording it: %s", error.text);
+        result = job_replace_wrapper(launch.command, &error);
+    } else {
+        result = job_start(&job, launch.command, &preload, &error);
+    }
+    if (result) {
+        journal_delete_file(&recording.journal);
+        say("%s", error.text);
+        return result == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    }
+    accompany(&job, &recording);
+    end_recording(&recording, job.wait_status, quiet);
+    job_exit_likewise(&job);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "run a job and count its ops by dtype",
+    .help =
+        "Usage: ampprof run [OPTION]... -- COMMAND [ARGUMENT]...\n\n"
+        "Runs COMMAND with the shim preloaded. All the processes that it starts form one run.\n"
+        "Output, signals and exit status are the job's own; a summary goes to standard error.\n"
+        "If the job cannot be started, the status is 126, or 127 if it was not found.\n\n"
+        "Options:\n"
+        "  --model M          the model; by default the git repository's name, or the script's\n"
+        "  --model-version V  its version; by default the git commit\n"
+        "  --name N           a name for this run\n"
+        "  --tag KEY=VALUE    a tag; repeat it for more\n"
+        "  -q, --quiet        print no summary\n\n"
+        "Examples:\n"
+        "  ampprof run -- python train.py\n"
+        "  ampprof run --model gpt --model-version v2 -- torchrun --nproc-per-node 8 train.py\n",
+    .run = run,
+};

@@ -1,0 +1,48 @@
+/* A subcommand, and the parsing of its options. The client has one thread.
+ * A new subcommand is a file that defines one of these, and a line in the table in main.c. */
+#ifndef CLIENT_COMMAND_H
+#define CLIENT_COMMAND_H
+
+#include "common/error.h"
+
+enum { EXIT_ERROR = 1, EXIT_USAGE = 2 };
+
+struct command {
+    const char *name;
+    const char *summary; /* one line */
+    const char *help;
+    /* argv[0] is the subcommand's name. Returns the exit status. */
+    int (*run)(int argc, char **argv);
+};
+
+enum { OPTION_LIST_MAX = 64 };
+
+struct option_list {
+    const char *items[OPTION_LIST_MAX];
+    size_t count;
+};
+
+/* Exactly one of the last three is set. An array of these ends with {0}. */
+struct command_option {
+    const char *name;
+    char letter; /* or 0 */
+    const char **value;
+    struct option_list *list;
+    bool *flag;
+};
+
+/* With OPERANDS_ARE_A_COMMAND, options end at the first operand. */
+enum operand_style { OPERANDS_MIXED, OPERANDS_ARE_A_COMMAND };
+
+/* Fills in the options, and returns the NULL-ended operands. It exits for --help and bad usage. */
+char **command_parse(const struct command *command, int argc, char **argv,
+                     const struct command_option *options, enum operand_style style);
+
+/* Says what is wrong and how to get help, and exits with EXIT_USAGE. */
+_Noreturn void command_usage_error(const struct command *command, const char *format, ...)
+    PRINTF_LIKE(2, 3);
+
+/* Prints the error and returns EXIT_ERROR. */
+int command_failed(const struct error *error);
+
+#endif

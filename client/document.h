@@ -1,0 +1,28 @@
+/* Reads members of the daemon's JSON documents. A missing member reads like null. */
+#ifndef CLIENT_DOCUMENT_H
+#define CLIENT_DOCUMENT_H
+
+#include <cjson/cJSON.h>
+#include <math.h>
+
+static inline const cJSON *member(const cJSON *object, const char *key) {
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+/* NULL for null. */
+static inline const char *text_of(const cJSON *object, const char *key) {
+    return cJSON_GetStringValue(member(object, key));
+}
+
+static inline const char *text_or(const cJSON *object, const char *key, const char *otherwise) {
+    const char *text = text_of(object, key);
+    return text ? text : otherwise;
+}
+
+/* NaN for null. */
+static inline double number_of(const cJSON *object, const char *key) {
+    const cJSON *value = member(object, key);
+    return value && cJSON_IsNumber(value) ? value->valuedouble : (double)NAN;
+}
+
+#endif

@@ -1,0 +1,122 @@
+#include "client/launch.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "client/git.h"
+#include "client/run_id.h"
+#include "client/secrets.h"
+#include "common/clock.h"
+#include "common/job_env.h"
+#include "common/notes.h"
+#include "common/text.h"
+
+enum { LABEL_MAX = 255, TAG_VALUE_MAX = 1024, COMMIT_DIGITS = 12 };
+
+static int check_text(const char *what, const char *text, size_t length, size_t longest,
+                      struct error *error) {
+    if (length > longest)
+        return fail(error, EINVAL, "%s is %zu bytes long; the limit is %zu", what, length, longest);
+    return utf8_is_valid(text) ? 0 : fail(error, EINVAL, "%s is not UTF-8", what);
+}
+
+static int check_tag(const char *tag, struct error *error) {
+    size_t key_length = strcspn(tag, "=");
+    if (!key_length || !tag[key_length])
+        return fail(error, EINVAL, "--tag takes KEY=VALUE, not '%s'", tag);
+    const char *value = tag + key_length + 1;
+    int result = check_text("a tag's value", value, strlen(value), TAG_VALUE_MAX, error);
+    return result ? result : check_text("a tag's key", tag, key_length, LABEL_MAX, error);
+}
+
+int launch_check(const struct launch_options *options, struct error *error) {
+    const char *const labels[][2] = {{"--model", options->model},
+                                     {"--model-version", options->version},
+                                     {"--name", options->name}};
+    int result = 0;
+    for (size_t i = 0; !result && i < COUNT_OF(labels); i++)
+        if (labels[i][1])
+            result = check_text(labels[i][0], labels[i][1], strlen(labels[i][1]), LABEL_MAX, error);
+    for (size_t i = 0; !result && i < options->tags.count; i++)
+        result = check_tag(options->tags.items[i], error);
+    return result;
+}
+
+/* "train" for `python src/train.py`, and the module for `python -m pkg.train`. */
+static void name_after_script(const char *const *command, char *name, size_t size) {
+    const char *script = NULL, *module = NULL;
+    for (size_t i = 0; command[i] && !script; i++) {
+        const char *word = command[i];
+        if (i && strcmp(command[i - 1], "-m") == 0 && !text_starts_with(word, "torch."))
+            module = module ? module : word;
+        else if (!module && !strpbrk(word, "=\n;") && word[0] != '-' &&
+                 !(i && strcmp(command[i - 1], "-c") == 0) &&
+                 (text_ends_with(word, ".py") || text_ends_with(word, ".sh")))
+            script = word;
+    }
+    const char *path = script ? script : module ? module : command[0];
+    const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    snprintf(name, size, "%.*s", (int)(strlen(file) - (script ? strlen(".py") : 0)), file);
+}
+
+/* An empty value, as from an unset shell variable, asks for the default. */
+static const char *or_else(const char *value, const char *otherwise) {
+    return value && *value ? value : otherwise;
+}
+
+static void note_command(struct journal *journal, const char *const *command) {
+    struct buffer text = {0};
+    secrets_mask_command(&text, command);
+    if (!text.failed)
+        journal_note(journal, NOTE_COMMAND, buffer_text(&text));
+    buffer_free(&text);
+}
+
+int launch_begin(struct journal *journal, const char *folder, const struct launch_options *options,
+                 struct error *error) {
+    struct git_state git;
+    git_read_state(&git);
+    char script[LABEL_MAX + 1], commit[COMMIT_DIGITS + 1], run_id[ID_MAX + 1];
+    name_after_script(options->command, script, sizeof script);
+    snprintf(commit, sizeof commit, "%.*s", COMMIT_DIGITS, git.commit);
+    const char *model = or_else(options->model, or_else(git.repository, or_else(script, "job")));
+    const char *version = or_else(options->version, commit), *name = or_else(options->name, "");
+
+    run_id_choose(run_id, (const char *const[]){model, version, name, NULL});
+    if (journal_create(journal, folder, ROLE_LAUNCH, run_id))
+        return fail(error, ENOMEM, "out of memory");
+    const char *const notes[][2] = {
+        {NOTE_MODEL, model},           {NOTE_VERSION, version},       {NOTE_NAME, name},
+        {NOTE_GIT_COMMIT, git.commit}, {NOTE_GIT_BRANCH, git.branch}, {NOTE_GIT_DIRTY, git.dirty}};
+    for (size_t i = 0; i < COUNT_OF(notes); i++)
+        if (notes[i][1][0])
+            journal_note(journal, notes[i][0], notes[i][1]);
+    for (size_t i = 0; i < options->tags.count; i++) {
+        const char *tag = options->tags.items[i];
+        char key[NOTE_KEY_MAX];
+        int key_length = (int)strcspn(tag, "=");
+        snprintf(key, sizeof key, NOTE_TAG_PREFIX "%.*s", key_length, tag);
+        journal_note(journal, key, tag + key_length + 1);
+    }
+    note_command(journal, options->command);
+    job_env_note_rank(journal);
+    return 0;
+}
+
+static void note_number(struct journal *journal, const char *key, int number) {
+    char text[16];
+    snprintf(text, sizeof text, "%d", number);
+    journal_note(journal, key, text);
+}
+
+void launch_end(struct journal *journal, int wait_status) {
+    bool killed = WIFSIGNALED(wait_status);
+    journal->header->updated_ms = wall_ms();
+    if (killed)
+        note_number(journal, NOTE_EXIT_SIGNAL, WTERMSIG(wait_status));
+    note_number(journal, NOTE_EXIT_CODE,
+                killed ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status));
+    journal->header->state = STATE_EXITED;
+}

@@ -1,0 +1,24 @@
+/* The launch record: a journal in which the wrapper says what the run is, and later how it ended.
+ */
+#ifndef CLIENT_LAUNCH_H
+#define CLIENT_LAUNCH_H
+
+#include "client/command.h"
+#include "common/journal.h"
+
+struct launch_options {
+    const char *model, *version, *name; /* NULL for the default */
+    struct option_list tags;            /* KEY=VALUE */
+    const char *const *command;
+};
+
+/* Refuses what could not be stored as it is. */
+int launch_check(const struct launch_options *options, struct error *error);
+
+/* Chooses the run's id and writes everything that is known before the job starts. */
+int launch_begin(struct journal *journal, const char *folder, const struct launch_options *options,
+                 struct error *error);
+
+void launch_end(struct journal *journal, int wait_status);
+
+#endif

@@ -1,0 +1,116 @@
+#include "client/link.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+
+#include "client/autostart.h"
+#include "client/display.h"
+#include "client/document.h"
+
+enum { ANSWER_MAX = 1 << 30, RETRY_MS = 5, STARTS_MAX = 2, HTTP_OK = 200, HTTP_BAD_REQUEST = 400 };
+
+int link_init(struct link *link, struct error *error) {
+    *link = (struct link){.may_start = autostart_is_allowed()};
+    int result = paths_prepare(&link->paths, error);
+    if (!result && link->paths.notice.text[0])
+        say("%s", link->paths.notice.text);
+    return result;
+}
+
+static int unreachable(const struct link *link, int result, struct error *error) {
+    if (result == -ETIMEDOUT)
+        return fail(error, ETIMEDOUT, "the daemon does not answer; its log is %s", link->paths.log);
+    return fail(error, -result, "cannot talk to the daemon at %s: %s", link->paths.socket,
+                strerror(-result));
+}
+
+int link_connect(struct link *link, struct deadline deadline, struct error *error) {
+    for (int starts = 0;;) {
+        int result = req_connect(&link->socket, link->paths.socket, deadline);
+        if (result >= 0)
+            return 0;
+        if (result != -ENOENT && result != -ECONNREFUSED)
+            return unreachable(link, result, error);
+        if (!link->may_start)
+            return fail(error, ECONNREFUSED,
+                        "no daemon is running; 'ampprof daemon start' starts one");
+        if (starts == STARTS_MAX)
+            return fail(error, EIO, "the daemon stops as soon as it starts; see %s",
+                        link->paths.log);
+        result = autostart_daemon(&link->paths, deadline, error);
+        if (result && result != -EBUSY)
+            return result;
+        starts += !result;
+        if (result && !deadline_left_ms(deadline))
+            return unreachable(link, -ETIMEDOUT, error);
+        if (result)
+            poll(NULL, 0, RETRY_MS);
+    }
+}
+
+/* A query changes nothing, so it can be put again to a daemon that replaces one that died. */
+static int exchange(struct link *link, const struct buffer *request, struct deadline deadline,
+                    struct buffer *reply, struct error *error) {
+    for (int attempts = 3;;) {
+        int result = link_connect(link, deadline, error);
+        if (result)
+            return result;
+        result = req_exchange(&link->socket, request, reply, ANSWER_MAX, deadline);
+        if (!result)
+            return 0;
+        if ((result != -ECONNRESET && result != -EPIPE) || --attempts == 0)
+            return unreachable(link, result, error);
+    }
+}
+
+static int read_answer(struct answer *answer, struct error *error) {
+    struct wire_answer wire;
+    if (wire_decode_answer(&answer->message, &wire, NULL) ||
+        !(answer->document = cJSON_Parse(wire.json)))
+        return fail(error, EPROTO,
+                    "the daemon and this command do not understand each other; if ampprof was "
+                    "upgraded, run 'ampprof daemon stop' and try again");
+    answer->json = wire.json;
+    if (wire.status == HTTP_OK)
+        return 0;
+    return fail(error, wire.status == HTTP_BAD_REQUEST ? EINVAL : EIO, "%s",
+                text_or(answer->document, "error", "the daemon failed"));
+}
+
+int link_ask(struct link *link, const struct wire_query *query, struct deadline deadline,
+             struct answer *answer, struct error *error) {
+    *answer = (struct answer){0};
+    struct wire_query given = {.path = query->path};
+    for (size_t i = 0; i < WIRE_PARAMETERS_MAX; i++)
+        if (query->parameters[i].value)
+            given.parameters[given.parameter_count++] = query->parameters[i];
+    struct buffer request = {0};
+    wire_encode_query(&request, &given);
+    int result = wire_decode_query(&request, &given, NULL)
+                     ? fail(error, EINVAL, "an argument is too long or is not UTF-8")
+                     : exchange(link, &request, deadline, &answer->message, error);
+    buffer_free(&request);
+    return result ? result : read_answer(answer, error);
+}
+
+int link_ask_for_run(struct link *link, const char *selector, const char *basis, const char *dtype,
+                     struct deadline deadline, struct answer *answer, struct error *error) {
+    struct buffer path = {0};
+    buffer_printf(&path, "/api/v1/runs/%s", selector);
+    const struct wire_query query = {buffer_text(&path), {{"basis", basis}, {"dtype", dtype}}, 2};
+    int result = link_ask(link, &query, deadline, answer, error);
+    buffer_free(&path);
+    return result;
+}
+
+int link_ask_for_status(struct link *link, struct deadline deadline, struct answer *answer,
+                        struct error *error) {
+    return link_ask(link, &(struct wire_query){.path = "/api/v1/status"}, deadline, answer, error);
+}
+
+void answer_free(struct answer *answer) {
+    cJSON_Delete(answer->document);
+    buffer_free(&answer->message);
+    *answer = (struct answer){0};
+}

@@ -1,0 +1,46 @@
+/* The client's connection to the daemon. */
+#ifndef CLIENT_LINK_H
+#define CLIENT_LINK_H
+
+#include <cjson/cJSON.h>
+
+#include "common/paths.h"
+#include "common/req.h"
+#include "common/wire.h"
+
+enum { LINK_TIMEOUT_MS = 20000 };
+
+struct link {
+    struct paths paths;
+    bool may_start; /* the daemon, if none runs */
+    struct req_socket socket;
+};
+
+/* Free it with answer_free, even after a failure. */
+struct answer {
+    cJSON *document;
+    const char *json; /* as the daemon wrote it, with all digits; it points into `message` */
+    struct buffer message;
+};
+
+/* Prepares the user's folders, and says so if they are not the usual ones. Connects to nothing. */
+int link_init(struct link *link, struct error *error);
+
+/* -ECONNREFUSED: no daemon runs, and we may not start one. */
+int link_connect(struct link *link, struct deadline deadline, struct error *error);
+
+/* Connects if need be, and asks. Parameters whose value is NULL are left out. An answer that is an
+ * error becomes one: -EINVAL if the question was at fault. */
+int link_ask(struct link *link, const struct wire_query *query, struct deadline deadline,
+             struct answer *answer, struct error *error);
+
+/* Asks for the document of the run that `selector` names. */
+int link_ask_for_run(struct link *link, const char *selector, const char *basis, const char *dtype,
+                     struct deadline deadline, struct answer *answer, struct error *error);
+
+int link_ask_for_status(struct link *link, struct deadline deadline, struct answer *answer,
+                        struct error *error);
+
+void answer_free(struct answer *answer);
+
+#endif

@@ -1,0 +1,71 @@
+/* ampprof: finds the subcommand and runs it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/command.h"
+#include "client/display.h"
+
+extern const struct command run_command, runs_command, show_command, doctor_command, daemon_command;
+
+static const struct command *const commands[] = {&run_command, &runs_command, &show_command,
+                                                 &doctor_command, &daemon_command};
+
+static void print_help(FILE *out) {
+    fputs("Usage: ampprof COMMAND [OPTION]...\n\n"
+          "Shows which operators of a training job really ran in fp16, bf16 or fp32.\n"
+          "Start with:  ampprof run -- python train.py\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n'ampprof COMMAND --help' describes a command, and --version prints the version.\n\n"
+          "Environment:\n"
+          "  AMPPROF_HOME=DIR         keep the database, socket, journals and log under DIR\n"
+          "  AMPPROF_HTTP=HOST:PORT   the daemon's HTTP address; port 0 picks a free one\n"
+          "  AMPPROF_AUTOSTART=0      start a daemon only for 'ampprof daemon start'\n"
+          "  AMPPROF_DISABLE=1        make the shim do nothing\n",
+          out);
+}
+
+static int dispatch(int argc, char **argv) {
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    const char *name = argv[1];
+    bool wants_help = !strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i]->name) == 0)
+            return commands[i]->run(argc - 1, argv + 1);
+        if (wants_help && argc > 2 && strcmp(argv[2], commands[i]->name) == 0)
+            return fputs(commands[i]->help, stdout) < 0;
+    }
+    if (wants_help) {
+        print_help(stdout);
+        return 0;
+    }
+    if (strcmp(name, "--version") == 0)
+        return puts("ampprof " AMPPROF_VERSION) < 0;
+    say("unknown command '%s'; 'ampprof --help' lists the commands", name);
+    return EXIT_USAGE;
+}
+
+/* Otherwise a file of ours could get the number of a closed stream, and receive our messages. These
+ * close on exec, so a job still finds the stream closed. */
+static void occupy_closed_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+int main(int argc, char **argv) {
+    occupy_closed_streams();
+    int status = dispatch(argc, argv);
+    if ((fflush(stdout) || ferror(stdout)) && status == 0) {
+        say("cannot write the output: %s", strerror(errno));
+        return EXIT_ERROR;
+    }
+    return status;
+}

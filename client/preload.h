@@ -1,0 +1,14 @@
+/* Sets up the environment of a process that is to run under the shim. */
+#ifndef CLIENT_PRELOAD_H
+#define CLIENT_PRELOAD_H
+
+struct preload {
+    const char *shim; /* from install_find_shim */
+    const char *run_id, *journals;
+    const char *socket; /* "" for no daemon */
+};
+
+/* Call it in the child, between fork and exec. `preload` is a struct preload. */
+void preload_apply(const void *preload);
+
+#endif

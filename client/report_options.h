@@ -1,0 +1,22 @@
+/* The options that commands which report have in common. Each function exits on bad usage. */
+#ifndef CLIENT_REPORT_OPTIONS_H
+#define CLIENT_REPORT_OPTIONS_H
+
+#include "client/command.h"
+#include "client/table.h"
+
+#define FORMAT_HELP "  --format F    table (the default), json, csv or markdown\n"
+#define MEASURE_HELP                                                                               \
+    "  --basis B     measure coverage by flops, bytes, calls or gpu_time; by default flops, or\n"  \
+    "                calls if some FLOPs are not known\n"                                          \
+    "  --dtype D     measure one dtype, such as fp16, in place of all low precision\n"
+
+/* NULL gives the default. */
+enum format parse_format(const struct command *command, const char *name);
+
+void check_measure(const struct command *command, const char *basis, const char *dtype);
+
+/* Refuses operands beyond the first `allowed`. */
+void check_operand_count(const struct command *command, char **operands, size_t allowed);
+
+#endif

@@ -1,0 +1,86 @@
+#include "client/run_id.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/buffer.h"
+#include "common/job_env.h"
+#include "common/text.h"
+
+/* Its value cannot be the id: it is "none" unless the user chooses one. */
+#define TORCHRUN_VARIABLE "TORCHELASTIC_RUN_ID"
+
+enum { ANCESTORS_MAX = 16, STAT_PARENT = 4, STAT_START_TIME = 22 };
+
+static int read_file(struct buffer *content, const char *path) {
+    buffer_clear(content);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return -errno;
+    char bytes[4096];
+    for (size_t size; (size = fread(bytes, 1, sizeof bytes, file));)
+        buffer_append(content, bytes, size);
+    fclose(file);
+    return content->size && !content->failed ? 0 : -EIO;
+}
+
+static int read_process_file(struct buffer *content, int64_t pid, const char *name) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%lld/%s", (long long)pid, name);
+    return read_file(content, path);
+}
+
+/* A numeric field of /proc/PID/stat, counted as in proc(5); -1 if it cannot be read. */
+static int64_t stat_field(struct buffer *scratch, int64_t pid, int number) {
+    /* The second field, in parentheses, may hold anything. */
+    char *rest = read_process_file(scratch, pid, "stat") ? NULL : strrchr(scratch->data, ')');
+    const char *field = NULL;
+    for (int i = 2; rest && i <= number; i++)
+        field = strsep(&rest, " ");
+    int64_t value;
+    return rest && field && text_to_number(field, INT64_MAX, &value) == 0 ? value : -1;
+}
+
+static bool has_variable(const struct buffer *environment, const char *prefix) {
+    for (size_t at = 0; at < environment->size; at += strlen(environment->data + at) + 1)
+        if (text_starts_with(environment->data + at, prefix))
+            return true;
+    return false;
+}
+
+/* torchrun is the nearest ancestor that did not itself start with the variable. */
+static int64_t find_torchrun(struct buffer *scratch) {
+    int64_t pid = getppid();
+    for (int i = 0; i < ANCESTORS_MAX && pid > 0; i++) {
+        if (read_process_file(scratch, pid, "environ"))
+            break;
+        if (!has_variable(scratch, TORCHRUN_VARIABLE "="))
+            return pid;
+        pid = stat_field(scratch, pid, STAT_PARENT);
+    }
+    return -1;
+}
+
+static bool is_torchrun(struct buffer *scratch, int64_t pid) {
+    /* A variable that someone set by hand must not merge all the jobs of their shell. */
+    return read_process_file(scratch, pid, "maps") == 0 && strstr(scratch->data, "/libtorch");
+}
+
+void run_id_choose(char id[ID_MAX + 1], const char *const *labels) {
+    struct buffer scratch = {0};
+    int64_t pid = job_env_get(TORCHRUN_VARIABLE) ? find_torchrun(&scratch) : -1;
+    int64_t started =
+        pid > 0 && is_torchrun(&scratch, pid) ? stat_field(&scratch, pid, STAT_START_TIME) : -1;
+    if (started >= 0 && read_file(&scratch, "/proc/sys/kernel/random/boot_id") == 0) {
+        buffer_printf(&scratch, "%lld %lld", (long long)pid, (long long)started);
+        uint64_t hash = id_hash(ID_HASH_START, buffer_text(&scratch));
+        for (; *labels; labels++)
+            hash = id_hash(hash, *labels);
+        snprintf(id, ID_MAX + 1, "%016llx", (unsigned long long)hash);
+    } else {
+        id_generate(id, RUN_ID_DIGITS);
+    }
+    buffer_free(&scratch);
+}

@@ -1,0 +1,105 @@
+#include "client/table.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/command.h"
+#include "client/display.h"
+
+static void escape_csv(struct buffer *out, const char *text) {
+    /* A spreadsheet would run such a cell as a formula, even after leading blanks. */
+    char first = text[strspn(text, " \t\r\n")];
+    bool formula = (first && strchr("=+-@", first)) || *text == '\t' || *text == '\r';
+    bool quoted = formula || strpbrk(text, ",;\"\t\r\n");
+    buffer_printf(out, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
+    for (; *text; text++)
+        buffer_append(out, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
+    buffer_append_text(out, quoted ? "\"" : "");
+}
+
+static void escape_markdown(struct buffer *out, const char *text) {
+    struct buffer plain = {0};
+    display_escape(&plain, text);
+    for (const char *at = buffer_text(&plain); *at; at++)
+        buffer_printf(out, strchr("\\`*_[]<>|~&$#", *at) ? "\\%c" : "%c", *at);
+    out->failed |= plain.failed;
+    buffer_free(&plain);
+}
+
+static void escape(struct buffer *out, enum format format, const char *text) {
+    if (format == FORMAT_CSV)
+        escape_csv(out, text);
+    else if (format == FORMAT_MARKDOWN)
+        escape_markdown(out, text);
+    else
+        display_escape(out, text);
+}
+
+static void end_cell(struct table *table) {
+    buffer_append(&table->cells, "", 1);
+    table->cell_count++;
+}
+
+void table_add(struct table *table, const char *text) {
+    escape(&table->cells, table->format, text ? text : table->format == FORMAT_CSV ? "" : "-");
+    end_cell(table);
+}
+
+void table_add_number(struct table *table, double number, const char *label) {
+    if (table->format != FORMAT_CSV || isnan(number)) {
+        table_add(table, isnan(number) ? NULL : label);
+        return;
+    }
+    buffer_printf(&table->cells, number >= 1 && number < 1e17 ? "%.17g" : "%.15g", number);
+    end_cell(table);
+}
+
+static void print_cell(const struct table *table, size_t index, size_t width, const char *text) {
+    const struct column *column = &table->columns[index];
+    bool last = !column[1].title;
+    int padding = table->format == FORMAT_TABLE ? (int)(width - display_width(text)) : 0;
+    if (table->format == FORMAT_CSV)
+        printf("%s%s", text, last ? "\n" : ",");
+    else if (table->format == FORMAT_MARKDOWN)
+        printf("| %s %s", text, last ? "|\n" : "");
+    else if (column->is_number)
+        printf("%*s%s%s", padding, "", text, last ? "\n" : "  ");
+    else
+        printf("%s%*s%s", text, last ? 0 : padding, "", last ? "\n" : "  ");
+}
+
+void table_print(struct table *table) {
+    if (table->cells.failed) {
+        say("out of memory");
+        exit(EXIT_ERROR);
+    }
+    size_t widths[TABLE_COLUMNS_MAX] = {0}, count = 0;
+    do
+        widths[count] = display_width(table->columns[count].title);
+    while (++count < TABLE_COLUMNS_MAX && table->columns[count].title);
+    const char *cell = buffer_text(&table->cells);
+    for (size_t i = 0; i < table->cell_count; i++, cell += strlen(cell) + 1)
+        if (display_width(cell) > widths[i % count])
+            widths[i % count] = display_width(cell);
+
+    for (size_t i = 0; i < count; i++)
+        print_cell(table, i, widths[i], table->columns[i].title);
+    for (size_t i = 0; table->format == FORMAT_MARKDOWN && i < count; i++)
+        print_cell(table, i, 0, table->columns[i].is_number ? "---:" : "---");
+    cell = buffer_text(&table->cells);
+    for (size_t i = 0; i < table->cell_count; i++, cell += strlen(cell) + 1)
+        print_cell(table, i % count, widths[i % count], cell);
+    buffer_free(&table->cells);
+}
+
+void print_paragraph(enum format format, const char *text) {
+    if (format == FORMAT_CSV)
+        return;
+    struct buffer line = {0};
+    escape(&line, format, text);
+    /* Two spaces keep Markdown's lines apart. */
+    printf("%s%s\n", buffer_text(&line), format == FORMAT_MARKDOWN && *text ? "  " : "");
+    buffer_free(&line);
+}
