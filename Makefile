@@ -1,0 +1,134 @@
+# Targets: all (the default), demo, test, lint, format, test-matrix, bench, clean.
+# PYTHON=/path/to/python uses an existing environment in place of the cached one.
+
+BUILD  ?= build
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes \
+            -Wmissing-prototypes -Wvla $(WERROR)
+# The journal's 128-bit counters need cmpxchg16b.
+ARCH_FLAGS := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-mcx16)
+C_FLAGS := -std=c11 -D_GNU_SOURCE -I. $(ARCH_FLAGS) $(WARNINGS)
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+DAEMON_LIBS := -luv -lnanomsg -lsqlite3 -lcjson -lmicrohttpd
+CLIENT_LIBS := -lcjson
+
+COMMON_SOURCES := $(wildcard common/*.c)
+SHIM_SOURCES   := $(wildcard shim/*.c shim/*/*.c)
+DAEMON_SOURCES := $(wildcard daemon/*.c)
+CLIENT_SOURCES := $(wildcard client/*.c)
+UNIT_SOURCES   := $(wildcard tests/unit/test_*.c)
+C_SOURCES := $(COMMON_SOURCES) $(SHIM_SOURCES) $(DAEMON_SOURCES) $(CLIENT_SOURCES) \
+             $(wildcard tests/*/*.c tests/*/*/*.c)
+C_HEADERS := $(wildcard $(addsuffix *.h,$(sort $(dir $(C_SOURCES)))))
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+shim_objects = $(patsubst %.c,$(BUILD)/shim-obj/%.o,$(1))
+
+PROGRAMS   := $(BUILD)/ampprof $(BUILD)/ampprofd
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
+
+.PHONY: all demo test test-programs unit test-matrix bench lint format clean
+.SECONDARY:
+
+all: $(PROGRAMS) $(BUILD)/libampprof.so
+
+$(BUILD)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+# Exceptions pass through the shim's wrapper, so it keeps its unwind tables.
+$(BUILD)/shim-obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -fasynchronous-unwind-tables \
+	    -ffunction-sections -include shim/glibc_compat.h -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/daemon/db.o: schema.sql
+$(BUILD)/obj/daemon/pages.o: $(wildcard web/*)
+
+$(BUILD)/obj/common.a: $(call objects,$(COMMON_SOURCES))
+$(BUILD)/shim-obj/common.a: $(call shim_objects,$(COMMON_SOURCES))
+$(BUILD)/obj/daemon.a: $(call objects,$(filter-out %/main.c,$(DAEMON_SOURCES)))
+$(BUILD)/obj/client.a: $(call objects,$(filter-out %/main.c,$(CLIENT_SOURCES)))
+$(BUILD)/%.a:
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/ampprof: $(addprefix $(BUILD)/obj/,client/main.o client.a common.a)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CLIENT_LIBS) -o $@
+
+$(BUILD)/ampprofd: $(addprefix $(BUILD)/obj/,daemon/main.o daemon.a common.a)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
+
+$(BUILD)/libampprof.so: $(call shim_objects,$(SHIM_SOURCES)) $(BUILD)/shim-obj/common.a \
+                        shim/exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--version-script=shim/exports.map \
+	    -Wl,-z,defs,-z,now,--gc-sections $(filter-out %.map,$^) -o $@
+
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o \
+                       $(addprefix $(BUILD)/obj/,daemon.a client.a common.a)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -lcmocka -o $@
+
+# The shim's own recorder and sender, driven without a framework.
+$(BUILD)/tests/drive_recorder: $(call objects,tests/e2e/programs/drive_recorder.c shim/recorder.c \
+                                              shim/sender.c) $(BUILD)/obj/common.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+
+test-programs: $(PROGRAMS) $(UNIT_TESTS) $(BUILD)/tests/drive_recorder
+
+unit: $(UNIT_TESTS)
+	@set -e; for test in $^; do $$test; done
+
+-include $(shell find $(BUILD)/obj $(BUILD)/shim-obj -name '*.d' 2>/dev/null)
+
+# The targets below install what they need first, so they build in a second make.
+SUBMAKE = $(MAKE) -s --no-print-directory $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$$(nproc))
+SANITIZED = BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZE)'
+export AMPPROF_BUILD := $(abspath $(BUILD))
+
+# Shell commands that print an interpreter's path, and install it if need be.
+TOOLS = scripts/python-env tools -r scripts/requirements-tools.txt
+torch_python = $(if $(PYTHON),command -v '$(PYTHON)' || { echo "PYTHON: not found" >&2; false; }, \
+                    scripts/python-env torch $(addprefix -r scripts/requirements-,$(1)))
+
+demo:
+	@scripts/install-packages build
+	@$(SUBMAKE) all
+	@python=$$($(call torch_python,torch.txt)) && \
+	    $(BUILD)/ampprof run --model ampprof-demo --model-version bf16 -- \
+	        "$$python" examples/train_char_model.py
+
+test:
+	@scripts/install-packages build test
+	@$(SUBMAKE) all test-programs
+	@$(SUBMAKE) $(SANITIZED) test-programs
+	@ln -sf ../libampprof.so $(BUILD)/sanitized/libampprof.so
+	@$(SUBMAKE) unit
+	@$(SUBMAKE) $(SANITIZED) unit
+	@tools=$$($(TOOLS)) && python=$$($(call torch_python,torch.txt test.txt)) && \
+	    "$$tools" -m pytest -n 2 --python "$$python" $(PYTEST_ARGS)
+
+test-matrix:
+	@scripts/install-packages build test
+	@$(SUBMAKE) all
+	@tools=$$($(TOOLS)) && scripts/test-matrix "$$tools" $(MATRIX)
+
+bench:
+	@scripts/install-packages build
+	@$(SUBMAKE) all
+	@python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/overhead.py $(BENCH_ARGS)
+
+lint:
+	@scripts/install-packages build test lint
+	@$(SUBMAKE) BUILD=$(BUILD)/lint WERROR=-Werror all test-programs
+	@tools=$$($(TOOLS)) && scripts/lint "$$tools" '$(C_FLAGS)' $(C_SOURCES) $(C_HEADERS)
+
+format:
+	@tools=$$($(TOOLS)) && "$${tools%/*}/clang-format" -i $(C_SOURCES) $(C_HEADERS) && \
+	    "$$tools" -m ruff format -q
+
+clean:
+	rm -rf $(BUILD)
