@@ -109,7 +109,7 @@ test:
 	@$(SUBMAKE) unit
 	@$(SUBMAKE) $(SANITIZED) unit
 	@tools=$$($(TOOLS)) && python=$$($(call torch_python,torch.txt test.txt)) && \
-	    "$$tools" -m pytest -n 2 --python "$$python" $(PYTEST_ARGS)
+	    PYTHON="$$python" "$$tools" -m pytest -n 2 $(PYTEST_ARGS)
 
 test-matrix:
 	@scripts/install-packages build test

@@ -139,10 +139,10 @@ static void judge_hook(cJSON *checks, const struct trial *trial, const struct ch
 static void judge(cJSON *checks, const char *python, const struct trial *trial,
                   const struct child_result *run) {
     struct error told;
-    const char *output = buffer_text(&run->output);
+    const char *output = run->output.size ? run->output.data : "it printed nothing";
     if (!find_told(&run->output, "python", &told)) {
         add_check(checks, "python", false, "%s did not work as a Python: %.*s", python,
-                  (int)strcspn(output, "\n"), *output ? output : "it printed nothing");
+                  (int)strcspn(output, "\n"), output);
         return;
     }
     add_check(checks, "python", true, "%s", told.text);

@@ -46,7 +46,7 @@ int launch_check(const struct launch_options *options, struct error *error) {
 
 /* "train" for `python src/train.py`, and the module for `python -m pkg.train`. */
 static void name_after_script(const char *const *command, char *name, size_t size) {
-    const char *script = NULL, *module = NULL;
+    const char *program = command[0], *script = NULL, *module = NULL;
     for (size_t i = 0; command[i] && !script; i++) {
         const char *word = command[i];
         if (i && strcmp(command[i - 1], "-m") == 0 && !text_starts_with(word, "torch."))
@@ -56,7 +56,7 @@ static void name_after_script(const char *const *command, char *name, size_t siz
                  (text_ends_with(word, ".py") || text_ends_with(word, ".sh")))
             script = word;
     }
-    const char *path = script ? script : module ? module : command[0];
+    const char *path = script ? script : module ? module : program ? program : "";
     const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     snprintf(name, size, "%.*s", (int)(strlen(file) - (script ? strlen(".py") : 0)), file);
 }

@@ -8,7 +8,7 @@ struct preload {
     const char *socket; /* "" for no daemon */
 };
 
-/* Call it in the child, between fork and exec. `preload` is a struct preload. */
-void preload_apply(const void *preload);
+/* Call it in the child, between fork and exec. `context` is a struct preload. */
+void preload_apply(const void *context);
 
 #endif

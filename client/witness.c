@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <string.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -26,9 +26,8 @@ struct question {
  */
 static void take_the_jobs_name(const char *const *command) {
     char *own_start = program_invocation_name;
-    size_t own_size = (size_t)(command[0] - own_start) - 1;
-    memset(own_start, ' ', own_size);
-    memcpy(own_start, WITNESS_NAME, own_size < strlen(WITNESS_NAME) ? 0 : strlen(WITNESS_NAME));
+    int own_size = (int)(command[0] - own_start);
+    snprintf(own_start, (size_t)own_size, "%-*s", own_size, WITNESS_NAME);
     prctl(PR_SET_NAME, WITNESS_NAME);
 }
 

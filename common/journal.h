@@ -90,8 +90,8 @@ int journal_note(struct journal *journal, const char *key, const char *value);
 /* The key's latest value, or NULL. */
 const char *journal_find_note(const struct journal *journal, const char *key);
 
-/* Finds or appends the row for `key`, in linear time. NULL when the journal is full. */
-struct journal_row *journal_row(struct journal *journal, const struct row_key *key);
+/* Finds or appends the row for a key, in linear time. NULL when the journal is full. */
+struct journal_row *journal_row(struct journal *journal, const struct row_key *wanted);
 
 /* Adds one call. Lock-free. */
 void journal_row_add(struct journal_row *row, const struct work *work);

@@ -49,7 +49,8 @@ static const struct rule aten_rules[] = {
      "unbind unfold unsafe_split unsafe_split_with_sizes unsafe_view unsqueeze view "
      "view_as_complex view_as_real values indices crow_indices col_indices ccol_indices "
      "row_indices nested_view_from_buffer nested_view_from_jagged nested_get_values "
-     "mkldnn_reshape is_same_size is_set_to is_pinned is_coalesced has_same_storage_numel nnz "
+     "mkldnn_reshape sparse_broadcast_to is_same_size is_set_to is_pinned is_coalesced "
+     "has_same_storage_numel nnz "
      "sparse_dim dense_dim record_stream fused_sdp_choice",
      ""},
     {CLASS_MEMORY,

@@ -22,8 +22,8 @@ int uplink_flush(struct uplink *uplink, struct journal *journal, const char *soc
 
     struct wire_ack ack = {0};
     int result = req_exchange(&uplink->socket, &uplink->request, &uplink->reply, ACK_MAX, deadline);
-    if (!result)
-        result = wire_decode_ack(&uplink->reply, &ack, NULL);
+    if (!result && wire_decode_ack(&uplink->reply, &ack, NULL))
+        result = -EPROTO;
     if (!result) {
         uplink->interval_ms = ack.interval_ms;
         if (ack.verdict != VERDICT_STORED)

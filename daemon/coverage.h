@@ -11,8 +11,8 @@ struct coverage {
 };
 
 /* Takes the names that the database holds. `flops` and `bytes` may be NaN. */
-void coverage_add(struct coverage *coverage, const char *op_class, const char *dtype, double calls,
-                  double flops, double bytes);
+void coverage_add(struct coverage *coverage, const char *class_name, const char *dtype_name,
+                  double calls, double flops, double bytes);
 
 /* Adds the "coverage" member to `parent`. */
 void coverage_write(const struct coverage *coverage, struct measure_by by, cJSON *parent);

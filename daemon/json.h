@@ -20,11 +20,12 @@ void json_init(void);
 /* Whether an allocation has failed on this thread since the last call. */
 bool json_failed(void);
 
-void json_add_text(cJSON *object, const char *key, const char *text_or_null);
-void json_add_count(cJSON *object, const char *key, int64_t count_or_negative);
-void json_add_flag(cJSON *object, const char *key, int64_t flag_or_negative);
-void json_add_time(cJSON *object, const char *key, int64_t ms_or_negative);
-void json_add_amount(cJSON *object, const char *key, double whole_number_or_nan);
+/* Not known is NULL for text, NaN for an amount, and negative for the rest. */
+void json_add_text(cJSON *object, const char *key, const char *text);
+void json_add_count(cJSON *object, const char *key, int64_t count);
+void json_add_flag(cJSON *object, const char *key, int64_t flag);
+void json_add_time(cJSON *object, const char *key, int64_t ms);
+void json_add_amount(cJSON *object, const char *key, double amount);
 
 /* Appends a new object to `array` and returns it. */
 cJSON *json_append_object(cJSON *array);

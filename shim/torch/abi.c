@@ -119,9 +119,9 @@ const char *abi_device_name(int device_type) {
 }
 
 enum dtype abi_autocast_dtype(uint64_t autocast_keys) {
-    for (int8_t i = 0; i < TORCH_DEVICE_COUNT; i++)
+    for (int i = 0; i < TORCH_DEVICE_COUNT; i++)
         if (keys.autocast_bit[i] & autocast_keys)
-            return abi_scalar_type(abi.autocast_scalar_type(i)).dtype;
+            return abi_scalar_type(abi.autocast_scalar_type((int8_t)i)).dtype;
     return DTYPE_OTHER;
 }
 
@@ -156,8 +156,8 @@ static int find_keys(struct error *error) {
         bool required;
     } wanted[] = {
         {"Dense", &abi.dense_keys, true},
-        {"Sparse", &abi.sparse_keys, true},
-        {"SparseCsr", &abi.sparse_keys, true},
+        {"Sparse", &abi.shapeless_keys, true},
+        {"SparseCsr", &abi.shapeless_keys, true},
         {"NestedTensor", &abi.shapeless_keys, true},
         {"Python", &abi.unwrapping_keys, true},
         {"Functionalize", &abi.unwrapping_keys, false},
@@ -176,7 +176,6 @@ static int find_keys(struct error *error) {
             return fail(error, ENOSYS, "its dispatch key %s was not found", wanted[i].name);
         *wanted[i].set |= bit;
     }
-    abi.shapeless_keys |= abi.sparse_keys;
 
     for (size_t i = 0; i < TORCH_DEVICE_COUNT; i++) {
         keys.backend[i] = find_key(devices[i].backend_key);

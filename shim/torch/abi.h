@@ -145,8 +145,7 @@ struct torch_abi {
 
     /* Sets of dispatch keys, which are found by name. */
     uint64_t dense_keys;
-    uint64_t sparse_keys;
-    uint64_t shapeless_keys;  /* sparse or nested: the sizes do not describe the work */
+    uint64_t shapeless_keys;  /* sparse or nested: sizes and numel do not describe the data */
     uint64_t unwrapping_keys; /* subclasses, modes and transforms: they call the op again */
     uint64_t fake_keys;
     uint64_t autocast_keys;    /* all of them */
@@ -193,7 +192,7 @@ static inline const struct torch_tensor *abi_tensor(const struct torch_value *va
         return NULL;
     const struct torch_tensor *tensor =
         (const void *)((const char *)value->as.pointer + abi.tensor_offset);
-    return tensor->keys ? tensor : NULL;
+    return tensor->has_device ? tensor : NULL;
 }
 
 /* Empty unless the value is a list: a c10::detail::ListImpl, with its std::vector at byte 16. */

@@ -22,8 +22,7 @@ static inline void add_tensor(struct input_summary *summary, const struct torch_
     }
     if (!summary->first)
         summary->first = tensor;
-    if (tensor->has_device)
-        add_device(summary, tensor->device_type);
+    add_device(summary, tensor->device_type);
     struct torch_scalar_type type = abi_scalar_type(tensor->scalar_type);
     summary->bytes += (wide_count)(uint64_t)tensor->numel * type.size;
     summary->has_complex |= type.is_complex;
@@ -124,8 +123,7 @@ void measure_call(const struct torch_op *op, const struct input_summary *summary
         .dtype = compute_dtype(op, summary),
     };
     *work = (struct work){.bytes = summary->bytes};
-    /* A sparse tensor's numel is that of its dense twin. */
-    if (summary->has_unknown_size || (summary->keys & abi.sparse_keys))
+    if (summary->has_unknown_size || (summary->keys & abi.shapeless_keys))
         *work = (struct work){.unknown = UNKNOWN_BYTES};
     struct torch_values inputs = summary->inputs;
     wide_count flops = 0;
@@ -150,7 +148,7 @@ static void record_cast(const struct torch_value *source_value, int64_t to,
     key.dtype = from.dtype;
     key.to_dtype = dtype_of(to);
     struct work work = {.unknown = UNKNOWN_FLOPS};
-    if (from.size && !(source->keys & abi.sparse_keys))
+    if (from.size && !(source->keys & abi.shapeless_keys))
         work.bytes = (wide_count)(uint64_t)source->numel * from.size;
     else
         work.unknown |= UNKNOWN_BYTES;

@@ -44,7 +44,7 @@ struct torch_op {
 };
 
 /* -ENOENT: the record is a named scope, not an op. -ENOSPC: there are too many different ops. */
-int torch_op_find(const struct torch_record *record, const struct torch_op **op);
+int torch_op_find(const struct torch_record *record, const struct torch_op **found);
 
 /* Fills in an op's class, traits, operand and formula from its name. */
 void torch_op_apply_rules(struct torch_op *op);

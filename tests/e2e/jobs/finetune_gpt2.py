@@ -1,0 +1,23 @@
+"""Fine-tunes distilgpt2 for a few steps, the ordinary way."""
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+NAME = "distilbert/distilgpt2"
+TEXTS = [
+    "The profiler counts every operator as it reaches its kernel, and says which type it used.",
+    "A week of training is too long to find out that half of it ran in single precision.",
+]
+
+tokenizer = AutoTokenizer.from_pretrained(NAME)
+model = AutoModelForCausalLM.from_pretrained(NAME).train()
+optimizer = torch.optim.AdamW(model.parameters(), lr=5e-5)
+batch = tokenizer(TEXTS, return_tensors="pt", truncation=True, max_length=8)
+assert batch["input_ids"].shape == (2, 8)
+for _ in range(3):
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        loss = model(**batch, labels=batch["input_ids"]).loss
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    print(loss.item())

@@ -1,0 +1,38 @@
+"""A step is one cycle of backward passes and then an update."""
+
+import pytest
+
+from support import rows
+
+pytestmark = pytest.mark.matrix
+
+
+@pytest.mark.parametrize("loop", ["two_optimizers", "accumulation", "scaler", "in_backward"])
+def test_five_cycles_are_five_steps(amp, loop):
+    assert amp.profile("steps.py", loop)["run"]["steps"] == 5
+
+
+@pytest.mark.parametrize("loop", ["by_hand", "inference"])
+def test_steps_are_null_where_no_update_can_be_seen(amp, loop):
+    document = amp.profile("steps.py", loop)
+    assert document["run"]["steps"] is None
+    assert rows(document, "aten::addmm")
+
+
+def test_a_closure_is_forward_and_backward_work_inside_one_step(amp):
+    document = amp.profile("steps.py", "closure")
+    assert document["run"]["steps"] == 5
+    phases = {
+        (op, phase) for op, _, phase in rows(document, "aten::addmm", "aten::mm", "aten::neg")
+    }
+    assert phases == {
+        ("aten::addmm", "forward"),
+        ("aten::mm", "backward"),
+        ("aten::neg", "optimizer"),
+    }
+
+
+def test_an_optimizer_that_wraps_another_takes_one_step(amp):
+    document = amp.profile("steps.py", "wrapped")
+    assert document["run"]["steps"] == 5
+    assert rows(document, "aten::lerp_") == {("aten::lerp_", "fp32", "optimizer"): (20, None)}

@@ -1,0 +1,101 @@
+"""A second implementation of the wire format, from its description, on the real libnanomsg."""
+
+import ctypes
+import struct
+
+REPORT, ACK, QUERY, ANSWER = 1, 2, 3, 4
+SOURCE, NOTE, ROW, PATH = 1, 2, 3, 4
+STORED, RETRY, REFUSED = 0, 1, 2
+DTYPES = ["other", "fp64", "fp32", "bf16", "fp16", "fp8", "fp4", "int"]
+CLASSES = ["other", "matmul", "conv", "attention", "norm", "reduce", "elementwise", "cast"]
+SOURCE_LAYOUT = struct.Struct("<BBIQqqQQ")
+
+
+def message(kind, *body, version=1):
+    return b"AMPW" + struct.pack("<HH", version, kind) + b"".join(body)
+
+
+def record(tag, *content):
+    parts = [part.encode() + b"\0" if isinstance(part, str) else part for part in content]
+    return struct.pack("<BI", tag, sum(map(len, parts))) + b"".join(parts)
+
+
+def source(run="run", name="source", *, sequence=1, role=0, state=1, started=1000, steps=0):
+    numbers = SOURCE_LAYOUT.pack(role, state, 1, sequence, started, started + 1, steps, 0)
+    return record(SOURCE, run, name, numbers)
+
+
+def row(op, calls, flops=None, size=None, dtype="bf16", op_class="matmul"):
+    unknown = (flops is None) + 2 * (size is None)
+    small = bytes([0, CLASSES.index(op_class), DTYPES.index(dtype), 0, 0, unknown])
+    totals = [(value or 0).to_bytes(16, "little") for value in (flops, size)]
+    return record(ROW, op, "", "cpu", small, struct.pack("<Q", calls), *totals)
+
+
+def ack(verdict, interval_ms=0):
+    return message(ACK, struct.pack("<HI", verdict, interval_ms))
+
+
+def parse_report(payload):
+    """Returns the sequence number, the state, the notes and {op: (calls, flops)}."""
+    assert payload[:8] == message(REPORT)
+    at, notes, rows = 8, {}, {}
+    while at < len(payload):
+        tag, size = struct.unpack_from("<BI", payload, at)
+        content, at = payload[at + 5 : at + 5 + size], at + 5 + size
+        if tag == SOURCE:
+            _, state, _, sequence, *_ = SOURCE_LAYOUT.unpack(content.split(b"\0", 2)[2])
+        elif tag == NOTE:
+            key, value, _ = content.decode().split("\0")
+            notes[key] = value
+        else:
+            op, _, _, numbers = content.split(b"\0", 3)
+            calls, flops = numbers[6:14], numbers[14:30]
+            rows[op.decode()] = tuple(int.from_bytes(n, "little") for n in (calls, flops))
+    return sequence, state, notes, rows
+
+
+class Socket:
+    REQ, REP = 48, 49
+
+    def __init__(self, protocol, path):
+        self.library = ctypes.CDLL("libnanomsg.so.5")
+        self.number = self.library.nn_socket(1, protocol)
+        receive_timeout, two_minutes = 5, ctypes.c_int(120_000)
+        self.library.nn_setsockopt(
+            self.number, 0, receive_timeout, ctypes.byref(two_minutes), ctypes.c_size_t(4)
+        )
+        address = f"ipc://{path}".encode()
+        assert len(address) < 108, "libnanomsg would abort; use a shorter temporary folder"
+        attach = self.library.nn_connect if protocol == self.REQ else self.library.nn_bind
+        assert attach(self.number, address) >= 0
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.library.nn_close(self.number)
+
+    def send(self, payload):
+        size = len(payload)
+        assert self.library.nn_send(self.number, payload, ctypes.c_size_t(size), 0) == size
+
+    def receive(self):
+        space = ctypes.create_string_buffer(1 << 20)
+        size = self.library.nn_recv(self.number, space, ctypes.c_size_t(len(space)), 0)
+        assert size >= 0, "no message came"
+        return space.raw[:size]
+
+    def verdict(self, payload):
+        self.send(payload)
+        reply = self.receive()
+        assert reply[:8] == message(ACK)
+        assert len(reply) <= 24
+        return struct.unpack_from("<H", reply, 8)[0]
+
+    def report(self, *records):
+        return self.verdict(message(REPORT, *records))
+
+
+def connect(amp):
+    return Socket(Socket.REQ, amp.daemon()["socket"])
