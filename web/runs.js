@@ -18,7 +18,10 @@ function runTable(runs) {
     { title: "Steps", number: true, cell: ({ run }) => count(run.steps) },
     { title: "Coverage", number: true, cell: ({ coverage }) => percent(coverage.low_precision) },
     { title: "Basis", cell: ({ coverage }) => coverage.basis && BASIS_NAMES[coverage.basis] },
-    { title: "Dtypes", cell: ({ coverage }) => shareBar(coverage.basis && coverage[coverage.basis]) },
+    {
+      title: "Dtypes",
+      cell: ({ coverage }) => shareBar(coverage.basis && coverage[coverage.basis]),
+    },
   ], runs);
 }
 
@@ -38,5 +41,6 @@ export async function runsPage() {
     location.search ? "No run matches. Start one with " : "No runs yet. Start one with ",
     element("code", {}, "ampprof run -- python train.py")
   );
-  return { title: "Runs", content: [runs.length ? runTable(runs) : empty, next && olderLink(next)] };
+  const content = [runs.length ? runTable(runs) : empty, next && olderLink(next)];
+  return { title: "Runs", content };
 }

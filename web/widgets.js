@@ -50,7 +50,7 @@ export function table(label, columns, rows) {
   const titles = columns.map((column, i) => element("th", classes[i], column.title));
   const body = element("tbody", {});
   for (const row of rows) {
-    const cells = columns.map((column, i) => element("td", classes[i], column.cell(row) || UNKNOWN));
+    const cells = columns.map(({ cell }, i) => element("td", classes[i], cell(row) || UNKNOWN));
     body.append(element("tr", {}, ...cells));
   }
   const head = element("thead", {}, element("tr", {}, ...titles));
