@@ -22,6 +22,7 @@ enum {
     ANNOUNCE_TIMEOUT_MS = 100, /* signals for the job wait this long at most */
     ANNOUNCE_RETRY_MS = 100,
     HEARTBEAT_MS = 10000,
+    BACKLOG_JOURNALS = 256,
     CLOSING_TIMEOUT_MS = 1200, /* with the shim's own wait, under the promised two seconds */
 };
 
@@ -50,17 +51,30 @@ static int begin_recording(struct recording *recording, const struct launch_opti
     return 0;
 }
 
+/* A daemon that the user has stopped stays stopped, until journals pile up without it. */
+static void check_backlog(struct recording *recording) {
+    const struct paths *paths = &recording->link.paths;
+    int count = journal_count_files(paths->journals);
+    if (count >= BACKLOG_JOURNALS && recording->link.may_start)
+        autostart_daemon(paths, deadline_in(0), NULL);
+    if (count == JOURNAL_FILES_MAX)
+        journal_note(&recording->journal, NOTE_BLIND_PREFIX BLIND_LOST_COUNTS,
+                     "new processes may have lost counts: the folder of journals was at its limit");
+}
+
 /* Keeps the daemon told of the launch, less and less often, until the job ends. */
 static void accompany(struct job *job, struct recording *recording) {
     const struct paths *paths = &recording->link.paths;
     if (recording->link.may_start)
         autostart_daemon(paths, deadline_in(0), NULL);
     int64_t wait_ms = ANNOUNCE_RETRY_MS;
-    do {
+    for (bool ended = false; !ended;) {
         int result = uplink_flush(&recording->uplink, &recording->journal, paths->socket,
                                   deadline_in(ANNOUNCE_TIMEOUT_MS));
         wait_ms = !result || 2 * wait_ms > HEARTBEAT_MS ? HEARTBEAT_MS : 2 * wait_ms;
-    } while (!job_wait(job, deadline_in(wait_ms)));
+        ended = job_wait(job, deadline_in(wait_ms));
+        check_backlog(recording);
+    }
 }
 
 static void say_line(void *unused, const char *line) {

@@ -1,5 +1,6 @@
 #include "common/journal.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -85,6 +86,27 @@ static int create_file(struct journal *journal, const char *folder,
     return result;
 }
 
+int journal_count_files(const char *folder) {
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return 0;
+    int count = 0;
+    for (const struct dirent *entry; count < JOURNAL_FILES_MAX && (entry = readdir(entries));)
+        count += text_ends_with(entry->d_name, JOURNAL_SUFFIX);
+    closedir(entries);
+    return count;
+}
+
+static int try_folder(struct journal *journal, const char *folder,
+                      const struct journal_header *header, struct error *error) {
+    if (!folder)
+        return fail(error, ENOENT, "no folder was given for journals");
+    if (journal_count_files(folder) == JOURNAL_FILES_MAX)
+        return fail(error, EDQUOT, "%s is at its limit of %d journals", folder, JOURNAL_FILES_MAX);
+    errno = -create_file(journal, folder, header);
+    return errno ? fail_errno(error, "cannot keep a journal in %s", folder) : 0;
+}
+
 int journal_create(struct journal *journal, const char *folder, enum source_role role,
                    const char *run_id) {
     int64_t now = wall_ms();
@@ -104,11 +126,8 @@ int journal_create(struct journal *journal, const char *folder, enum source_role
     id_generate(header.source_id, SOURCE_ID_DIGITS);
 
     *journal = (struct journal){0};
-    int result = folder ? create_file(journal, folder, &header) : -ENOENT;
-    if (result) {
-        struct error why;
-        errno = -result;
-        fail_errno(&why, "cannot keep a journal in %s", folder ? folder : "any folder");
+    struct error why;
+    if (try_folder(journal, folder, &header, &why)) {
         journal_close(journal);
         if (map(journal, -1, &header))
             return -ENOMEM;

@@ -28,6 +28,8 @@ enum {
     JOURNAL_HEADER_SIZE = 512,
     JOURNAL_ROWS = 8192,
     JOURNAL_NOTES = 256,
+    /* With no daemon, each epoch's data workers would add files until the job's disk was full. */
+    JOURNAL_FILES_MAX = 2048,
 };
 
 struct journal_header {
@@ -74,6 +76,9 @@ struct journal {
  * fails, the journal is in memory and a NOTE_UNJOURNALED says why. Fails only without memory. */
 int journal_create(struct journal *journal, const char *folder, enum source_role role,
                    const char *run_id);
+
+/* The number of journals in `folder`, up to JOURNAL_FILES_MAX. */
+int journal_count_files(const char *folder);
 
 /* Reads a private copy of the file at `fd` and checks all of it. -EBADMSG if it is not valid. */
 int journal_load(struct journal *journal, int fd, struct error *error);

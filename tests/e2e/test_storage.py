@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support import DRIVE_RECORDER, blind_spots, rows
+from support import DRIVE_RECORDER, blind_spots, rows, wait_for
 
 COUNTED = {("op", "bf16", "forward"): (3, 3)}
 # Mounts and processes in here vanish with the script. It gets a /var/tmp of its own.
@@ -118,3 +118,27 @@ def test_a_relative_home_too_deep_for_a_socket_address(each_amp):
     job.communicate("count op 3 1\n")
     assert rows(each_amp.show()) == COUNTED
     assert each_amp.daemon()["counters"]["reports_stored"] > 0
+
+
+def fill_with_journals(amp, count):
+    for index in range(count):
+        (amp.home / f"journals/{index}.journal").touch()
+
+
+def test_journals_stop_at_their_limit_and_the_run_says_so(amp):
+    script = f"echo ready; read go; echo count op 3 1 | {DRIVE_RECORDER}"
+    job = amp.start("run", "--", "sh", "-c", script, env={"AMPPROF_AUTOSTART": "0"})
+    assert job.stdout.readline() == "ready\n"
+    fill_with_journals(amp, 2047)
+    assert job.communicate("go\n")[0] == "done\n"
+    assert len(amp.journals()) == 2048
+    assert "at its limit" in blind_spots(amp.show())["lost-counts"]
+
+
+def test_a_wrapper_starts_a_new_daemon_when_journals_pile_up(amp):
+    job = amp.start("run", "--", "cat")
+    wait_for(amp.runs)
+    amp("daemon", "stop")
+    fill_with_journals(amp, 256)
+    wait_for(lambda: amp.json("daemon", "status", status=None)["running"])
+    assert job.poll() is None
