@@ -76,23 +76,48 @@ static void suffer(int number) {
 
 static void pass_on(struct job *job, const siginfo_t *signal) {
     int number = signal->si_signo;
+    bool stops = number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
     bool sent_to_group = witness_also_got(&job->witness, signal);
+    /* Our copy of a stop may have landed after the group's SIGCONT. */
+    bool must_undo_stop = number == SIGCONT && job->stop_was_passed_on;
+    if (stops || number == SIGCONT) {
+        job->stop_signal = stops ? number : 0;
+        job->stop_was_passed_on = stops && !sent_to_group;
+    }
     if (signal->si_pid == job->pid) {
         /* The job meant its parent, which without us would be ours. */
         if (!sent_to_group)
             kill(getppid(), number);
-    } else if (!sent_to_group || getpgid(job->pid) != getpgrp()) {
+    } else if (!sent_to_group || must_undo_stop || getpgid(job->pid) != getpgrp()) {
         kill(job->pid, number);
     }
-    /* A shell takes its terminal back only when its own child stops. */
-    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
-        suffer(number);
+}
+
+static bool has_ended(struct job *job) {
+    while (waitpid(job->pid, &job->wait_status, WNOHANG | WUNTRACED | WCONTINUED) == job->pid) {
+        if (WIFEXITED(job->wait_status) || WIFSIGNALED(job->wait_status))
+            return true;
+        job->stopped = WIFSTOPPED(job->wait_status);
+    }
+    return false;
+}
+
+/* A shell takes its terminal back only when its own child stops. But the job may handle the signal
+ * and go on, and whoever stops only the job will continue only the job: so both must hold. */
+static void stop_with_job(struct job *job) {
+    sigset_t pending;
+    if (!job->stopped || !job->stop_signal || sigpending(&pending) ||
+        sigismember(&pending, SIGCONT))
+        return;
+    suffer(job->stop_signal);
+    job->stop_signal = 0;
 }
 
 bool job_wait(struct job *job, struct deadline deadline) {
     sigset_t all;
     sigfillset(&all);
-    while (waitpid(job->pid, &job->wait_status, WNOHANG) != job->pid) {
+    while (!has_ended(job)) {
+        stop_with_job(job);
         const struct timespec left = timespec_from_ms(deadline_left_ms(deadline));
         siginfo_t signal;
         int number = sigtimedwait(&all, &signal, &left);

@@ -14,6 +14,8 @@ struct job {
     pid_t pid;
     struct witness witness;
     int wait_status;
+    int stop_signal; /* one that the wrapper has got and not yet obeyed, or 0 */
+    bool stop_was_passed_on, stopped;
 };
 
 /* Call it before starting any other child. It undoes an inherited SIG_IGN of SIGCHLD, under which

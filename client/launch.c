@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "client/git.h"
 #include "client/run_id.h"
@@ -44,21 +45,32 @@ int launch_check(const struct launch_options *options, struct error *error) {
     return result;
 }
 
+static const char *file_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* The argument of `bash -c` can end like a script's name too, and hold a secret. */
+static bool is_plain_name(const char *word) {
+    return word[0] != '-' && (!strpbrk(file_name(word), " \t\n=;:") || access(word, F_OK) == 0);
+}
+
 /* "train" for `python src/train.py`, and the module for `python -m pkg.train`. */
 static void name_after_script(const char *const *command, char *name, size_t size) {
-    const char *program = command[0], *script = NULL, *module = NULL;
-    for (size_t i = 0; command[i] && !script; i++) {
+    const char *found = command[0] ? command[0] : "";
+    size_t suffix = 0;
+    for (size_t i = 0; command[i]; i++) {
         const char *word = command[i];
-        if (i && strcmp(command[i - 1], "-m") == 0 && !text_starts_with(word, "torch."))
-            module = module ? module : word;
-        else if (!module && !strpbrk(word, "=\n;") && word[0] != '-' &&
-                 !(i && strcmp(command[i - 1], "-c") == 0) &&
-                 (text_ends_with(word, ".py") || text_ends_with(word, ".sh")))
-            script = word;
+        bool is_module =
+            i && strcmp(command[i - 1], "-m") == 0 && !text_starts_with(word, "torch.");
+        bool is_script = text_ends_with(word, ".py") || text_ends_with(word, ".sh");
+        if ((is_module || is_script) && is_plain_name(word)) {
+            found = word;
+            suffix = is_script ? strlen(".py") : 0;
+            break;
+        }
     }
-    const char *path = script ? script : module ? module : program ? program : "";
-    const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    snprintf(name, size, "%.*s", (int)(strlen(file) - (script ? strlen(".py") : 0)), file);
+    snprintf(name, size, "%.*s", (int)(strlen(file_name(found)) - suffix), file_name(found));
 }
 
 /* An empty value, as from an unset shell variable, asks for the default. */
@@ -72,6 +84,17 @@ static void note_command(struct journal *journal, const char *const *command) {
     if (!text.failed)
         journal_note(journal, NOTE_COMMAND, buffer_text(&text));
     buffer_free(&text);
+}
+
+static void note_tag(struct journal *journal, const char *tag) {
+    char key[NOTE_KEY_MAX];
+    int key_length = (int)strcspn(tag, "=");
+    snprintf(key, sizeof key, NOTE_TAG_PREFIX "%.*s", key_length, tag);
+    struct buffer value = {0};
+    secrets_mask_tag(&value, key, tag + key_length + 1);
+    if (!value.failed)
+        journal_note(journal, key, buffer_text(&value));
+    buffer_free(&value);
 }
 
 int launch_begin(struct journal *journal, const char *folder, const struct launch_options *options,
@@ -93,13 +116,8 @@ int launch_begin(struct journal *journal, const char *folder, const struct launc
     for (size_t i = 0; i < COUNT_OF(notes); i++)
         if (notes[i][1][0])
             journal_note(journal, notes[i][0], notes[i][1]);
-    for (size_t i = 0; i < options->tags.count; i++) {
-        const char *tag = options->tags.items[i];
-        char key[NOTE_KEY_MAX];
-        int key_length = (int)strcspn(tag, "=");
-        snprintf(key, sizeof key, NOTE_TAG_PREFIX "%.*s", key_length, tag);
-        journal_note(journal, key, tag + key_length + 1);
-    }
+    for (size_t i = 0; i < options->tags.count; i++)
+        note_tag(journal, options->tags.items[i]);
     note_command(journal, options->command);
     job_env_note_rank(journal);
     return 0;

@@ -10,35 +10,48 @@
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define NAME_CHARACTERS WORD_CHARACTERS "-."
 
-/* A name suggests a secret if it holds one of the first anywhere, or its last word is one of the
- * second. So --hf-token does, and --tokenizer, --max-tokens and --key-dim do not. */
-static const char *const telling_parts[] = {"secret",     "password",  "passwd",  "passphrase",
-                                            "credential", "apikey",    "api_key", "api-key",
-                                            "access_key", "access-key"};
-static const char telling_last_words[] = "token key auth authorization pass pwd pw pat sig "
-                                         "signature cookie hftoken authtoken accesstoken";
+/* Names are compared in lower case, without separators or a trailing number. One surely names a
+ * secret if it holds one of the first list. It suggests one if it ends with one of the second, or
+ * its last word is in the third. So --hf-token and PGPASS do, and --tokenizer, --max-tokens and
+ * --key-dim do not. */
+static const char *const sure_parts[] = {
+    "secret",     "password", "passwd",   "passphrase",  "credential", "apikey",     "accesskey",
+    "privatekey", "hftoken",  "apitoken", "accesstoken", "tokenvalue", "authheader", "webhook"};
+static const char *const telling_ends[] = {
+    "token", "key", "pass", "pwd", "auth", "jwt", "bearer", "cookie", "authorization", "signature"};
+static const char telling_last_words[] = "pw pat sig";
+
+/* The next word after one of these is a secret, as in `wandb login KEY`. */
+static const char introducers[] = "login Bearer bearer";
+
+enum suspicion { HARMLESS, SUGGESTIVE, SURE };
 
 static const char *const token_prefixes[] = {"hf_",         "sk-",  "ghp_",      "gho_",   "ghs_",
                                              "github_pat_", "AKIA", "ASIA",      "glpat-", "xox",
                                              "eyJ",         "AIza", "wandb_v1_", "dapi"};
 enum { TOKEN_LENGTH_MIN = 20, TOKEN_RUN_MIN = 16 };
 
-static bool suggests_secret(const char *name, size_t length) {
-    char lower[128];
+static enum suspicion judge_name(const char *name, size_t length) {
+    char letters[128];
     size_t used = 0, last_word = 0;
-    for (size_t i = length < sizeof lower ? 0 : length - sizeof lower + 1; i < length; i++) {
+    while (length && !isalpha((unsigned char)name[length - 1]))
+        length--;
+    for (size_t i = length < sizeof letters ? 0 : length - sizeof letters + 1; i < length; i++) {
         unsigned char c = (unsigned char)name[i];
-        if (!isalnum(c))
-            last_word = used + 1;
-        else if (i > 0 && isupper(c) && islower((unsigned char)name[i - 1]))
+        if (!isalnum(c) || (i > 0 && isupper(c) && islower((unsigned char)name[i - 1])))
             last_word = used;
-        lower[used++] = (char)tolower(c);
+        if (isalnum(c))
+            letters[used++] = (char)tolower(c);
     }
-    lower[used] = '\0';
-    for (size_t i = 0; i < COUNT_OF(telling_parts); i++)
-        if (strstr(lower, telling_parts[i]))
-            return true;
-    return text_in_list(lower + last_word, used - last_word, telling_last_words);
+    letters[used] = '\0';
+    for (size_t i = 0; i < COUNT_OF(sure_parts); i++)
+        if (strstr(letters, sure_parts[i]))
+            return SURE;
+    for (size_t i = 0; i < COUNT_OF(telling_ends); i++)
+        if (text_ends_with(letters, telling_ends[i]))
+            return SUGGESTIVE;
+    return text_in_list(letters + last_word, used - last_word, telling_last_words) ? SUGGESTIVE
+                                                                                   : HARMLESS;
 }
 
 /* A known prefix and a long run of letters and digits; hf_finetune_script.py has no such run. */
@@ -57,6 +70,8 @@ static bool looks_like_token(const char *text, size_t length) {
 /* The length of a value inside a longer text: up to a separator that is not in quotes. */
 static size_t value_length(const char *text) {
     const char *at = text;
+    if (*at == '[' && strchr(at, ']'))
+        return (size_t)(strchr(at, ']') + 1 - text);
     if (strncasecmp(at, "bearer ", 7) == 0 || strncasecmp(at, "basic ", 6) == 0 ||
         strncasecmp(at, "token ", 6) == 0)
         at = strchr(at, ' ') + 1;
@@ -80,7 +95,8 @@ static size_t separator_length(const char *name, const char *after) {
     if ((*at == '=' || *at == ':') && !text_starts_with(at, "://"))
         return (size_t)(at + 1 - after) + strspn(at + 1, " ");
     size_t blanks = strspn(after, " \t\n\\");
-    return name[0] == '-' && !text_starts_with(after + blanks, "--") ? blanks : 0;
+    bool takes_value = name[0] == '-' || text_in_list(name, (size_t)(after - name), introducers);
+    return takes_value && !text_starts_with(after + blanks, "--") ? blanks : 0;
 }
 
 /* At "://": the length of "user:password" before the host, or 0. */
@@ -92,9 +108,19 @@ static size_t credentials_length(const char *authority) {
     return before_slash < length && !memchr(authority, ':', before_slash) ? 0 : length;
 }
 
-static void mask_inside(struct buffer *out, const char *argument) {
+/* At the name in "bob:password@host": the length of the password, or 0. */
+static size_t password_length(const char *after_name) {
+    size_t length = after_name[0] == ':' ? strcspn(after_name + 1, " \t\n/@:") : 0;
+    return length && after_name[1 + length] == '@' ? length : 0;
+}
+
+/* Masks the values of names that are at least as suspicious as `least`. */
+static void mask_inside(struct buffer *out, const char *argument, enum suspicion least) {
+    bool in_doubt_mask = least == SUGGESTIVE;
     for (const char *at = argument; *at;) {
         size_t length = strspn(at, NAME_CHARACTERS), hidden = 0;
+        bool telling = judge_name(at, length) >= least ||
+                       (in_doubt_mask && text_in_list(at, length, introducers));
         if (text_starts_with(at, "://")) {
             length = strlen("://");
             hidden = credentials_length(at + length);
@@ -103,17 +129,26 @@ static void mask_inside(struct buffer *out, const char *argument) {
         } else if (looks_like_token(at, length)) {
             hidden = length;
             length = 0;
-        } else if (suggests_secret(at, length) && separator_length(at, at + length)) {
-            /* When the argument is one assignment, the value is all the rest, spaces included. */
-            bool whole = at == argument + strspn(argument, "+") && at[length] == '=';
+        } else if (telling && separator_length(at, at + length)) {
+            /* When the argument is one assignment or one header, the value is all the rest. */
+            bool whole = at == argument + strspn(argument, "+") && strchr("=:", at[length]);
             length += separator_length(at, at + length);
             hidden = whole ? strlen(at + length) : value_length(at + length);
+        } else if (in_doubt_mask && (hidden = password_length(at + length))) {
+            length++;
         }
         buffer_append(out, at, length);
         if (hidden)
             buffer_append_text(out, MASK);
         at += length + hidden;
     }
+}
+
+void secrets_mask_tag(struct buffer *out, const char *key, const char *value) {
+    if (judge_name(key, strlen(key)) == SURE)
+        buffer_append_text(out, MASK);
+    else
+        mask_inside(out, value, SURE);
 }
 
 static void append_quoted(struct buffer *out, const char *text, bool needs_quotes) {
@@ -127,9 +162,13 @@ static void append_quoted(struct buffer *out, const char *text, bool needs_quote
     buffer_append_text(out, "'");
 }
 
-static bool is_secret_option(const char *argument) {
-    size_t length = strspn(argument, NAME_CHARACTERS);
-    return argument[0] == '-' && !argument[length] && suggests_secret(argument, length);
+static bool announces_secret(const char *previous, const char *argument) {
+    size_t length = strspn(previous, NAME_CHARACTERS);
+    if (previous[length] || text_starts_with(argument, "--"))
+        return false;
+    return (previous[0] == '-' && judge_name(previous, length) != HARMLESS) ||
+           text_in_list(previous, length, introducers) ||
+           (text_in_list(previous, length, "-u --user") && strchr(argument, ':'));
 }
 
 void secrets_mask_command(struct buffer *out, const char *const *argv) {
@@ -137,12 +176,12 @@ void secrets_mask_command(struct buffer *out, const char *const *argv) {
     for (size_t i = 0; argv[i]; i++) {
         const char *argument = argv[i];
         buffer_append_text(out, i ? " " : "");
-        if (i && is_secret_option(argv[i - 1]) && !text_starts_with(argument, "--")) {
+        if (i && announces_secret(argv[i - 1], argument)) {
             buffer_append_text(out, MASK);
             continue;
         }
         buffer_clear(&masked);
-        mask_inside(&masked, argument);
+        mask_inside(&masked, argument, SUGGESTIVE);
         bool plain = *argument && !argument[strspn(argument, NAME_CHARACTERS "/=:,+@%")];
         append_quoted(out, buffer_text(&masked), !plain);
         out->failed |= masked.failed;

@@ -1,4 +1,4 @@
-/* Writes a command line for the record, with its secrets masked. No shared state. */
+/* Masks secrets in what a run records. No shared state. */
 #ifndef CLIENT_SECRETS_H
 #define CLIENT_SECRETS_H
 
@@ -8,5 +8,8 @@
  * a name that suggests one, a URL's credentials, and text shaped like a well-known token. It also
  * looks inside arguments, such as the script of `bash -c`. In doubt it masks. */
 void secrets_mask_command(struct buffer *out, const char *const *argv);
+
+/* Appends a tag's value. The user chose to store it, so only what is surely a secret is masked. */
+void secrets_mask_tag(struct buffer *out, const char *key, const char *value);
 
 #endif

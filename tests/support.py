@@ -119,9 +119,8 @@ class Ampprof:
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = subprocess.Popen(
             [self.program, *arguments],
-            start_new_session=True,
             bufsize=1,
-            **self._options(env, {**pipes, **options}),
+            **self._options(env, {**pipes, "start_new_session": True, **options}),
         )
         self.started.append(process)
         return process

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import shlex
 import socket
 import subprocess
 from datetime import datetime, timedelta, timezone
@@ -64,10 +65,11 @@ def test_the_model_and_version_default_to_the_repository(each_amp):
         ("-m pkg.train --config other.py", "pkg.train"),
         ("-m torch.distributed.run --standalone fit.py", "fit"),
         ("--epochs 3", "true"),
+        ("-lc 'login sesame && python train.py'", "true"),
     ],
 )
 def test_outside_a_repository_the_model_is_the_script(amp, arguments, model):
-    amp("run", "--", "/bin/true", *arguments.split())
+    amp("run", "--", "/bin/true", *shlex.split(arguments))
     run = amp.show()["run"]
     assert (run["model"], run["version"], run["git"]) == (model, None, None)
 
@@ -75,9 +77,11 @@ def test_outside_a_repository_the_model_is_the_script(amp, arguments, model):
 def test_secrets_reach_the_job_and_no_file(amp):
     arguments = ["--hf-token", "sesame1", "db.password=sesame2", "ftp://me:sesame3@host/x"]
     env = {"AMPPROF_AUTOSTART": "0", "API_KEY": "sesame4"}
-    assert amp("run", "--", "echo", *arguments, env=env).stdout.split() == arguments
+    tags = ["--tag=api_key=sesame5", "--tag=from=ftp://sesame6@host", "--tag=key=token=bpe"]
+    assert amp("run", *tags, "--", "echo", *arguments, env=env).stdout.split() == arguments
     assert b"sesame" not in amp.journals()[0].read_bytes()
     assert amp.show()["run"]["command"] == "echo --hf-token *** db.password=*** ftp://***@host/x"
+    assert amp.runs()[0]["tags"] == {"api_key": "***", "from": "ftp://***@host", "key": "token=bpe"}
 
 
 def test_a_huge_or_malformed_command_line_is_still_recorded(each_amp):

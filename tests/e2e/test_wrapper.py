@@ -103,6 +103,24 @@ def test_ctrl_z_and_fg_work_in_a_shell(amp):
     os.close(terminal)
 
 
+def test_a_job_that_handles_the_stop_signal_is_not_left_hanging(amp):
+    script = "trap 'exit 3' TSTP; echo ready; read never"
+    # In a group of its own and not a session: an orphaned group cannot be stopped.
+    job = amp.start("run", "--", "sh", "-c", script, start_new_session=False, preexec_fn=os.setpgrp)
+    assert job.stdout.readline() == "ready\n"
+    job.send_signal(signal.SIGTSTP)
+    assert job.wait(PATIENCE_S) == 3
+
+
+def test_stopping_and_continuing_only_the_job_does_not_stop_the_wrapper(amp):
+    script = "echo $$; kill -STOP $$; exit 4"
+    job = amp.start("run", "--", "sh", "-c", script)
+    pid = int(job.stdout.readline())
+    wait_for(lambda: process_state(pid) == "T")
+    os.kill(pid, signal.SIGCONT)
+    assert job.wait(PATIENCE_S) == 4
+
+
 def test_a_paused_daemon_does_not_hold_the_job(amp):
     with amp.paused_daemon():
         result = amp("run", "--", *amp.job("lifecycle.py", "ends_by", "return"))

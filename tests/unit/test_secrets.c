@@ -26,6 +26,10 @@ UNIT_TEST(values_of_telling_names_are_masked) {
          "x --hubToken *** --CLIENT_SECRET_ID ***"},
         {{"env", "WANDB_API_KEY=s", "+logger.token=s;s"},
          "env WANDB_API_KEY=*** '+logger.token=***'"},
+        {{"x", "PGPASS=s", "HF_TOKEN_2=s", "--wandbkey", "s"},
+         "x PGPASS=*** HF_TOKEN_2=*** --wandbkey ***"},
+        {{"x", "--private-key-data", "s", "--jwt", "s"}, "x --private-key-data *** --jwt ***"},
+        {{"x", "login", "s", "-u", "me:s"}, "x login *** -u ***"},
         {{"x", "--env=HF_TOKEN=s"}, "x --env=HF_TOKEN=***"},
     };
     check(examples, COUNT_OF(examples));
@@ -37,6 +41,9 @@ UNIT_TEST(secrets_inside_an_argument_are_masked) {
          "sh -c 'export HF_TOKEN=***; x --key *** --lr 1'"},
         {{"x", "{\"api_key\": \"s\", \"lr\": 1}"}, "x '{\"api_key\": ***, \"lr\": 1}'"},
         {{"x", "Authorization: Bearer s"}, "x 'Authorization: ***'"},
+        {{"x", "Cookie: a=s; b=s"}, "x 'Cookie: ***'"},
+        {{"x", "{\"token\": [\"s\", \"s\"]}"}, "x '{\"token\": ***}'"},
+        {{"x", "wandb login s && y", "me:s@host/a"}, "x 'wandb login *** && y' me:***@host/a"},
         {{"x", "db://me:s/@s@host/a"}, "x db://***@host/a"},
         {{"x", "http://host/a?X-Amz-Signature=s&b=1"}, "x 'http://host/a?X-Amz-Signature=***&b=1'"},
         {{"x", "hf_aaaaaaaaaaaaaaaaaaaa0000"}, "x ***"},
@@ -51,6 +58,7 @@ UNIT_TEST(ordinary_arguments_are_kept) {
          "x --tokenizer gpt2 --max-tokens=5 --key_dim=8"},
         {{"x", "--use-auth-token", "--lr", "1"}, "x --use-auth-token --lr 1"},
         {{"x", "hf_finetune_language_model.py", "token"}, "x hf_finetune_language_model.py token"},
+        {{"python", "-u", "x.py", "--pad_token_id", "0"}, "python -u x.py --pad_token_id 0"},
         {{"x", "s3://bucket/model@v2"}, "x s3://bucket/model@v2"},
         {{"x", "", "it's", "--token"}, "x '' 'it'\\''s' --token"},
     };
