@@ -195,8 +195,17 @@ int journal_load(struct journal *journal, int fd, struct error *error) {
         return result;
     if (map(journal, -1, &header))
         return fail(error, ENOMEM, "out of memory");
-    result = read_exactly(fd, journal->rows, journal->size - JOURNAL_HEADER_SIZE,
-                          JOURNAL_HEADER_SIZE, error);
+    /* Most of a journal is unused, and a backlog may have thousands of them. */
+    const struct {
+        void *start;
+        size_t size;
+    } parts[] = {{journal->rows, header.row_count * sizeof *journal->rows},
+                 {journal->notes, header.note_count * sizeof *journal->notes},
+                 {journal->text, header.text_size},
+                 {journal->text + header.text_capacity - 1, 1}};
+    for (size_t i = 0; !result && i < COUNT_OF(parts); i++)
+        result = read_exactly(fd, parts[i].start, parts[i].size,
+                              (char *)parts[i].start - (char *)journal->header, error);
     if (!result && !offsets_are_valid(journal))
         result = fail(error, EBADMSG, "its names are damaged");
     if (result)

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,7 +15,17 @@
 
 enum { ABANDONED_AFTER_S = 600 };
 
-static int replay(struct store *store, int fd, struct error *error) {
+/* One pass over the folder. It is one transaction, because each commit sums up its runs again. */
+struct pass {
+    struct sweep *sweep;
+    struct store *store;
+    struct status *status;
+    int folder;
+    bool began;
+    struct buffer stored; /* the names to delete after the commit, each with its NUL */
+};
+
+static int replay(struct pass *pass, int fd, struct error *error) {
     struct journal journal;
     int result = journal_load(&journal, fd, error);
     if (result)
@@ -26,10 +37,10 @@ static int replay(struct store *store, int fd, struct error *error) {
         result = message.size > WIRE_REQUEST_MAX ? fail(error, EBADMSG, "it is too large")
                                                  : fail(error, ENOMEM, "out of memory");
     } else {
-        store_begin(store);
-        result = store_report(store, &message, FROM_JOURNAL, error);
-        if (store_commit(store, result ? NULL : error))
-            result = -EIO;
+        if (!pass->began)
+            store_begin(pass->store);
+        pass->began = true;
+        result = store_report(pass->store, &message, FROM_JOURNAL, error);
     }
     buffer_free(&message);
     return result == -EALREADY ? 0 : result;
@@ -51,33 +62,42 @@ static bool was_refused(const struct sweep *sweep, const struct stat *file) {
 }
 
 /* -EBUSY: its writer lives. */
-static int take_in(struct sweep *sweep, struct store *store, struct status *status, int folder,
-                   const char *name, struct error *error) {
+static int take_in(struct pass *pass, const char *name, struct error *error) {
     struct stat file;
-    if (fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW) || !S_ISREG(file.st_mode) ||
-        was_refused(sweep, &file))
+    if (fstatat(pass->folder, name, &file, AT_SYMLINK_NOFOLLOW) || !S_ISREG(file.st_mode) ||
+        was_refused(pass->sweep, &file))
         return 0;
-    int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int fd = openat(pass->folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0 && errno == ENOENT)
         return 0;
     int result = 0;
     if (fd < 0)
         result = errno == EACCES ? fail(error, EBADMSG, "this user may not read it")
-                                 : fail_errno(error, "cannot open it");
+                                 : fail_errno(error, "cannot open %s", name);
     else
-        result = flock(fd, LOCK_EX | LOCK_NB) ? -EBUSY : replay(store, fd, error);
+        result = flock(fd, LOCK_EX | LOCK_NB) ? -EBUSY : replay(pass, fd, error);
     if (!result) {
-        unlinkat(folder, name, 0);
-        status->journals_stored++;
+        buffer_append(&pass->stored, name, strlen(name) + 1);
     } else if (result == -EBADMSG) {
         const struct file_identity identity = {file.st_ino, file.st_ctim};
-        buffer_append(&sweep->refused, &identity, sizeof identity);
-        status->journals_refused++;
-        log_line("refused the journal %s/%s: %s", status->paths->journals, name, error->text);
+        buffer_append(&pass->sweep->refused, &identity, sizeof identity);
+        pass->status->journals_refused++;
+        log_line("refused the journal %s/%s: %s", pass->status->paths->journals, name, error->text);
         result = 0;
     }
     if (fd >= 0)
         close(fd);
+    return result;
+}
+
+static int commit(struct pass *pass, struct error *error) {
+    int result = pass->began ? store_commit(pass->store, error) : 0;
+    const struct buffer *names = &pass->stored;
+    for (size_t at = 0; !result && at < names->size; at += strlen(names->data + at) + 1) {
+        unlinkat(pass->folder, names->data + at, 0);
+        pass->status->journals_stored++;
+    }
+    buffer_free(&pass->stored);
     return result;
 }
 
@@ -93,21 +113,21 @@ bool sweep_journals(struct sweep *sweep, struct store *store, struct status *sta
     DIR *folder = opendir(status->paths->journals);
     if (!folder)
         return errno != ENOENT;
-    bool some_left = false;
+    struct pass pass = {.sweep = sweep, .store = store, .status = status, .folder = dirfd(folder)};
+    struct error error;
+    bool some_live = false, failed = false;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         if (text_ends_with(entry->d_name, JOURNAL_UNFINISHED_SUFFIX))
-            remove_if_abandoned(dirfd(folder), entry->d_name);
+            remove_if_abandoned(pass.folder, entry->d_name);
         if (!text_ends_with(entry->d_name, JOURNAL_SUFFIX))
             continue;
-        struct error error;
-        int result = take_in(sweep, store, status, dirfd(folder), entry->d_name, &error);
-        some_left |= result != 0;
-        if (result && result != -EBUSY) {
-            if (log_is_due(++sweep->failures))
-                log_line("cannot take in the journal %s yet: %s", entry->d_name, error.text);
-            break; /* the rest would fail the same way */
-        }
+        int result = take_in(&pass, entry->d_name, &error);
+        some_live |= result == -EBUSY;
+        failed |= result && result != -EBUSY;
     }
+    failed |= commit(&pass, &error) != 0;
     closedir(folder);
-    return some_left;
+    if (failed && log_is_due(++sweep->failures))
+        log_line("cannot take in all journals yet: %s", error.text);
+    return some_live || failed;
 }

@@ -158,6 +158,14 @@ def test_a_journal_taken_in_twice_counts_once(each_amp):
     assert each_amp.show() == document
 
 
+def test_a_backlog_of_journals_is_taken_in_whole(each_amp):
+    script = f"for _ in $(seq 300); do echo count op 3 1 | {DRIVE_RECORDER}; done"
+    each_amp("run", "--", "sh", "-c", script, env=NO_DAEMON)
+    assert len(each_amp.journals()) == 301
+    assert rows(each_amp.show()) == {("op", "bf16", "forward"): (900, 900)}
+    assert (counters(each_amp)["journals_stored"], each_amp.journals()) == (301, [])
+
+
 def test_damaged_journals_are_refused_once_and_left_untouched(each_amp):
     each_amp("run", "--", DRIVE_RECORDER, input="count op 3 1\n", env=NO_DAEMON)
     good = max((path.read_bytes() for path in each_amp.journals()), key=len)
