@@ -34,7 +34,15 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
 all: $(PROGRAMS) $(BUILD)/libampprof.so
 
-$(BUILD)/obj/%.o: %.c Makefile
+# One clear message, in place of a compiler's error about a header.
+$(BUILD)/libraries-found:
+	@mkdir -p $(@D)
+	@printf '#include <%s>\n' uv.h nanomsg/nn.h sqlite3.h cjson/cJSON.h microhttpd.h | \
+	    $(CC) $(CPPFLAGS) -E -x c - >/dev/null || \
+	    { echo "A library is missing. Run: scripts/install-packages build" >&2; false; }
+	@touch $@
+
+$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	$(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
