@@ -67,11 +67,12 @@ CREATE TABLE sources (
     sequence      INTEGER NOT NULL DEFAULT 0,      -- of the last report that was applied
     host          TEXT,
     pid           INTEGER NOT NULL,
-    rank          INTEGER,                         -- NULL is shown as rank 0
+    rank          INTEGER,                         -- NULL is shown under the run's lowest rank
     world_size    INTEGER,
     started_ms    INTEGER NOT NULL,
     updated_ms    INTEGER NOT NULL DEFAULT 0,
     steps         INTEGER NOT NULL DEFAULT 0,
+    updates_missing INTEGER NOT NULL DEFAULT 0,    -- 1: backward passes went on after its last step
     dropped_calls INTEGER NOT NULL DEFAULT 0,      -- ops that found no room in the journal
     unjournaled   TEXT,                            -- why its journal is only in memory
     exit_code     INTEGER,                         -- launches only

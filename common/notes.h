@@ -10,8 +10,9 @@
 #define NOTE_HOST "host"
 #define NOTE_RANK "rank"
 #define NOTE_WORLD_SIZE "world_size"
-#define NOTE_UNJOURNALED "unjournaled" /* why the journal is only in memory */
-#define NOTE_EXIT_CODE "exit.code"     /* of a launch's job; 128 plus the signal if it was killed */
+#define NOTE_UNJOURNALED "unjournaled"         /* why the journal is only in memory */
+#define NOTE_UPDATES_MISSING "updates_missing" /* "1" while backward passes go on with no step */
+#define NOTE_EXIT_CODE "exit.code" /* of a launch's job; 128 plus the signal if it was killed */
 #define NOTE_EXIT_SIGNAL "exit.signal"
 
 /* About the run, from a process. */

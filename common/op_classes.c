@@ -71,6 +71,7 @@ static const struct rule custom_rules[] = {
     {CLASS_ATTENTION, "", "attention attn sdpa fmha"},
     {CLASS_CONV, "", "convolution conv1d conv2d conv3d"},
     {CLASS_MATMUL, "linear linear_pointwise linear_dynamic mkl_linear", "mm bmm matmul gemm"},
+    {CLASS_MEMORY, "", "copy cat"},
 };
 
 static const char communication_namespaces[] =

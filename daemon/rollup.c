@@ -23,7 +23,7 @@ static struct census count_processes(struct db *db, int64_t run) {
     sqlite3_stmt *row =
         db_query(db,
                  "SELECT count(*), total(state = 'running'), total(state = 'exited'),"
-                 " count(DISTINCT coalesce(rank, 0)), max(world_size), total(dropped_calls)"
+                 " max(count(DISTINCT rank), count(*) > 0), max(world_size), total(dropped_calls)"
                  " FROM sources WHERE run = ? AND role = 'process'",
                  "i", run);
     if (!db_next(db, row))
@@ -61,6 +61,15 @@ static struct outcome find_outcome(struct db *db, int64_t run, const struct cens
     if (outcome.status == RUN_UNKNOWN)
         outcome.status = census->running ? RUN_RUNNING : census->exited ? RUN_FINISHED : RUN_LOST;
     return outcome;
+}
+
+/* With compiled code about, backward passes that no update follows point to a compiled optimizer.
+ */
+static bool steps_are_doubtful(struct db *db, int64_t run) {
+    return db_run(db,
+                  "SELECT 1 FROM blind_spots JOIN sources USING (run)"
+                  " WHERE run = ? AND kind = '" BLIND_COMPILED "' AND updates_missing LIMIT 1",
+                  "i", run) > 0;
 }
 
 /* Ranks take the same steps, so the longest counts. Within a rank, processes that ran one after
@@ -172,5 +181,6 @@ void rollup_run(struct db *db, int64_t run) {
            "  AND kind != '" BLIND_CUSTOM_OP "')"
            " WHERE key = ?1",
            "itnnnii", run, status_names[outcome.status], outcome.exit_code, outcome.exit_signal,
-           count_steps(db, run), census.processes, census.ranks);
+           steps_are_doubtful(db, run) ? (int64_t)-1 : count_steps(db, run), census.processes,
+           census.ranks);
 }

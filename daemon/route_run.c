@@ -2,11 +2,12 @@
 #include "daemon/coverage.h"
 #include "daemon/run_summary.h"
 
-/* Both queries of ops give these columns, with the heaviest op first. */
+/* Both queries of ops give these columns, with the heaviest op first. A view moves no bytes. */
 #define OP_COLUMNS                                                                                 \
     "op, class, dtype, phase, device, sum(calls), " KNOWN_TOTAL("flops") ", " KNOWN_TOTAL("bytes")
 #define OP_GROUPS                                                                                  \
-    " GROUP BY op, dtype, phase, device, class ORDER BY 7 DESC, 8 DESC, 6 DESC, 1, 3, 4"
+    " GROUP BY op, dtype, phase, device, class ORDER BY 7 DESC, class = 'view', 8 DESC, 6 DESC, "  \
+    "1, 3, 4"
 
 static void write_ops(struct db *db, sqlite3_stmt *row, cJSON *parent, struct coverage *coverage) {
     cJSON *ops = cJSON_AddArrayToObject(parent, "ops");
@@ -29,11 +30,15 @@ static void write_ops(struct db *db, sqlite3_stmt *row, cJSON *parent, struct co
 static void write_ranks(const struct api_call *call, int64_t run, cJSON *document) {
     struct db *db = call->db;
     cJSON *ranks = cJSON_AddArrayToObject(document, "by_rank");
-    /* With max(), SQLite takes the host from the newest process, which a restart may have moved. */
+    /* Processes with no rank, such as a launcher, go under the lowest one. With max(), SQLite takes
+     * the host from the newest process, which a restart may have moved. */
+    int64_t lowest =
+        db_run(db, "SELECT coalesce(min(rank), 0) FROM sources WHERE run = ? AND role = 'process'",
+               "i", run);
     sqlite3_stmt *rank = db_query(db,
-                                  "SELECT coalesce(rank, 0), host, max(started_ms) FROM sources"
-                                  " WHERE run = ? AND role = 'process' GROUP BY 1 ORDER BY 1",
-                                  "i", run);
+                                  "SELECT coalesce(rank, ?2), host, max(started_ms) FROM sources"
+                                  " WHERE run = ?1 AND role = 'process' GROUP BY 1 ORDER BY 1",
+                                  "ii", run, lowest);
     while (db_next(db, rank)) {
         int64_t number = db_integer(rank, 0);
         cJSON *object = json_append_object(ranks);
@@ -45,10 +50,10 @@ static void write_ranks(const struct api_call *call, int64_t run, cJSON *documen
                            "SELECT " OP_COLUMNS " FROM (SELECT key FROM sources"
                            "  WHERE run = ?1 AND role = 'process' AND rank = ?2 UNION ALL"
                            "  SELECT key FROM sources WHERE run = ?1 AND role = 'process'"
-                           "  AND rank IS NULL AND ?2 = 0) AS own"
+                           "  AND rank IS NULL AND ?2 = ?3) AS own"
                            " CROSS JOIN source_counts ON source = own.key"
                            " CROSS JOIN series ON series.key = series WHERE kind = 'op'" OP_GROUPS,
-                           "ii", run, number),
+                           "iii", run, number, lowest),
                   object, &coverage);
         coverage_write(&coverage, call->by, object);
     }

@@ -21,6 +21,7 @@ static const struct {
     {NOTE_UNJOURNALED, "UPDATE sources SET unjournaled = ?2 WHERE key = ?1", false},
     {NOTE_RANK, "UPDATE sources SET rank = ?2 WHERE key = ?1", true},
     {NOTE_WORLD_SIZE, "UPDATE sources SET world_size = ?2 WHERE key = ?1", true},
+    {NOTE_UPDATES_MISSING, "UPDATE sources SET updates_missing = ?2 WHERE key = ?1", true},
     {NOTE_EXIT_CODE, "UPDATE sources SET exit_code = ?2 WHERE key = ?1", true},
     {NOTE_EXIT_SIGNAL, "UPDATE sources SET exit_signal = ?2 WHERE key = ?1", true},
 };

@@ -12,14 +12,20 @@
 
 static const struct framework *const frameworks[] = {&torch_framework};
 
-static void attach(const struct framework *framework, const char *library_path) {
+enum attachment { NOT_LOADED, LEFT_ALONE, ATTACHED };
+
+static enum attachment attach(const struct framework *framework, const char *library_path) {
+    if (job_env_is_disabled())
+        return LEFT_ALONE;
     char version[64];
     framework->read_version(version, sizeof version);
     if (recorder_open(framework->name, version))
-        return;
+        return LEFT_ALONE;
     struct error error;
-    if (framework->attach(library_path, version, &error))
-        recorder_note(NOTE_BLIND_PREFIX BLIND_ATTACH_FAILED, error.text);
+    if (framework->attach(library_path, version, &error) == 0)
+        return ATTACHED;
+    recorder_note(NOTE_BLIND_PREFIX BLIND_ATTACH_FAILED, error.text);
+    return LEFT_ALONE;
 }
 
 /* Each library's _init calls this gprof hook if anyone defines it. That shows us every load
@@ -27,15 +33,16 @@ static void attach(const struct framework *framework, const char *library_path) 
  * so calls do not overlap. */
 EXPORTED void __gmon_start__(void);
 void __gmon_start__(void) {
-    static bool seen[COUNT_OF(frameworks)];
+    static enum attachment states[COUNT_OF(frameworks)];
     int saved_errno = errno;
     const char *path = library_containing(__builtin_return_address(0));
     for (size_t i = 0; path && i < COUNT_OF(frameworks); i++) {
-        if (seen[i] || !text_starts_with(library_file_name(path), frameworks[i]->library))
-            continue;
-        seen[i] = true;
-        if (!job_env_is_disabled())
-            attach(frameworks[i], path);
+        const struct framework *framework = frameworks[i];
+        if (states[i] == ATTACHED && framework->on_library)
+            framework->on_library(path);
+        if (states[i] == NOT_LOADED &&
+            text_starts_with(library_file_name(path), framework->library))
+            states[i] = attach(framework, path);
     }
     errno = saved_errno;
 }

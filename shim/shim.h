@@ -21,6 +21,8 @@ struct framework {
     /* Runs once, inside dlopen, before that library's constructors and after those of the libraries
      * that it needs. On failure it leaves nothing behind that the framework would call. */
     int (*attach)(const char *library_path, const char *version, struct error *error);
+    /* Told of each library that loads after a successful attach, inside dlopen. May be NULL. */
+    void (*on_library)(const char *path);
 };
 
 extern const struct framework torch_framework;

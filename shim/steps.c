@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "common/notes.h"
 #include "shim/recorder.h"
 #include "shim/shim.h"
 
@@ -15,7 +16,17 @@ static THREAD_LOCAL struct {
  * Theirs are left here for whichever thread does. */
 static atomic_bool unclaimed_backward;
 
-static atomic_uint backward_count;
+static atomic_uint backward_count, backward_count_at_step;
+static atomic_uint longest_cycle; /* in backward passes */
+static atomic_bool updates_missing, stepped_inside_backward;
+
+/* A compiled optimizer cannot be seen. If it takes over from one that could, the count stands still
+ * while backward passes go on. Each false alarm doubles the threshold, so there are few notes. */
+static void check_for_missing_updates(unsigned open_passes) {
+    unsigned longest = longest_cycle;
+    if (longest && open_passes > 2 * longest && !atomic_exchange(&updates_missing, true))
+        recorder_note(NOTE_UPDATES_MISSING, "1");
+}
 
 void steps_saw_backward(int64_t pass) {
     if (pass < thread.next_pass)
@@ -25,19 +36,41 @@ void steps_saw_backward(int64_t pass) {
         recorder_refresh_rank();
     thread.next_pass = pass + 1;
     thread.awaits_update = true;
-    backward_count++;
     if (!thread.has_updated)
         unclaimed_backward = true;
+    unsigned at_step = backward_count_at_step;
+    check_for_missing_updates(++backward_count - at_step);
 }
 
 unsigned steps_backward_count(void) {
     return backward_count;
 }
 
-void steps_saw_update(void) {
-    bool claimed = atomic_exchange(&unclaimed_backward, false);
-    if (claimed || thread.awaits_update)
-        recorder_count_step();
+bool steps_is_update_due(void) {
+    return backward_count != backward_count_at_step;
+}
+
+static void end_cycle(void) {
+    unsigned at_step = backward_count_at_step, count = backward_count;
+    backward_count_at_step = count;
+    if (count - at_step > longest_cycle)
+        longest_cycle = count - at_step;
+    if (atomic_exchange(&updates_missing, false))
+        recorder_note(NOTE_UPDATES_MISSING, "0");
+}
+
+void steps_saw_update(bool inside_backward) {
+    bool ends_cycle = atomic_exchange(&unclaimed_backward, false) || thread.awaits_update;
     thread.awaits_update = false;
     thread.has_updated = true;
+    if (!ends_cycle)
+        return;
+    end_cycle();
+    if (!inside_backward || !atomic_exchange(&stepped_inside_backward, true))
+        recorder_count_step();
+}
+
+void steps_saw_forward(void) {
+    if (atomic_load_explicit(&stepped_inside_backward, memory_order_relaxed))
+        stepped_inside_backward = false;
 }

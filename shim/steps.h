@@ -6,7 +6,7 @@
 #ifndef SHIM_STEPS_H
 #define SHIM_STEPS_H
 
-#include <stdint.h>
+#include "common/base.h"
 
 /* `pass` identifies the backward pass and grows from one to the next. Repeats are cheap. */
 void steps_saw_backward(int64_t pass);
@@ -14,7 +14,14 @@ void steps_saw_backward(int64_t pass);
 /* Changes whenever a backward pass starts on any thread. */
 unsigned steps_backward_count(void);
 
-/* An optimizer has stepped, or a gradient scaler has decided whether it may. */
-void steps_saw_update(void);
+/* Whether a backward pass has run since the last step ended. */
+bool steps_is_update_due(void);
+
+/* An optimizer has stepped, or a gradient scaler has decided whether it may. Optimizers that run
+ * from hooks, `inside_backward`, all belong to one step until the next forward op. */
+void steps_saw_update(bool inside_backward);
+
+/* Cheap enough for each forward op. */
+void steps_saw_forward(void);
 
 #endif

@@ -10,6 +10,7 @@
 #include "shim/shim.h"
 #include "shim/torch/abi.h"
 #include "shim/torch/observer.h"
+#include "shim/torch/remarks.h"
 
 /* No C++ symbol holds the version, and Python cannot be called while it is importing torch. So we
  * read torch/version.py, which lies beside the extension module that is being loaded. */
@@ -70,4 +71,5 @@ const struct framework torch_framework = {
     .library = "libtorch_python.so",
     .read_version = read_version,
     .attach = attach,
+    .on_library = remark_library,
 };

@@ -18,6 +18,7 @@ static inline void add_tensor(struct input_summary *summary, const struct torch_
     summary->keys |= tensor->keys;
     if (abi_is_python_scalar(tensor)) {
         summary->has_python_scalar = true;
+        summary->has_python_float |= tensor->scalar_type == TORCH_FLOAT64;
         return;
     }
     if (!summary->first)
@@ -97,6 +98,8 @@ static enum dtype compute_dtype(const struct torch_op *op, const struct input_su
         int64_t fallback = op->traits & OP_MAKES_FLOATS ? abi.default_scalar_type() : -1;
         return dtype_of(abi_int(summary->dtype_argument, fallback));
     }
+    if (op->traits & OP_QUANTIZED)
+        return DTYPE_INT;
     if (op->traits & OP_NO_PROMOTION) {
         const struct torch_tensor *operand = abi_tensor(abi_at(summary->inputs, op->operand));
         return dtype_of((operand ? operand : summary->first)->scalar_type);
@@ -106,7 +109,11 @@ static enum dtype compute_dtype(const struct torch_op *op, const struct input_su
         return dtype_of(abi_int(last, -1));
     if ((op->traits & OP_TAKES_HALF_TO_FLOAT) && abi_bool(last))
         return DTYPE_FP32;
-    return promoted_dtype(summary);
+    enum dtype dtype = promoted_dtype(summary);
+    /* A third input of div is a rounding mode, under which integers stay integers. */
+    bool floats = ((op->traits & OP_FLOATS_INTEGERS) && summary->inputs.count <= 2) ||
+                  (summary->has_python_float && op->op_class == CLASS_ELEMENTWISE);
+    return dtype == DTYPE_INT && floats ? dtype_of(abi.default_scalar_type()) : dtype;
 }
 
 /* The recorder tells strings apart by address. */

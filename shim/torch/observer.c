@@ -6,16 +6,15 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <stdio.h>
 
-#include "common/notes.h"
 #include "common/text.h"
 #include "shim/libraries.h"
 #include "shim/recorder.h"
 #include "shim/shim.h"
 #include "shim/torch/phase.h"
+#include "shim/torch/remarks.h"
 
-enum { CUSTOM_DEPTH_MAX = 4, CUSTOM_OPS_NAMED = 8 };
+enum { CUSTOM_DEPTH_MAX = 4 };
 
 /* A call that has started. It is added to the journal when it ends, if its kernel ran. */
 struct call {
@@ -35,43 +34,11 @@ static THREAD_LOCAL struct {
     const struct cxx_exceptions *exceptions;
 } thread;
 
-static void note_autocast(uint64_t autocast_keys) {
-    static atomic_uint noted;
-    enum dtype dtype = abi_autocast_dtype(autocast_keys);
-    if (atomic_load_explicit(&noted, memory_order_relaxed) & 1u << dtype)
-        return;
-    noted |= 1u << dtype;
-    char key[32];
-    snprintf(key, sizeof key, NOTE_AUTOCAST_PREFIX "%s", dtype_names[dtype]);
-    recorder_note(key, "1");
-}
-
-static void note_custom_kernel(const struct torch_op *op) {
-    static _Atomic(const struct torch_op *) noted[CUSTOM_OPS_NAMED];
-    for (size_t i = 0; i < CUSTOM_OPS_NAMED; i++) {
-        const struct torch_op *other = noted[i];
-        if (!other && atomic_compare_exchange_strong(&noted[i], &other, op)) {
-            char key[NOTE_KEY_MAX], detail[ROW_NAME_MAX + 100];
-            snprintf(key, sizeof key, NOTE_BLIND_PREFIX BLIND_CUSTOM_OP ":%s", op->name);
-            snprintf(detail, sizeof detail,
-                     "%s runs a kernel of its own: its calls are counted, its FLOPs are not",
-                     op->name);
-            recorder_note(key, detail);
-            return;
-        }
-        if (other == op)
-            return;
-    }
-}
-
 static void on_named_scope(const struct torch_record *record) {
-    static atomic_bool noted;
     const char *name = abi.record_name(record);
-    if (!noted && text_starts_with(name, "Torch-Compiled Region") && !atomic_exchange(&noted, true))
-        recorder_note(NOTE_BLIND_PREFIX BLIND_COMPILED,
-                      "torch.compile ran: work in its fused kernels is not counted");
+    remark_if_bypass(name);
     /* A compiled backward pass may run no op at all, and still belongs to a step. */
-    if (noted && text_ends_with(name, "CompiledFunctionBackward"))
+    if (text_ends_with(name, "CompiledFunctionBackward"))
         phase_check_backward();
 }
 
@@ -93,6 +60,8 @@ static void start_call(struct call *call, const struct torch_record *record,
     call->key.phase = phase_of_call(op, summary);
     if (op->traits & (OP_CONVERTS | OP_COPIES))
         measure_record_casts(op, summary, &call->key);
+    if (op->traits & OP_LEADS_TO_BYPASS)
+        remark_if_bypass(op->name);
 }
 
 static void hide_calls_inside(const struct torch_record *record) {
@@ -121,7 +90,7 @@ static void observe(const struct torch_record *record) {
     /* Before the test for meta tensors: compiled code shows its autocast only as it is traced. */
     uint64_t autocast_keys = keys & op->kernels.autocast_keys;
     if (autocast_keys)
-        note_autocast(autocast_keys);
+        remark_autocast(autocast_keys);
     /* Meta tensors have shapes and no data; torch.compile traces on them. Nor is arithmetic on
      * Python numbers alone any work of the model's. */
     if (summary.device_type == TORCH_DEVICE_META || (keys & abi.fake_keys) ||
@@ -165,24 +134,25 @@ static void count(const struct call *call) {
     tell_enclosing_custom_op(1u << call->op->op_class);
 }
 
-/* A custom op that did its work through other ops has been counted already. One that only
- * allocated or copied around a kernel of its own has not. */
-static bool worked_through_other_ops(const struct call *call) {
-    bool has_flops = op_class_has_flops(call->op->op_class);
+static bool any_inside(const struct call *call, bool (*is_such)(enum op_class)) {
     for (enum op_class inside = 0; inside < CLASS_COUNT; inside++)
-        if ((call->classes_inside & 1u << inside) &&
-            (has_flops ? op_class_has_flops(inside) : op_class_computes(inside)))
+        if ((call->classes_inside & 1u << inside) && is_such(inside))
             return true;
     return false;
 }
 
+/* A custom op that did its work through other ops has been counted already. One that only
+ * allocated or copied around a kernel of its own has not. A few light ops inside leave it open
+ * whether there is such a kernel too. */
 static void end_custom_op(const struct call *call) {
+    const struct torch_op *op = call->op;
     tell_enclosing_custom_op(call->classes_inside);
-    if (!kernel_ran(call) || worked_through_other_ops(call))
+    if (!kernel_ran(call) || any_inside(call, op_class_has_flops))
         return;
-    count(call);
-    if ((call->op->traits & OP_THIRD_PARTY) && op_class_computes(call->op->op_class))
-        note_custom_kernel(call->op);
+    if (op_class_has_flops(op->op_class) || !any_inside(call, op_class_computes))
+        count(call);
+    if ((op->traits & OP_THIRD_PARTY) && op_class_computes(op->op_class))
+        remark_custom_kernel(op);
 }
 
 static void on_end(const struct torch_record *record, void *context) {

@@ -47,12 +47,16 @@ static const struct {
     {"_softmax _log_softmax", NULL, 0, OP_TAKES_HALF_TO_FLOAT},
     {"empty empty_strided empty_permuted zeros ones eye rand randn linspace logspace scalar_tensor",
      NULL, 0, OP_MAKES_FLOATS},
+    {"div sqrt rsqrt reciprocal exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan "
+     "atan2 sinh cosh tanh asinh acosh atanh sigmoid logit erf erfc erfinv lgamma digamma",
+     NULL, 0, OP_FLOATS_INTEGERS},
+    {"to_mkldnn", NULL, 0, OP_LEADS_TO_BYPASS},
     {"_to_copy", NULL, 0, OP_CONVERTS},
     {"copy _foreach_copy", NULL, 0, OP_COPIES},
     {"_softmax _log_softmax _safe_softmax relu sigmoid tanh exp sqrt rsqrt reciprocal pow "
      "native_dropout nll_loss_forward nll_loss2d_forward max_pool2d_with_indices "
      "max_pool3d_with_indices adaptive_max_pool2d max min amax amin topk sort logsumexp "
-     "linalg_vector_norm",
+     "linalg_vector_norm log_sigmoid_forward",
      NULL, 0, OP_SAVES_RESULT},
     {"_amp_foreach_non_finite_check_and_unscale _amp_update_scale", NULL, 0, OP_ENDS_STEP},
 };
@@ -80,6 +84,10 @@ void torch_op_apply_rules(struct torch_op *op) {
     /* These take fp32 statistics, scales or parameters beside a low-precision operand. */
     if (op_class_has_flops(op->op_class) || op->op_class == CLASS_NORM)
         op->traits |= OP_NO_PROMOTION;
+    /* The fp16 forms only store their weights that way. */
+    if (op_class_has_flops(op->op_class) && strstr(op->name, "quantized") &&
+        !strstr(op->name, "fp16"))
+        op->traits |= OP_QUANTIZED;
     if (op->op_class == CLASS_ATTENTION || op->op_class == CLASS_NORM)
         op->traits |= OP_SAVES_RESULT;
 

@@ -30,6 +30,12 @@ enum op_trait {
     OP_SAVES_RESULT = 1 << 9,
     /* A gradient scaler runs it once the backward passes are done, even if it skips the update. */
     OP_ENDS_STEP = 1 << 10,
+    /* Given only integers, it computes in the default floating dtype. */
+    OP_FLOATS_INTEGERS = 1 << 11,
+    /* It multiplies integers, even if it is given floats to quantize first. */
+    OP_QUANTIZED = 1 << 12,
+    /* What follows it may run outside the dispatcher. */
+    OP_LEADS_TO_BYPASS = 1 << 13,
 };
 
 struct torch_op {

@@ -27,7 +27,7 @@ void phase_on_scope_end(const struct torch_record *record, void *context) {
         return;
     thread.optimizer_scope = NULL;
     thread.in_closure = false;
-    steps_saw_update();
+    steps_saw_update(abi.backward_pass_id() >= 0);
 }
 
 bool phase_check_backward(void) {
@@ -38,28 +38,34 @@ bool phase_check_backward(void) {
     return true;
 }
 
-/* Lightning and L-BFGS run the whole model inside step(). Autograd never records an optimizer's own
- * work, so the first op that it does record starts a forward pass, and the next backward pass ends
- * it. Once closures are known to be in use, ops before that one, such as a frozen backbone's, are
- * taken as forward too. */
+/* Lightning and L-BFGS run the whole model inside step(). An op that autograd records starts such a
+ * forward pass, and the next backward pass ends it. Once closures are known to be in use, ops
+ * before that one, such as a frozen backbone's, are taken as forward too. */
 static bool is_in_closure(const struct torch_op *op, const struct input_summary *summary) {
     unsigned backward_count = steps_backward_count();
     if (thread.in_closure && backward_count == thread.backward_count_at_closure)
         return true;
     thread.uses_closure |= thread.in_closure;
     bool expected = thread.uses_closure && backward_count == thread.backward_count_at_scope;
-    /* zeros_like(parameter) takes a tensor that requires a gradient, and is not recorded. */
-    bool recordable = op->op_class != CLASS_MEMORY && op->op_class != CLASS_VIEW;
+    /* An optimizer written without no_grad may call zeros_like or norm on a parameter. So when
+     * there are gradients to apply, only a matmul is evidence. */
+    bool telling = steps_is_update_due() && !thread.uses_closure
+                       ? op_class_has_flops(op->op_class)
+                       : op->op_class != CLASS_MEMORY && op->op_class != CLASS_VIEW;
     thread.in_closure =
-        abi.is_grad_enabled() && (expected || (recordable && measure_any_requires_grad(summary)));
+        abi.is_grad_enabled() && (expected || (telling && measure_any_requires_grad(summary)));
     thread.backward_count_at_closure = backward_count;
     return thread.in_closure;
 }
 
 enum phase phase_of_call(const struct torch_op *op, const struct input_summary *summary) {
+    bool backward = phase_check_backward();
     if (op->traits & OP_ENDS_STEP)
-        steps_saw_update();
-    if (phase_check_backward())
+        steps_saw_update(backward);
+    if (backward)
         return PHASE_BACKWARD;
-    return thread.optimizer_scope && !is_in_closure(op, summary) ? PHASE_OPTIMIZER : PHASE_FORWARD;
+    if (thread.optimizer_scope && !is_in_closure(op, summary))
+        return PHASE_OPTIMIZER;
+    steps_saw_forward();
+    return PHASE_FORWARD;
 }

@@ -44,6 +44,8 @@ def test_the_dtype_follows_promotion_and_ignores_python_numbers(amp):
         "atan2": ("fp32", 16),
         "maximum": ("fp64", 12),
         "fmod": ("int", 32),
+        "sqrt": ("fp32", 32),
+        "add": ("fp32", 32),
         "neg": ("other", 32),
         "prod": ("fp32", 8),
         "tanh": ("fp16", 8),
@@ -112,6 +114,19 @@ def test_a_custom_op_counts_as_the_ops_that_it_calls_or_else_as_itself(amp):
     assert document["run"]["complete"]
 
 
+def test_a_custom_op_that_may_hide_a_kernel_is_named(amp):
+    assert "demo::mlp" in blind_spots(amp.profile("dispatch.py", "partly_opaque"))["custom-op"]
+
+
+def test_optimized_torchscript_is_a_blind_spot(amp):
+    result = amp("run", "--", *amp.job("dispatch.py", "torchscript"), status=None)
+    if result.returncode == 77:
+        pytest.skip("this PyTorch has no optimize_for_inference")
+    document = amp.show()
+    assert (result.returncode, document["run"]["complete"]) == (0, False)
+    assert [spot["kind"] for spot in document["blind_spots"]] == ["compiled"] * 2
+
+
 def test_custom_attention_with_unknown_flops_changes_the_basis(amp):
     document = amp.profile("dispatch.py", "custom_attention")
     assert rows(document)["demo::flash_attn_forward", "bf16", "forward"] == (1, None)
@@ -155,6 +170,20 @@ def test_compilation_is_unchanged_and_its_tracing_is_not_counted(amp):
     run = document["run"]
     assert (run["steps"], run["amp"]["dtype"], run["complete"]) == (5, "bf16", False)
     assert "not seen: torch.compile" in result.stderr
+
+
+def test_an_aotinductor_package_is_a_blind_spot(amp):
+    job, cache = (
+        amp.job("observed.py", "packaged"),
+        {"TORCHINDUCTOR_CACHE_DIR": amp.folder / "cache"},
+    )
+    result = amp("run", "--", *job, env=cache, status=None)
+    if result.returncode == 77:
+        pytest.skip("this PyTorch has no AOTInductor packages")
+    assert result.stdout == "[2, 4]\n", result.stderr
+    document = amp.show()
+    assert any("AOTInductor" in spot["detail"] for spot in document["blind_spots"])
+    assert not document["run"]["complete"]
 
 
 def test_torch_profiler_sees_the_same_events_and_changes_no_count(amp):

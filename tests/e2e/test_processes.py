@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from support import BUILD, JOBS, Ampprof, blind_spots, fetch_json, rows, wait_for
+from support import BUILD, DRIVE_RECORDER, JOBS, Ampprof, blind_spots, fetch_json, rows, wait_for
 
 NO_DAEMON = {"AMPPROF_AUTOSTART": "0"}
 
@@ -140,6 +140,17 @@ def test_torchrun_outside_the_wrapper(amp, restart):
     assert "2 ranks" in result.stderr
 
 
+def test_sharded_tensors_count_each_ranks_own_part(amp):
+    amp("run", "--", *torchrun(amp), JOBS / "sharded.py")
+    first, second = 2 * 2 * 8 * 8, 2 * 2 * 8 * 4
+    assert [rows(rank, "aten::mm") for rank in amp.show()["by_rank"]] == 2 * [
+        {
+            ("aten::mm", "bf16", "forward"): (2, first + second),
+            ("aten::mm", "bf16", "backward"): (3, first + 2 * second),
+        }
+    ]
+
+
 def test_ranks_do_not_wait_for_a_paused_daemon(amp):
     with amp.paused_daemon():
         amp("run", "--", *torchrun(amp), JOBS / "distributed.py")
@@ -160,7 +171,10 @@ def test_steps_of_processes_side_by_side_are_not_added_up(amp):
 
 
 def test_a_rank_that_never_reports_is_a_blind_spot(amp):
-    document = amp.profile("lifecycle.py", "ends_by", "return", env={"RANK": 1, "WORLD_SIZE": 4})
+    # As on a job's second node, where the launcher has no rank of its own.
+    script = f"{DRIVE_RECORDER}; RANK=1 WORLD_SIZE=4 {DRIVE_RECORDER}"
+    amp("run", "--", "sh", "-c", script)
+    document = amp.show()
     assert blind_spots(document) == {
         "missing-ranks": "only 1 of the job's 4 ranks reported to this run"
     }

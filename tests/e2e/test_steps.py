@@ -7,7 +7,9 @@ from support import rows
 pytestmark = pytest.mark.matrix
 
 
-@pytest.mark.parametrize("loop", ["two_optimizers", "accumulation", "scaler", "in_backward"])
+@pytest.mark.parametrize(
+    "loop", ["two_optimizers", "accumulation", "scaler", "in_backward", "compiled_model"]
+)
 def test_five_cycles_are_five_steps(amp, loop):
     assert amp.profile("steps.py", loop)["run"]["steps"] == 5
 
@@ -19,17 +21,16 @@ def test_steps_are_null_where_no_update_can_be_seen(amp, loop):
     assert rows(document, "aten::addmm")
 
 
+def test_a_compiled_optimizer_gives_the_right_steps_or_none(amp):
+    assert amp.profile("steps.py", "compiled_optimizer")["run"]["steps"] in (6, None)
+
+
 def test_a_closure_is_forward_and_backward_work_inside_one_step(amp):
     document = amp.profile("steps.py", "closure")
     assert document["run"]["steps"] == 5
-    phases = {
-        (op, phase) for op, _, phase in rows(document, "aten::addmm", "aten::mm", "aten::neg")
-    }
-    assert phases == {
-        ("aten::addmm", "forward"),
-        ("aten::mm", "backward"),
-        ("aten::neg", "optimizer"),
-    }
+    phases = {(op, phase) for op, _, phase in rows(document, "aten::addmm", "aten::mm")}
+    assert phases == {("aten::addmm", "forward"), ("aten::mm", "backward")}
+    assert ("aten::dot", "fp32", "optimizer") in rows(document)
 
 
 def test_an_optimizer_that_wraps_another_takes_one_step(amp):

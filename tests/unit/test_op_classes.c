@@ -26,6 +26,7 @@ UNIT_TEST(names_lead_to_classes) {
         {"flash_attn::_flash_attn_varlen_forward", "attention"},
         {"quantized::linear_prepack", "memory"},
         {"mine::linear_schedule", "other"},
+        {"fsdp::all_gather_copy_in", "memory"},
         {"mine::add", "other"},
         {"aten::", "other"},
         {"", "other"},

@@ -1,6 +1,7 @@
 """The many ways in which a call can reach its kernel. Usage: dispatch.py CASE"""
 
 import gc
+import importlib
 import sys
 import threading
 
@@ -59,6 +60,8 @@ def dtypes():
     torch.atan2(half, brain)
     torch.maximum(single.sum(), double_scalar)
     torch.fmod(torch.arange(4), 3)
+    torch.sqrt(torch.arange(4))
+    torch.add(torch.arange(4), 0.5)
     torch.neg(torch.ones(4, dtype=torch.complex64))
     torch.prod(brain, dtype=torch.float32)
     torch.tanh(half, out=torch.empty(4, dtype=torch.half))
@@ -139,7 +142,32 @@ def custom_ops():
         gc.collect()
 
 
+def partly_opaque():
+    importlib.import_module("torch._dynamo")
+
+    @torch.library.custom_op("demo::mlp", mutates_args=())
+    def mlp(data: torch.Tensor) -> torch.Tensor:
+        return torch.from_numpy(data.numpy() @ RIGHT.numpy()).mul(2)
+
+    torch.ops.demo.mlp(LEFT)
+
+
+def torchscript():
+    if not hasattr(torch.jit, "optimize_for_inference"):
+        sys.exit(77)
+    data = torch.ones(1, 3, 8, 8)
+    traced = torch.jit.trace(nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU()).eval(), data)
+    torch.jit.optimize_for_inference(traced)(data)
+    torch.jit.enable_onednn_fusion(True)
+    frozen = torch.jit.freeze(traced)
+    with torch.no_grad():
+        for _ in range(4):
+            frozen(data)
+
+
 def custom_attention():
+    importlib.import_module("torch._dynamo")  # or the first call does, and some builds run ops then
+
     @torch.library.custom_op("demo::flash_attn_forward", mutates_args=())
     def attention(query: torch.Tensor) -> torch.Tensor:
         return torch.empty_like(query).fill_(query.sum())

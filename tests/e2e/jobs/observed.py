@@ -1,5 +1,6 @@
-"""Prints what PyTorch's own tools make of a job. Usage: observed.py compiled|profiled"""
+"""Prints what PyTorch's own tools make of a job. Usage: observed.py CASE"""
 
+import importlib
 import json
 import sys
 
@@ -26,6 +27,16 @@ def compiled():
     losses = [step(model, batch) for batch in (2, 2, 2, 5, 5)]
     counters = torch._dynamo.utils.counters
     return {"losses": losses, **{k: dict(counters[k]) for k in ("stats", "frames", "graph_break")}}
+
+
+def packaged():
+    importlib.import_module("torch._inductor.codecache")
+    if not hasattr(torch._inductor, "aoti_load_package"):
+        sys.exit(77)
+    batch = torch.ones(2, 8)
+    with torch.no_grad():
+        package = torch._inductor.aoti_compile_and_package(torch.export.export(MODEL, (batch,)))
+    return torch._inductor.aoti_load_package(package)(batch).shape
 
 
 def profiled():

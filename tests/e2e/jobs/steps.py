@@ -4,6 +4,7 @@ import sys
 
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 MODEL = nn.Sequential(nn.Linear(3, 4), nn.Linear(4, 1))
 DATA = torch.ones(2, 3)
@@ -76,7 +77,8 @@ class Wrapping(torch.optim.Optimizer):
     def step(self):
         self.inner.step()
         for parameter in MODEL.parameters():
-            parameter.data.lerp_(torch.zeros_like(parameter), 0.1)
+            weight = 0.1 / (1 + parameter.norm().item())
+            parameter.data.lerp_(torch.zeros_like(parameter), weight)
 
 
 def wrapped():
@@ -91,7 +93,26 @@ def in_backward():
         optimizer = sgd([parameter])
         parameter.register_post_accumulate_grad_hook(lambda _, own=optimizer: own.step())
     for _ in range(5):
+        # Each of these runs a backward pass of its own, inside the outer one.
+        hidden = checkpoint(MODEL[0], DATA.clone().requires_grad_(), use_reentrant=True)
+        checkpoint(MODEL[1], hidden, use_reentrant=True).sum().backward()
+
+
+def compiled_model():
+    """Its later cycles are longer, which for a while looks as if the updates had stopped."""
+    model, optimizer = torch.compile(MODEL, backend="aot_eager"), sgd(MODEL.parameters())
+    for passes in (1, 1, 4, 12, 1):
+        for _ in range(passes):
+            model(DATA).sum().backward()
+        optimizer.step()
+
+
+def compiled_optimizer():
+    optimizer = sgd(MODEL.parameters())
+    compiled = torch.compile(lambda: optimizer.step(), backend="aot_eager")
+    for step in range(6):
         loss().backward()
+        compiled() if step else optimizer.step()
 
 
 def by_hand():
