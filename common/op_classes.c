@@ -55,7 +55,8 @@ static const struct rule aten_rules[] = {
      ""},
     {CLASS_MEMORY,
      "arange linspace logspace range eye full full_like new_full scalar_tensor zero "
-     "efficientzerotensor fill bernoulli uniform normal random exponential rand rand_like randn "
+     "efficientzerotensor fill bernoulli cauchy geometric log_normal uniform normal random "
+     "exponential rand rand_like randn "
      "randn_like randint randint_like randperm cat chunk_cat stack clone lazy_clone flip roll "
      "rot90 repeat repeat_interleave tril triu diag_embed block_diag gather take put masked_select "
      "nonzero embedding embedding_dense set resize resize_as pin_memory local_scalar_dense im2col "

@@ -6,8 +6,8 @@
 #define OP_COLUMNS                                                                                 \
     "op, class, dtype, phase, device, sum(calls), " KNOWN_TOTAL("flops") ", " KNOWN_TOTAL("bytes")
 #define OP_GROUPS                                                                                  \
-    " GROUP BY op, dtype, phase, device, class ORDER BY 7 DESC, class = 'view', 8 DESC, 6 DESC, "  \
-    "1, 3, 4"
+    " GROUP BY op, dtype, phase, device, class"                                                    \
+    " ORDER BY 7 DESC, class = 'view', 8 DESC, 6 DESC, 1, 3, 4"
 
 static void write_ops(struct db *db, sqlite3_stmt *row, cJSON *parent, struct coverage *coverage) {
     cJSON *ops = cJSON_AddArrayToObject(parent, "ops");
