@@ -7,7 +7,7 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes \
             -Wmissing-prototypes -Wvla $(WERROR)
 # The journal's 128-bit counters need cmpxchg16b.
-ARCH_FLAGS := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-mcx16)
+ARCH_FLAGS := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),-mcx16)
 C_FLAGS := -std=c11 -D_GNU_SOURCE -I. $(ARCH_FLAGS) $(WARNINGS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
