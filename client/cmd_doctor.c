@@ -102,13 +102,14 @@ static void read_journal(int fd, struct trial *trial) {
 static struct trial read_and_remove(const char *path) {
     struct trial trial = {0};
     DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        int fd = openat(dirfd(folder), entry->d_name, O_RDONLY | O_CLOEXEC);
+    int folder_fd = folder ? dirfd(folder) : -1;
+    for (const struct dirent *entry; folder_fd >= 0 && (entry = readdir(folder));) {
+        int fd = openat(folder_fd, entry->d_name, O_RDONLY | O_CLOEXEC);
         if (fd >= 0) {
             read_journal(fd, &trial);
             close(fd);
         }
-        unlinkat(dirfd(folder), entry->d_name, 0);
+        unlinkat(folder_fd, entry->d_name, 0);
     }
     if (folder)
         closedir(folder);

@@ -1,6 +1,7 @@
 #include "client/run_id.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,13 +17,13 @@ enum { ANCESTORS_MAX = 16, STAT_PARENT = 4, STAT_START_TIME = 22 };
 
 static int read_file(struct buffer *content, const char *path) {
     buffer_clear(content);
-    FILE *file = fopen(path, "re");
-    if (!file)
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
         return -errno;
     char bytes[4096];
-    for (size_t size; (size = fread(bytes, 1, sizeof bytes, file));)
-        buffer_append(content, bytes, size);
-    fclose(file);
+    for (ssize_t size; (size = read(fd, bytes, sizeof bytes)) > 0;)
+        buffer_append(content, bytes, (size_t)size);
+    close(fd);
     return content->size && !content->failed ? 0 : -EIO;
 }
 

@@ -75,10 +75,11 @@ void table_print(struct table *table) {
         say("out of memory");
         exit(EXIT_ERROR);
     }
-    size_t widths[TABLE_COLUMNS_MAX] = {0}, count = 0;
-    do
-        widths[count] = display_width(table->columns[count].title);
-    while (++count < TABLE_COLUMNS_MAX && table->columns[count].title);
+    size_t widths[TABLE_COLUMNS_MAX] = {0}, count = 1;
+    while (count < TABLE_COLUMNS_MAX && table->columns[count].title)
+        count++;
+    for (size_t i = 0; i < count; i++)
+        widths[i] = display_width(table->columns[i].title);
     const char *cell = buffer_text(&table->cells);
     for (size_t i = 0; i < table->cell_count; i++, cell += strlen(cell) + 1)
         if (display_width(cell) > widths[i % count])

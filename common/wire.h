@@ -89,7 +89,7 @@ void wire_add_note(struct buffer *out, struct wire_pair note);
 void wire_add_row(struct buffer *out, const struct row *row);
 
 /* Decoders. They accept any bytes, and fail with -EBADMSG. Strings point into `message`. */
-int wire_decode_type(const struct buffer *message, enum wire_type *type, struct error *error);
+int wire_decode_type(const struct buffer *message, uint16_t *type, struct error *error);
 int wire_decode_report(const struct buffer *message, struct wire_report *report,
                        struct error *error);
 int wire_decode_query(const struct buffer *message, struct wire_query *query, struct error *error);

@@ -80,12 +80,9 @@ static int open_body(const struct buffer *message, enum wire_type expected, stru
     return result;
 }
 
-int wire_decode_type(const struct buffer *message, enum wire_type *type, struct error *error) {
+int wire_decode_type(const struct buffer *message, uint16_t *type, struct error *error) {
     struct reader body;
-    uint16_t number;
-    int result = open_message(message, &body, &number, error);
-    *type = number;
-    return result;
+    return open_message(message, &body, type, error);
 }
 
 static bool is_time(int64_t ms) {

@@ -16,7 +16,7 @@ enum {
 };
 
 static bool has_type(const struct request *request, enum wire_type wanted) {
-    enum wire_type type;
+    uint16_t type;
     return wire_decode_type(&request->message, &type, NULL) == 0 && type == wanted;
 }
 
@@ -118,7 +118,7 @@ void service_query(struct service *service, struct request *request) {
 
 void service_submit(struct service *service, struct request *request) {
     struct error error;
-    enum wire_type type;
+    uint16_t type;
     struct wire_query query;
     int result = wire_decode_type(&request->message, &type, &error);
     if (!result && type == WIRE_QUERY)

@@ -116,7 +116,7 @@ bool sweep_journals(struct sweep *sweep, struct store *store, struct status *sta
     struct pass pass = {.sweep = sweep, .store = store, .status = status, .folder = dirfd(folder)};
     struct error error;
     bool some_live = false, failed = false;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    for (const struct dirent *entry; pass.folder >= 0 && (entry = readdir(folder));) {
         if (text_ends_with(entry->d_name, JOURNAL_UNFINISHED_SUFFIX))
             remove_if_abandoned(pass.folder, entry->d_name);
         if (!text_ends_with(entry->d_name, JOURNAL_SUFFIX))

@@ -36,7 +36,7 @@ static void flood(long rows) {
 
 static void reuse_descriptors(void) {
     int victim = open("victim", O_RDWR | O_CREAT, 0600);
-    for (int fd = STDERR_FILENO + 1; fd < 256; fd++)
+    for (int fd = STDERR_FILENO + 1; victim >= 0 && fd < 256; fd++)
         dup2(victim, fd);
 }
 
