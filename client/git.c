@@ -35,8 +35,7 @@ static void find_name(char *lines, struct git_state *state) {
         common[strlen(common) - strlen("/.git")] = '\0';
         top = common;
     }
-    const char *slash = strrchr(top, '/');
-    snprintf(state->repository, sizeof state->repository, "%s", slash ? slash + 1 : top);
+    snprintf(state->repository, sizeof state->repository, "%s", text_file_name(top));
 }
 
 static void copy_field(const char *line, const char *prefix, char *field, size_t size) {

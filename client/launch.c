@@ -45,14 +45,10 @@ int launch_check(const struct launch_options *options, struct error *error) {
     return result;
 }
 
-static const char *file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* The argument of `bash -c` can end like a script's name too, and hold a secret. */
 static bool is_plain_name(const char *word) {
-    return word[0] != '-' && (!strpbrk(file_name(word), " \t\n=;:") || access(word, F_OK) == 0);
+    return word[0] != '-' &&
+           (!strpbrk(text_file_name(word), " \t\n=;:") || access(word, F_OK) == 0);
 }
 
 /* "train" for `python src/train.py`, and the module for `python -m pkg.train`. */
@@ -70,7 +66,8 @@ static void name_after_script(const char *const *command, char *name, size_t siz
             break;
         }
     }
-    snprintf(name, size, "%.*s", (int)(strlen(file_name(found)) - suffix), file_name(found));
+    snprintf(name, size, "%.*s", (int)(strlen(text_file_name(found)) - suffix),
+             text_file_name(found));
 }
 
 /* An empty value, as from an unset shell variable, asks for the default. */

@@ -8,7 +8,7 @@
 #include "client/display.h"
 #include "client/document.h"
 
-enum { ANSWER_MAX = 1 << 30, RETRY_MS = 5, STARTS_MAX = 2, HTTP_OK = 200, HTTP_BAD_REQUEST = 400 };
+enum { ANSWER_MAX = 1 << 30, RETRY_MS = 5, STARTS_MAX = 2 };
 
 int link_init(struct link *link, struct error *error) {
     *link = (struct link){.may_start = autostart_is_allowed()};

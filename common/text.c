@@ -12,6 +12,11 @@ bool text_ends_with(const char *text, const char *suffix) {
     return length >= tail && strcmp(text + length - tail, suffix) == 0;
 }
 
+const char *text_file_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 bool text_in_list(const char *word, size_t length, const char *words) {
     while (*words) {
         size_t span = strcspn(words, " ");

@@ -7,6 +7,9 @@
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* What follows the last slash, or all of `path` if it has none. */
+const char *text_file_name(const char *path);
+
 /* Whether `word`, `length` bytes long, is one of the space-separated `words`. */
 bool text_in_list(const char *word, size_t length, const char *words);
 

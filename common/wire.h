@@ -44,6 +44,17 @@ enum wire_verdict {
     VERDICT_REFUSED, /* malformed, or from a newer ampprof */
 };
 
+/* The status of an ANSWER. */
+enum http_status {
+    HTTP_OK = 200,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_BAD_METHOD = 405,
+    HTTP_INTERNAL_ERROR = 500,
+    HTTP_UNAVAILABLE = 503,
+};
+
 struct wire_source {
     const char *run_id, *source_id;
     uint8_t role, state;

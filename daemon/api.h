@@ -9,16 +9,6 @@
 #include "daemon/json.h"
 #include "daemon/status.h"
 
-enum http_status {
-    HTTP_OK = 200,
-    HTTP_BAD_REQUEST = 400,
-    HTTP_FORBIDDEN = 403,
-    HTTP_NOT_FOUND = 404,
-    HTTP_BAD_METHOD = 405,
-    HTTP_INTERNAL_ERROR = 500,
-    HTTP_UNAVAILABLE = 503,
-};
-
 struct api_call {
     struct db *db; /* in a read transaction */
     const struct status *status;

@@ -31,8 +31,7 @@ static int check_path(struct dl_phdr_info *library, size_t size, void *data) {
     return search->found != NULL;
 }
 
-/* Not dladdr, which also searches the library's symbols: this runs for every load in every child.
- */
+/* Not dladdr, which also searches symbols: this runs for every load in every child. */
 const char *library_containing(const void *address) {
     struct search search = {.address = (uintptr_t)address};
     dl_iterate_phdr(check_address, &search);
@@ -43,11 +42,6 @@ const char *library_matching(const char *part) {
     struct search search = {.part = part};
     dl_iterate_phdr(check_path, &search);
     return search.found;
-}
-
-const char *library_file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }
 
 void *library_symbol(const char *path, const char *name) {

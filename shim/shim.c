@@ -40,8 +40,7 @@ void __gmon_start__(void) {
         const struct framework *framework = frameworks[i];
         if (states[i] == ATTACHED && framework->on_library)
             framework->on_library(path);
-        if (states[i] == NOT_LOADED &&
-            text_starts_with(library_file_name(path), framework->library))
+        if (states[i] == NOT_LOADED && text_starts_with(text_file_name(path), framework->library))
             states[i] = attach(framework, path);
     }
     errno = saved_errno;

@@ -20,8 +20,7 @@ static void read_version(char *version, size_t size) {
     if (!module)
         return;
     char path[PATH_MAX], source[4096];
-    snprintf(path, sizeof path, "%.*sversion.py", (int)(library_file_name(module) - module),
-             module);
+    snprintf(path, sizeof path, "%.*sversion.py", (int)(text_file_name(module) - module), module);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return;
