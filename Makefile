@@ -8,16 +8,19 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-pr
             -Wmissing-prototypes -Wvla $(WERROR)
 # The journal's 128-bit counters need cmpxchg16b.
 ARCH_FLAGS := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),-mcx16)
-C_FLAGS := -std=c11 -D_GNU_SOURCE -I. $(ARCH_FLAGS) $(WARNINGS)
+C_FLAGS := -std=c11 -D_GNU_SOURCE -I. -isystem $(BUILD)/generated $(ARCH_FLAGS) $(WARNINGS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-DAEMON_LIBS := -luv -lnanomsg -lsqlite3 -lcjson -lmicrohttpd
-CLIENT_LIBS := -lcjson
+DAEMON_LIBS := -luv -lnanomsg -lsqlite3 -lcjson -lmicrohttpd -lm
+CLIENT_LIBS := -lcjson -lprotobuf-c -lyajl -lz -lm
+CHARTJS ?= /usr/share/javascript/chart.js/chart.min.js
 
-COMMON_SOURCES := $(wildcard common/*.c)
+# common/ keeps to libc, so that the shim can use it; common/document/ also needs cJSON.
+LIBC_SOURCES   := $(wildcard common/*.c)
+COMMON_SOURCES := $(LIBC_SOURCES) $(wildcard common/*/*.c)
 SHIM_SOURCES   := $(wildcard shim/*.c shim/*/*.c)
-DAEMON_SOURCES := $(wildcard daemon/*.c)
-CLIENT_SOURCES := $(wildcard client/*.c)
+DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c)
+CLIENT_SOURCES := $(wildcard client/*.c client/*/*.c)
 UNIT_SOURCES   := $(wildcard tests/unit/test_*.c)
 C_SOURCES := $(COMMON_SOURCES) $(SHIM_SOURCES) $(DAEMON_SOURCES) $(CLIENT_SOURCES) \
              $(wildcard tests/*/*.c tests/*/*/*.c)
@@ -26,10 +29,12 @@ C_HEADERS := $(wildcard $(addsuffix *.h,$(sort $(dir $(C_SOURCES)))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 shim_objects = $(patsubst %.c,$(BUILD)/shim-obj/%.o,$(1))
 
+PROTO_SOURCES := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard client/*/*.proto))
+FUZZERS    := $(patsubst tests/fuzz/%.c,$(BUILD)/tests/%,$(wildcard tests/fuzz/fuzz_*.c))
 PROGRAMS   := $(BUILD)/ampprof $(BUILD)/ampprofd
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
-.PHONY: all demo test test-programs unit test-matrix bench lint format clean
+.PHONY: all demo test test-programs fuzzers fuzz unit test-matrix bench lint format clean
 .SECONDARY:
 
 all: $(PROGRAMS) $(BUILD)/libampprof.so
@@ -37,12 +42,20 @@ all: $(PROGRAMS) $(BUILD)/libampprof.so
 # One clear message, in place of a compiler's error about a header.
 $(BUILD)/libraries-found:
 	@mkdir -p $(@D)
-	@printf '#include <%s>\n' uv.h nanomsg/nn.h sqlite3.h cjson/cJSON.h microhttpd.h | \
+	@printf '#include <%s>\n' uv.h nanomsg/nn.h sqlite3.h cjson/cJSON.h microhttpd.h \
+	    protobuf-c/protobuf-c.h yajl/yajl_parse.h zlib.h | \
 	    $(CC) $(CPPFLAGS) -E -x c - >/dev/null || \
 	    { echo "A library is missing. Run: scripts/install-packages build" >&2; false; }
 	@touch $@
 
-$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/libraries-found
+$(BUILD)/generated/%.pb-c.c: %.proto | $(BUILD)/libraries-found
+	@mkdir -p $(BUILD)/generated
+	protoc-c --c_out=$(BUILD)/generated $<
+
+$(BUILD)/generated/%.o: $(BUILD)/generated/%.c
+	$(CC) -I$(BUILD)/generated $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/libraries-found $(PROTO_SOURCES)
 	@mkdir -p $(@D)
 	$(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
@@ -53,12 +66,15 @@ $(BUILD)/shim-obj/%.o: %.c Makefile
 	    -ffunction-sections -include shim/glibc_compat.h -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/daemon/db.o: schema.sql
-$(BUILD)/obj/daemon/pages.o: $(wildcard web/*)
+$(BUILD)/obj/daemon/pages.o: $(wildcard web/* web/*/*) $(CHARTJS)
+$(BUILD)/obj/daemon/pages.o: C_FLAGS += -DCHARTJS='"$(CHARTJS)"'
+$(call objects,$(CLIENT_SOURCES)): $(PROTO_SOURCES) $(wildcard client/*/*.py)
 
 $(BUILD)/obj/common.a: $(call objects,$(COMMON_SOURCES))
-$(BUILD)/shim-obj/common.a: $(call shim_objects,$(COMMON_SOURCES))
+$(BUILD)/shim-obj/common.a: $(call shim_objects,$(LIBC_SOURCES))
 $(BUILD)/obj/daemon.a: $(call objects,$(filter-out %/main.c,$(DAEMON_SOURCES)))
-$(BUILD)/obj/client.a: $(call objects,$(filter-out %/main.c,$(CLIENT_SOURCES)))
+$(BUILD)/obj/client.a: $(call objects,$(filter-out %/main.c,$(CLIENT_SOURCES))) \
+                       $(PROTO_SOURCES:.c=.o)
 $(BUILD)/%.a:
 	rm -f $@
 	$(AR) rcs $@ $^
@@ -77,7 +93,13 @@ $(BUILD)/libampprof.so: $(call shim_objects,$(SHIM_SOURCES)) $(BUILD)/shim-obj/c
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o \
                        $(addprefix $(BUILD)/obj/,daemon.a client.a common.a)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -lcmocka -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) $(CLIENT_LIBS) -lcmocka -o $@
+
+$(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(addprefix $(BUILD)/obj/,client.a common.a)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $^ $(CLIENT_LIBS) -o $@
+
+fuzzers: $(FUZZERS)
 
 # The shim's own recorder and sender, driven without a framework.
 $(BUILD)/tests/drive_recorder: $(call objects,tests/e2e/programs/drive_recorder.c shim/recorder.c \
@@ -95,12 +117,15 @@ unit: $(UNIT_TESTS)
 # The targets below install what they need first, so they build in a second make.
 SUBMAKE = $(MAKE) -s --no-print-directory $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$$(nproc))
 SANITIZED = BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZE)'
+FUZZED = BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link'
 export AMPPROF_BUILD := $(abspath $(BUILD))
 
 # Shell commands that print an interpreter's path, and install it if need be.
 TOOLS = scripts/python-env tools -r scripts/requirements-tools.txt
 torch_python = $(if $(PYTHON),command -v '$(PYTHON)' || { echo "PYTHON: not found" >&2; false; }, \
                     scripts/python-env torch $(addprefix -r scripts/requirements-,$(1)))
+paddle_python = $(if $(PADDLE_PYTHON),echo '$(PADDLE_PYTHON)', \
+                     scripts/python-env paddle -r scripts/requirements-paddle.txt)
 
 demo:
 	@scripts/install-packages build
@@ -117,7 +142,15 @@ test:
 	@$(SUBMAKE) unit
 	@$(SUBMAKE) $(SANITIZED) unit
 	@tools=$$($(TOOLS)) && python=$$($(call torch_python,torch.txt test.txt)) && \
-	    PYTHON="$$python" "$$tools" -m pytest -n 2 $(PYTEST_ARGS)
+	    paddle=$$($(paddle_python)) && \
+	    PYTHON="$$python" PADDLE_PYTHON="$$paddle" "$$tools" -m pytest -n 2 $(PYTEST_ARGS)
+	@$(SUBMAKE) fuzz FUZZ_SECONDS=5
+
+FUZZ_SECONDS ?= 600
+fuzz:
+	@scripts/install-packages build test
+	@$(SUBMAKE) $(FUZZED) fuzzers
+	@scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 test-matrix:
 	@scripts/install-packages build test
@@ -132,7 +165,8 @@ bench:
 lint:
 	@scripts/install-packages build test lint
 	@$(SUBMAKE) BUILD=$(BUILD)/lint WERROR=-Werror all test-programs
-	@tools=$$($(TOOLS)) && scripts/lint "$$tools" '$(C_FLAGS)' $(C_SOURCES) $(C_HEADERS)
+	@tools=$$($(TOOLS)) && scripts/lint "$$tools" \
+	    '$(C_FLAGS) -isystem $(BUILD)/lint/generated -DCHARTJS="$(CHARTJS)"' $(C_SOURCES) $(C_HEADERS)
 
 format:
 	@tools=$$($(TOOLS)) && "$${tools%/*}/clang-format" -i $(C_SOURCES) $(C_HEADERS) && \

@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "client/display.h"
-#include "client/document.h"
 #include "client/install.h"
 #include "client/link.h"
 #include "client/report_options.h"
+#include "common/document/read.h"
 
 extern const struct command daemon_command;
 

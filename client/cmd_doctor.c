@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "client/child.h"
-#include "client/document.h"
 #include "client/install.h"
 #include "client/link.h"
 #include "client/preload.h"
 #include "client/report_options.h"
+#include "common/document/read.h"
 #include "common/job_env.h"
 #include "common/notes.h"
 #include "common/text.h"

@@ -4,12 +4,12 @@
 
 #include "client/autostart.h"
 #include "client/display.h"
-#include "client/document.h"
 #include "client/install.h"
 #include "client/job.h"
 #include "client/launch.h"
 #include "client/link.h"
 #include "client/summary.h"
+#include "common/document/read.h"
 #include "common/job_env.h"
 #include "common/notes.h"
 #include "common/uplink.h"

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "client/display.h"
-#include "client/document.h"
 #include "client/link.h"
 #include "client/report_options.h"
+#include "common/document/read.h"
 
 extern const struct command runs_command;
 

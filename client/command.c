@@ -8,7 +8,7 @@
 
 #include "client/display.h"
 
-enum { OPTIONS_MAX = 24, FIRST_CODE = 256 };
+enum { OPTIONS_MAX = 32, FIRST_CODE = 256 };
 
 void command_usage_error(const struct command *command, const char *format, ...) {
     struct error error;

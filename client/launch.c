@@ -10,6 +10,8 @@
 #include "client/run_id.h"
 #include "client/secrets.h"
 #include "common/clock.h"
+#include "common/document/json.h"
+#include "common/document/read.h"
 #include "common/job_env.h"
 #include "common/notes.h"
 #include "common/text.h"
@@ -75,49 +77,69 @@ static const char *or_else(const char *value, const char *otherwise) {
     return value && *value ? value : otherwise;
 }
 
-static void note_command(struct journal *journal, const char *const *command) {
+static void add_note(cJSON *notes, const char *key, const char *value) {
+    cJSON_DeleteItemFromObjectCaseSensitive(notes, key);
+    json_add_text(notes, key, value);
+}
+
+static void describe_command(const char *const *command, cJSON *notes) {
     struct buffer text = {0};
     secrets_mask_command(&text, command);
     if (!text.failed)
-        journal_note(journal, NOTE_COMMAND, buffer_text(&text));
+        add_note(notes, NOTE_COMMAND, buffer_text(&text));
     buffer_free(&text);
 }
 
-static void note_tag(struct journal *journal, const char *tag) {
+static void describe_tag(const char *tag, cJSON *notes) {
     char key[NOTE_KEY_MAX];
     int key_length = (int)strcspn(tag, "=");
     snprintf(key, sizeof key, NOTE_TAG_PREFIX "%.*s", key_length, tag);
     struct buffer value = {0};
     secrets_mask_tag(&value, key, tag + key_length + 1);
     if (!value.failed)
-        journal_note(journal, key, buffer_text(&value));
+        add_note(notes, key, buffer_text(&value));
     buffer_free(&value);
+}
+
+cJSON *launch_describe(const struct launch_options *options) {
+    cJSON *notes = cJSON_CreateObject();
+    struct git_state git;
+    git_read_state(&git);
+    char script[LABEL_MAX + 1], commit[COMMIT_DIGITS + 1];
+    name_after_script(options->command, script, sizeof script);
+    snprintf(commit, sizeof commit, "%.*s", COMMIT_DIGITS, git.commit);
+    const char *const labels[][2] = {
+        {NOTE_MODEL, or_else(options->model, or_else(git.repository, or_else(script, "job")))},
+        {NOTE_VERSION, or_else(options->version, commit)},
+        {NOTE_NAME, or_else(options->name, "")},
+        {NOTE_GIT_COMMIT, git.commit},
+        {NOTE_GIT_BRANCH, git.branch},
+        {NOTE_GIT_DIRTY, git.dirty}};
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (labels[i][1][0])
+            add_note(notes, labels[i][0], labels[i][1]);
+    for (size_t i = 0; i < options->tags.count; i++)
+        describe_tag(options->tags.items[i], notes);
+    describe_command(options->command, notes);
+    return notes;
 }
 
 int launch_begin(struct journal *journal, const char *folder, const struct launch_options *options,
                  struct error *error) {
-    struct git_state git;
-    git_read_state(&git);
-    char script[LABEL_MAX + 1], commit[COMMIT_DIGITS + 1], run_id[ID_MAX + 1];
-    name_after_script(options->command, script, sizeof script);
-    snprintf(commit, sizeof commit, "%.*s", COMMIT_DIGITS, git.commit);
-    const char *model = or_else(options->model, or_else(git.repository, or_else(script, "job")));
-    const char *version = or_else(options->version, commit), *name = or_else(options->name, "");
-
-    run_id_choose(run_id, (const char *const[]){model, version, name, NULL});
-    if (journal_create(journal, folder, ROLE_LAUNCH, run_id))
-        return fail(error, ENOMEM, "out of memory");
-    const char *const notes[][2] = {
-        {NOTE_MODEL, model},           {NOTE_VERSION, version},       {NOTE_NAME, name},
-        {NOTE_GIT_COMMIT, git.commit}, {NOTE_GIT_BRANCH, git.branch}, {NOTE_GIT_DIRTY, git.dirty}};
-    for (size_t i = 0; i < COUNT_OF(notes); i++)
-        if (notes[i][1][0])
-            journal_note(journal, notes[i][0], notes[i][1]);
-    for (size_t i = 0; i < options->tags.count; i++)
-        note_tag(journal, options->tags.items[i]);
-    note_command(journal, options->command);
-    job_env_note_rank(journal);
-    return 0;
+    cJSON *notes = launch_describe(options);
+    char run_id[ID_MAX + 1];
+    run_id_choose(run_id, (const char *const[]){text_or(notes, NOTE_MODEL, ""),
+                                                text_or(notes, NOTE_VERSION, ""),
+                                                text_or(notes, NOTE_NAME, ""), NULL});
+    int result = notes ? journal_create(journal, folder, ROLE_LAUNCH, run_id) : -ENOMEM;
+    if (!result) {
+        const cJSON *note;
+        cJSON_ArrayForEach(note, notes)
+            journal_note(journal, note->string, note->valuestring);
+        job_env_note_rank(journal);
+    }
+    cJSON_Delete(notes);
+    return result ? fail(error, ENOMEM, "out of memory") : 0;
 }
 
 static void note_number(struct journal *journal, const char *key, int number) {

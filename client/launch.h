@@ -3,6 +3,8 @@
 #ifndef CLIENT_LAUNCH_H
 #define CLIENT_LAUNCH_H
 
+#include <cjson/cJSON.h>
+
 #include "client/command.h"
 #include "common/journal.h"
 
@@ -14,6 +16,10 @@ struct launch_options {
 
 /* Refuses what could not be stored as it is. */
 int launch_check(const struct launch_options *options, struct error *error);
+
+/* An object of the notes that name a run, with defaults filled in and secrets masked. The caller
+ * deletes it. */
+cJSON *launch_describe(const struct launch_options *options);
 
 /* Chooses the run's id and writes everything that is known before the job starts. */
 int launch_begin(struct journal *journal, const char *folder, const struct launch_options *options,

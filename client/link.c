@@ -6,7 +6,7 @@
 
 #include "client/autostart.h"
 #include "client/display.h"
-#include "client/document.h"
+#include "common/document/read.h"
 
 enum { ANSWER_MAX = 1 << 30, RETRY_MS = 5, STARTS_MAX = 2 };
 
@@ -102,6 +102,14 @@ int link_ask_for_run(struct link *link, const char *selector, const char *basis,
     int result = link_ask(link, &query, deadline, answer, error);
     buffer_free(&path);
     return result;
+}
+
+int link_store_run(struct link *link, const char *json, struct answer *answer,
+                   struct error *error) {
+    (void)link;
+    (void)json;
+    *answer = (struct answer){0};
+    return fail(error, ENOSYS, "not built yet");
 }
 
 int link_ask_for_status(struct link *link, struct deadline deadline, struct answer *answer,

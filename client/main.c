@@ -7,11 +7,17 @@
 
 #include "client/command.h"
 #include "client/display.h"
+#include "common/document/json.h"
 
-extern const struct command run_command, runs_command, show_command, doctor_command, daemon_command;
+extern const struct command run_command, runs_command, show_command, trend_command, diff_command,
+    check_command, ui_command, export_command, import_command, edit_command, rm_command,
+    prune_command, analyze_command, plan_command, ops_command, doctor_command, daemon_command;
 
-static const struct command *const commands[] = {&run_command, &runs_command, &show_command,
-                                                 &doctor_command, &daemon_command};
+static const struct command *const commands[] = {
+    &run_command,    &runs_command,  &show_command,    &trend_command,  &diff_command,
+    &check_command,  &ui_command,    &export_command,  &import_command, &edit_command,
+    &rm_command,     &prune_command, &analyze_command, &plan_command,   &ops_command,
+    &doctor_command, &daemon_command};
 
 static void print_help(FILE *out) {
     fputs("Usage: ampprof COMMAND [OPTION]...\n\n"
@@ -62,6 +68,7 @@ static void occupy_closed_streams(void) {
 
 int main(int argc, char **argv) {
     occupy_closed_streams();
+    json_init();
     int status = dispatch(argc, argv);
     if ((fflush(stdout) || ferror(stdout)) && status == 0) {
         say("cannot write the output: %s", strerror(errno));

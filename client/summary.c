@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "client/display.h"
-#include "client/document.h"
+#include "common/document/read.h"
 #include "common/measure_by.h"
 
 enum { LARGEST_SHOWN = 3 };

@@ -18,8 +18,10 @@
 /* About the run, from a process. */
 #define NOTE_FRAMEWORK "framework"
 #define NOTE_FRAMEWORK_VERSION "framework_version"
-#define NOTE_AUTOCAST_PREFIX "autocast." /* then a dtype's name */
-#define NOTE_BLIND_PREFIX "blind."       /* then a kind, and optionally ':' and a subject */
+#define NOTE_AUTOCAST_PREFIX "autocast."   /* then a dtype's name */
+#define NOTE_AMP_LEVEL_PREFIX "amp_level." /* then O0, OD, O1 or O2 */
+#define NOTE_GPU "gpu_note"                /* why there is no GPU data, or why it stops */
+#define NOTE_BLIND_PREFIX "blind."         /* then a kind, and optionally ':' and a subject */
 
 /* About the run, from a launch. */
 #define NOTE_MODEL "model"

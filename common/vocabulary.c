@@ -3,13 +3,14 @@
 #include <errno.h>
 #include <string.h>
 
-const char *const dtype_names[DTYPE_COUNT] = {"other", "fp64", "fp32", "bf16",
-                                              "fp16",  "fp8",  "fp4",  "int"};
+const char *const dtype_names[DTYPE_COUNT] = {"other", "fp64", "fp32", "bf16", "fp16",   "fp8",
+                                              "fp4",   "int",  "tf32", "int8", "unknown"};
 const char *const op_class_names[CLASS_COUNT] = {"other",  "matmul", "conv",        "attention",
                                                  "norm",   "reduce", "elementwise", "cast",
                                                  "memory", "view",   "comm"};
 const char *const phase_names[PHASE_COUNT] = {"forward", "backward", "optimizer"};
-const char *const row_kind_names[ROW_KIND_COUNT] = {"op", "cast"};
+const char *const tensor_core_names[TENSOR_CORE_COUNT] = {"unknown", "no", "yes"};
+const char *const row_kind_names[ROW_KIND_COUNT] = {"op", "cast", "native"};
 const char *const source_role_names[ROLE_COUNT] = {"process", "launch"};
 const char *const source_state_names[STATE_COUNT] = {"running", "exited", "vanished"};
 

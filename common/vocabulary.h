@@ -16,6 +16,10 @@ enum dtype {
     DTYPE_FP8,
     DTYPE_FP4,
     DTYPE_INT,
+    /* Only GPU kernels have these three. */
+    DTYPE_TF32,
+    DTYPE_INT8,
+    DTYPE_UNKNOWN,
     DTYPE_COUNT
 };
 
@@ -36,7 +40,12 @@ enum op_class {
 
 enum phase { PHASE_FORWARD, PHASE_BACKWARD, PHASE_OPTIMIZER, PHASE_COUNT };
 
-enum row_kind { ROW_OP, ROW_CAST, ROW_KIND_COUNT };
+/* Whether a GPU kernel issues Tensor Core instructions. */
+enum tensor_core { TENSOR_CORE_UNKNOWN, TENSOR_CORE_NO, TENSOR_CORE_YES, TENSOR_CORE_COUNT };
+
+/* A native row is a line of the framework's own statistics, in its spelling: a name, a dtype and
+ * calls. It repeats work that op rows hold. */
+enum row_kind { ROW_OP, ROW_CAST, ROW_NATIVE, ROW_KIND_COUNT };
 
 /* Who writes a journal: a process of the job, or the wrapper that launched it. */
 enum source_role { ROLE_PROCESS, ROLE_LAUNCH, ROLE_COUNT };
@@ -47,6 +56,7 @@ enum source_state { STATE_RUNNING, STATE_EXITED, STATE_VANISHED, STATE_COUNT };
 extern const char *const dtype_names[DTYPE_COUNT];
 extern const char *const op_class_names[CLASS_COUNT];
 extern const char *const phase_names[PHASE_COUNT];
+extern const char *const tensor_core_names[TENSOR_CORE_COUNT];
 extern const char *const row_kind_names[ROW_KIND_COUNT];
 extern const char *const source_role_names[ROLE_COUNT];
 extern const char *const source_state_names[STATE_COUNT];
@@ -55,7 +65,7 @@ extern const char *const source_state_names[STATE_COUNT];
 int vocabulary_find(const char *const *names, size_t count, const char *name);
 
 static inline bool dtype_is_floating(enum dtype dtype) {
-    return dtype >= DTYPE_FP64 && dtype <= DTYPE_FP4;
+    return (dtype >= DTYPE_FP64 && dtype <= DTYPE_FP4) || dtype == DTYPE_TF32;
 }
 
 static inline bool dtype_is_low_precision(enum dtype dtype) {

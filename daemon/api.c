@@ -12,6 +12,8 @@ static const struct route {
 } routes[] = {
     {"/api/v1/runs", "model version status limit cursor basis dtype", route_runs},
     {"/api/v1/runs/", "basis dtype", route_run},
+    {"/api/v1/compare", "a b basis dtype", route_compare},
+    {"/api/v1/matrix", "model run limit basis dtype", route_matrix},
     {"/api/v1/status", "", route_status},
 };
 

@@ -3,10 +3,10 @@
 #ifndef DAEMON_API_H
 #define DAEMON_API_H
 
+#include "common/document/json.h"
 #include "common/measure_by.h"
 #include "common/wire.h"
 #include "daemon/db.h"
-#include "daemon/json.h"
 #include "daemon/status.h"
 
 struct api_call {
@@ -20,7 +20,7 @@ struct api_call {
 /* Fills in `document`, an empty object. -EINVAL is the caller's mistake, -ENOENT a missing run. */
 typedef int api_handler(const struct api_call *call, cJSON *document, struct error *error);
 
-api_handler route_run, route_runs, route_status;
+api_handler route_compare, route_matrix, route_run, route_runs, route_status;
 
 /* The parameter's last value, or NULL. */
 const char *api_parameter(const struct api_call *call, const char *name);

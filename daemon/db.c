@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "daemon/embed.h"
+#include "common/embed.h"
 
 EMBED_FILE(schema_sql, "schema.sql");
 

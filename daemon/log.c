@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "common/clock.h"
-#include "daemon/json.h"
+#include "common/document/json.h"
 
 void log_line(const char *format, ...) {
     char when[TIMESTAMP_SIZE], text[2048];

@@ -7,8 +7,8 @@
 
 #include "common/clock.h"
 #include "common/daemon_start.h"
+#include "common/document/json.h"
 #include "daemon/http.h"
-#include "daemon/json.h"
 #include "daemon/log.h"
 #include "daemon/rep.h"
 #include "daemon/watch.h"

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "common/base.h"
-#include "daemon/embed.h"
+#include "common/embed.h"
 
 EMBED_FILE(index_html, "web/index.html");
 EMBED_FILE(style_css, "web/style.css");

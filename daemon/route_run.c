@@ -1,5 +1,5 @@
 /* GET /api/v1/runs/RUN: the whole document of one run. */
-#include "daemon/coverage.h"
+#include "common/document/coverage.h"
 #include "daemon/run_summary.h"
 
 /* Both queries of ops give these columns, with the heaviest op first. A view moves no bytes. */

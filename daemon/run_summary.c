@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "daemon/coverage.h"
+#include "common/document/coverage.h"
 
 static int select_by_id(struct db *db, const char *prefix, int64_t *run, struct error *error) {
     /* '~' sorts after every character that an id can hold. */

@@ -1,9 +1,10 @@
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
-from support import BUILD, Ampprof
+from support import BUILD, ROOT, Ampprof
 
 BUILDS = {"plain": BUILD, "sanitized": BUILD / "sanitized"}
 
@@ -12,6 +13,28 @@ BUILDS = {"plain": BUILD, "sanitized": BUILD / "sanitized"}
 def python():
     """A Python that has PyTorch. It need not be the one that runs pytest."""
     return os.path.abspath(os.environ.get("PYTHON") or sys.executable)
+
+
+@pytest.fixture(scope="session")
+def paddle_python():
+    """A Python that has PaddlePaddle."""
+    return os.path.abspath(os.environ.get("PADDLE_PYTHON") or sys.executable)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Real programs, traces and kernel names, which are kept outside the project."""
+    folder = Path(os.environ.get("AMPPROF_TEST_DATA") or ROOT.parent / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip(f"{folder} does not exist; AMPPROF_TEST_DATA names another folder")
+    return folder
+
+
+@pytest.fixture
+def paddle_amp(tmp_path, paddle_python):
+    """As `amp`, for jobs that use PaddlePaddle."""
+    with Ampprof(BUILD, tmp_path, paddle_python) as ampprof:
+        yield ampprof
 
 
 @pytest.fixture

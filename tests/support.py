@@ -17,7 +17,10 @@ PROGRAMS = ROOT / "tests" / "e2e" / "programs"
 DRIVE_RECORDER = BUILD / "tests" / "drive_recorder"
 PATIENCE_S = 400  # only a hang gets this far
 
-LAUNCHER_VARIABLES = ("AMPPROF_", "RANK", "WORLD_SIZE", "SLURM_", "OMPI_", "PMI_", "TORCHELASTIC_")
+LAUNCHER_VARIABLES = (
+    *("AMPPROF_", "RANK", "WORLD_SIZE", "SLURM_", "OMPI_", "PMI_", "TORCHELASTIC_", "PADDLE_"),
+    *("WANDB_", "MLFLOW_"),
+)
 
 
 def wait_for(condition, timeout=120):

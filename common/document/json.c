@@ -1,4 +1,4 @@
-#include "daemon/json.h"
+#include "common/document/json.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -39,14 +39,24 @@ void json_add_text(cJSON *object, const char *key, const char *text) {
         cJSON_AddNullToObject(object, key);
 }
 
+static void add_digits(cJSON *object, const char *key, const char *digits) {
+    if (digits)
+        cJSON_AddRawToObject(object, key, digits);
+    else
+        cJSON_AddNullToObject(object, key);
+}
+
 void json_add_count(cJSON *object, const char *key, int64_t count) {
     char digits[24];
     snprintf(digits, sizeof digits, "%" PRId64, count);
-    cJSON_AddRawToObject(object, key, count < 0 ? "null" : digits);
+    add_digits(object, key, count < 0 ? NULL : digits);
 }
 
 void json_add_flag(cJSON *object, const char *key, int64_t flag) {
-    cJSON_AddRawToObject(object, key, flag < 0 ? "null" : flag ? "true" : "false");
+    if (flag < 0)
+        cJSON_AddNullToObject(object, key);
+    else
+        cJSON_AddBoolToObject(object, key, flag != 0);
 }
 
 void json_add_time(cJSON *object, const char *key, int64_t ms) {
@@ -64,7 +74,7 @@ void json_add_amount(cJSON *object, const char *key, double amount) {
         if (strtod(digits, NULL) == amount)
             break;
     }
-    cJSON_AddRawToObject(object, key, isfinite(amount) ? digits : "null");
+    add_digits(object, key, isfinite(amount) ? digits : NULL);
 }
 
 cJSON *json_append_object(cJSON *array) {

@@ -2,8 +2,8 @@
  *
  * cJSON prints numbers through doubles and with too few digits, so counts are written raw. When
  * memory runs out these functions do nothing, as cJSON's own do; json_failed tells afterwards. */
-#ifndef DAEMON_JSON_H
-#define DAEMON_JSON_H
+#ifndef COMMON_DOCUMENT_JSON_H
+#define COMMON_DOCUMENT_JSON_H
 
 #include <cjson/cJSON.h>
 

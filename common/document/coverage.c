@@ -1,6 +1,7 @@
-#include "daemon/coverage.h"
+#include "common/document/coverage.h"
 
-#include "daemon/json.h"
+#include "common/document/json.h"
+#include "common/document/read.h"
 
 void coverage_add(struct coverage *coverage, const char *class_name, const char *dtype_name,
                   double calls, double flops, double bytes) {
@@ -57,4 +58,26 @@ void coverage_write(const struct coverage *coverage, struct measure_by by, cJSON
         cJSON_AddNullToObject(object, "low_precision");
     for (int basis = 0; basis < BASIS_COUNT; basis++)
         write_shares(coverage, basis, object);
+}
+
+static void refresh_part(cJSON *part, struct measure_by by) {
+    struct coverage coverage = {0};
+    const cJSON *op;
+    cJSON_ArrayForEach(op, member(part, "ops"))
+        coverage_add(&coverage, text_of(op, "class"), text_of(op, "dtype"), number_of(op, "calls"),
+                     number_of(op, "flops"), number_of(op, "bytes"));
+    cJSON *holder = cJSON_CreateObject();
+    coverage_write(&coverage, by, holder);
+    cJSON *fresh = cJSON_DetachItemFromObjectCaseSensitive(holder, "coverage");
+    if (!cJSON_ReplaceItemInObjectCaseSensitive(part, "coverage", fresh) &&
+        !cJSON_AddItemToObject(part, "coverage", fresh))
+        cJSON_Delete(fresh);
+    cJSON_Delete(holder);
+}
+
+void coverage_refresh(cJSON *document, struct measure_by by) {
+    refresh_part(document, by);
+    cJSON *rank;
+    cJSON_ArrayForEach(rank, member(document, "by_rank"))
+        refresh_part(rank, by);
 }

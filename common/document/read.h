@@ -1,9 +1,11 @@
-/* Reads members of the daemon's JSON documents. A missing member reads like null. */
-#ifndef CLIENT_DOCUMENT_H
-#define CLIENT_DOCUMENT_H
+/* Reads members of JSON documents, parsed or built with json.h. A missing member reads like null.
+ */
+#ifndef COMMON_DOCUMENT_READ_H
+#define COMMON_DOCUMENT_READ_H
 
 #include <cjson/cJSON.h>
 #include <math.h>
+#include <stdlib.h>
 
 static inline const cJSON *member(const cJSON *object, const char *key) {
     return cJSON_GetObjectItemCaseSensitive(object, key);
@@ -22,6 +24,8 @@ static inline const char *text_or(const cJSON *object, const char *key, const ch
 /* NaN for null. */
 static inline double number_of(const cJSON *object, const char *key) {
     const cJSON *value = member(object, key);
+    if (value && cJSON_IsRaw(value))
+        return strtod(value->valuestring, NULL);
     return value && cJSON_IsNumber(value) ? value->valuedouble : (double)NAN;
 }
 

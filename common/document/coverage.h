@@ -1,6 +1,6 @@
 /* Coverage: each dtype's share of a set of ops, on each basis. Plain values: start from {0}. */
-#ifndef DAEMON_COVERAGE_H
-#define DAEMON_COVERAGE_H
+#ifndef COMMON_DOCUMENT_COVERAGE_H
+#define COMMON_DOCUMENT_COVERAGE_H
 
 #include <cjson/cJSON.h>
 
@@ -16,5 +16,8 @@ void coverage_add(struct coverage *coverage, const char *class_name, const char 
 
 /* Adds the "coverage" member to `parent`. */
 void coverage_write(const struct coverage *coverage, struct measure_by by, cJSON *parent);
+
+/* Works out again each coverage of a run's document, from its rows. */
+void coverage_refresh(cJSON *document, struct measure_by by);
 
 #endif

@@ -1,0 +1,46 @@
+/* A run that the client puts together itself, from a saved program or from traces.
+ * Start from {0}, add to it, take its document, and end with draft_free. One thread. */
+#ifndef CLIENT_DRAFT_H
+#define CLIENT_DRAFT_H
+
+#include <cjson/cJSON.h>
+
+#include "client/launch.h"
+#include "common/buffer.h"
+#include "common/measure_by.h"
+
+/* Each part is NULL or negative when it is not known. */
+struct draft_facts {
+    const char *id; /* a new one if NULL */
+    const char *kind, *framework, *framework_version, *amp_dtype, *amp_level, *gpu_note;
+    int64_t started_ms, ended_ms; /* now, if negative */
+    int64_t steps;
+    bool complete;
+};
+
+struct draft_amounts {
+    int64_t calls;
+    double flops, bytes; /* NaN if not known */
+};
+
+struct draft {
+    void *tree;         /* finds a row by its rank and key */
+    struct buffer rows; /* pointers to the same rows */
+    cJSON *blind_spots;
+    bool failed; /* memory ran out */
+};
+
+/* Adds to a row of any kind. The key's strings are copied; its module is not used. */
+void draft_add(struct draft *draft, int rank, const struct row_key *key,
+               struct draft_amounts amounts);
+
+void draft_add_blind_spot(struct draft *draft, const char *kind, const char *detail);
+
+/* An "ampprof.run/1" document, which the caller deletes; NULL if memory ran out. With `labels`,
+ * the run is named as `ampprof run` would name it. */
+cJSON *draft_document(const struct draft *draft, const struct draft_facts *facts,
+                      const struct launch_options *labels, struct measure_by by);
+
+void draft_free(struct draft *draft);
+
+#endif
