@@ -2,17 +2,12 @@
 
 #include <string.h>
 
+#include "common/class_rules.h"
 #include "common/text.h"
 
 /* An op's stem is its name without the namespace, leading and trailing underscores, "foreach_" and
- * anything from "_backward" or "_forward" on. A rule matches a whole stem, or any one of the words
- * that underscores separate in it. All stems are tried before any word. */
-struct rule {
-    enum op_class op_class;
-    const char *stems, *words;
-};
-
-static const struct rule aten_rules[] = {
+ * anything from "_backward" or "_forward" on. */
+static const struct class_rule aten_rules[] = {
     {CLASS_CAST, "to_copy", ""},
     {CLASS_ATTENTION, "transformer_encoder_layer_fwd", "attention"},
     {CLASS_CONV, "", "convolution conv conv2d conv3d"},
@@ -67,7 +62,7 @@ static const struct rule aten_rules[] = {
 };
 
 /* A custom op is known only by its name, so only telling words count. */
-static const struct rule custom_rules[] = {
+static const struct class_rule custom_rules[] = {
     {CLASS_MEMORY, "", "prepack unpack reorder"},
     {CLASS_ATTENTION, "", "attention attn sdpa fmha"},
     {CLASS_CONV, "", "convolution conv1d conv2d conv3d"},
@@ -78,12 +73,7 @@ static const struct rule custom_rules[] = {
 static const char communication_namespaces[] =
     "c10d c10d_functional _c10d_functional _c10d_functional_autograd symm_mem _dtensor";
 
-struct span {
-    const char *start;
-    size_t length;
-};
-
-static struct span stem_of(const char *name) {
+static struct stem stem_of(const char *name) {
     name += strspn(name, "_");
     if (text_starts_with(name, "foreach_"))
         name += strlen("foreach_");
@@ -94,36 +84,7 @@ static struct span stem_of(const char *name) {
         end = name + strlen(name);
     while (end > name && end[-1] == '_')
         end--;
-    return (struct span){name, (size_t)(end - name)};
-}
-
-static bool has_word(struct span stem, const char *words) {
-    for (size_t at = 0; at < stem.length;) {
-        size_t length = strcspn(stem.start + at, "_");
-        if (text_in_list(stem.start + at, length, words))
-            return true;
-        at += length + 1;
-    }
-    return false;
-}
-
-static enum op_class apply(const struct rule *rules, size_t count, struct span stem) {
-    for (size_t i = 0; i < count; i++)
-        if (text_in_list(stem.start, stem.length, rules[i].stems))
-            return rules[i].op_class;
-    for (size_t i = 0; i < count; i++)
-        if (has_word(stem, rules[i].words))
-            return rules[i].op_class;
-    return CLASS_OTHER;
-}
-
-static bool is_normalization(const char *name) {
-    static const char *const kinds[] = {"batch_norm", "layer_norm",  "group_norm",
-                                        "rms_norm",   "weight_norm", "instance_norm"};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (strstr(name, kinds[i]))
-            return true;
-    return false;
+    return (struct stem){name, (size_t)(end - name)};
 }
 
 enum op_class torch_op_class(const char *name) {
@@ -132,12 +93,12 @@ enum op_class torch_op_class(const char *name) {
         return CLASS_OTHER;
     if (text_in_list(name, (size_t)(separator - name), communication_namespaces))
         return CLASS_COMM;
-    if (is_normalization(separator))
+    if (name_is_normalization(separator))
         return CLASS_NORM;
-    struct span stem = stem_of(separator + 2);
+    struct stem stem = stem_of(separator + 2);
     if (!text_starts_with(name, "aten::"))
-        return apply(custom_rules, COUNT_OF(custom_rules), stem);
-    enum op_class op_class = apply(aten_rules, COUNT_OF(aten_rules), stem);
+        return class_rules_apply(custom_rules, COUNT_OF(custom_rules), stem);
+    enum op_class op_class = class_rules_apply(aten_rules, COUNT_OF(aten_rules), stem);
     /* The gradient of a view is a new tensor with the view's part filled in. */
     return op_class == CLASS_VIEW && strstr(name, "_backward") ? CLASS_MEMORY : op_class;
 }
