@@ -15,7 +15,8 @@ struct measure_by {
     int dtype; /* an enum dtype, or negative for all of low precision */
 };
 
-/* Whether ops of this class and dtype take part in coverage on `basis`. */
+/* Whether ops of this class and dtype take part in coverage on `basis`. For GPU time, it is their
+ * kernels that do. */
 bool basis_includes(enum basis basis, enum op_class op_class, enum dtype dtype);
 
 /* Either name may be NULL. */

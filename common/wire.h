@@ -5,15 +5,19 @@
  *   message   "AMPW" | u16 version | u16 type | body
  *   record    u8 tag | u32 size | `size` bytes
  *
- *   REPORT    records: one SOURCE, then NOTEs and ROWs        answered by ACK
+ *   REPORT    records: one SOURCE; NOTEs, ROWs, KERNELs       answered by ACK
  *   QUERY     records: one PATH, then PARAMETERs              answered by ANSWER
+ *   CHANGE    u16 change | JSON text                          answered by ANSWER
  *   ACK       u16 verdict | u32 interval_ms
  *   ANSWER    u16 HTTP status | JSON text
  *
  *   SOURCE    run id | source id | u8 role | u8 state | u32 pid | u64 sequence | i64 started_ms |
- *             i64 updated_ms | u64 steps | u64 dropped_calls
+ *             i64 updated_ms | u64 steps | u64 dropped_calls |
+ *             then, or else zeros: u64 traced_ms, gpu_wall_ms, dropped_kernels, untimed_kernels
  *   ROW       name | module | device | u8 kind, class, dtype, to_dtype, phase, unknown |
  *             u64 calls | u128 flops | u128 bytes
+ *   KERNEL    op | device | kernel | family | u8 class, dtype, phase, kernel_dtype, tensor_core |
+ *             u64 kernels | u64 time_ns
  *   NOTE, PARAMETER   key | value
  *   PATH      a route, as in HTTP but not percent-encoded
  *
@@ -32,11 +36,16 @@
 enum {
     WIRE_VERSION = 1,
     WIRE_REQUEST_MAX = 16 << 20, /* above the report of a full journal */
+    WIRE_CHANGE_MAX = 256 << 20, /* above the document of a few thousand ranks */
     WIRE_PARAMETERS_MAX = 32,
+    WIRE_KERNEL_NAME_MAX = 1024,
 };
 
-enum wire_type { WIRE_REPORT = 1, WIRE_ACK, WIRE_QUERY, WIRE_ANSWER };
-enum wire_tag { TAG_SOURCE = 1, TAG_NOTE, TAG_ROW, TAG_PATH, TAG_PARAMETER };
+enum wire_type { WIRE_REPORT = 1, WIRE_ACK, WIRE_QUERY, WIRE_ANSWER, WIRE_CHANGE };
+enum wire_tag { TAG_SOURCE = 1, TAG_NOTE, TAG_ROW, TAG_PATH, TAG_PARAMETER, TAG_KERNEL };
+
+/* daemon/change/change.h describes the JSON of each. */
+enum wire_change_kind { CHANGE_IMPORT, CHANGE_EDIT, CHANGE_REMOVE, CHANGE_PRUNE, CHANGE_COUNT };
 
 enum wire_verdict {
     VERDICT_STORED,  /* committed, now or earlier */
@@ -62,6 +71,18 @@ struct wire_source {
     uint64_t sequence;
     int64_t started_ms, updated_ms;
     uint64_t steps, dropped_calls;
+    uint64_t traced_ms, gpu_wall_ms; /* kernels were traced for the first out of the second */
+    uint64_t dropped_kernels, untimed_kernels;
+};
+
+/* The launches of one GPU kernel by one kind of op. */
+struct kernel_row {
+    const char *op; /* empty for a kernel outside any op */
+    const char *device, *kernel, *family;
+    uint8_t op_class, dtype, phase; /* the op's */
+    uint8_t kernel_dtype;           /* enum dtype */
+    uint8_t tensor_core;            /* enum tensor_core */
+    uint64_t kernels, time_ns;
 };
 
 struct wire_pair {
@@ -72,13 +93,19 @@ struct wire_report {
     struct wire_source source;
     struct wire_pair *notes;
     struct row *rows;
-    size_t note_count, row_count;
+    struct kernel_row *kernels;
+    size_t note_count, row_count, kernel_count;
 };
 
 struct wire_query {
     const char *path;
     struct wire_pair parameters[WIRE_PARAMETERS_MAX];
     size_t parameter_count;
+};
+
+struct wire_change {
+    uint16_t kind; /* enum wire_change_kind */
+    const char *json;
 };
 
 struct wire_ack {
@@ -91,19 +118,23 @@ struct wire_answer {
     const char *json;
 };
 
-/* Encoders. The first four replace the buffer's content; the last two extend a report. */
+/* Encoders. The last three extend a report; the others replace the buffer's content. */
 void wire_begin_report(struct buffer *out, const struct wire_source *source);
 void wire_encode_query(struct buffer *out, const struct wire_query *query);
+void wire_encode_change(struct buffer *out, struct wire_change change);
 void wire_encode_ack(struct buffer *out, struct wire_ack ack);
 void wire_encode_answer(struct buffer *out, struct wire_answer answer);
 void wire_add_note(struct buffer *out, struct wire_pair note);
 void wire_add_row(struct buffer *out, const struct row *row);
+void wire_add_kernel(struct buffer *out, const struct kernel_row *row);
 
 /* Decoders. They accept any bytes, and fail with -EBADMSG. Strings point into `message`. */
 int wire_decode_type(const struct buffer *message, uint16_t *type, struct error *error);
 int wire_decode_report(const struct buffer *message, struct wire_report *report,
                        struct error *error);
 int wire_decode_query(const struct buffer *message, struct wire_query *query, struct error *error);
+int wire_decode_change(const struct buffer *message, struct wire_change *change,
+                       struct error *error);
 int wire_decode_ack(const struct buffer *message, struct wire_ack *ack, struct error *error);
 int wire_decode_answer(const struct buffer *message, struct wire_answer *answer,
                        struct error *error);

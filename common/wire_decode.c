@@ -103,11 +103,20 @@ static void take_source(struct reader *record, struct wire_source *source) {
     TAKE(record, source->updated_ms);
     TAKE(record, source->steps);
     TAKE(record, source->dropped_calls);
+    if (record->left >= 4 * sizeof(uint64_t)) {
+        TAKE(record, source->traced_ms);
+        TAKE(record, source->gpu_wall_ms);
+        TAKE(record, source->dropped_kernels);
+        TAKE(record, source->untimed_kernels);
+    }
+    const uint64_t tallies[] = {
+        source->sequence,    source->steps,           source->dropped_calls,  source->traced_ms,
+        source->gpu_wall_ms, source->dropped_kernels, source->untimed_kernels};
+    for (size_t i = 0; i < COUNT_OF(tallies); i++)
+        record->bad |= tallies[i] > largest_tally;
     record->bad |= !id_is_valid(source->run_id) || !id_is_valid(source->source_id) ||
                    source->role >= ROLE_COUNT || source->state >= STATE_COUNT ||
-                   !is_time(source->started_ms) || !is_time(source->updated_ms) ||
-                   source->sequence > largest_tally || source->steps > largest_tally ||
-                   source->dropped_calls > largest_tally;
+                   !is_time(source->started_ms) || !is_time(source->updated_ms);
 }
 
 static void take_pair(struct reader *record, struct wire_pair *pair) {
@@ -132,7 +141,25 @@ static void take_row(struct reader *record, struct row *row) {
     record->bad |= key->kind >= ROW_KIND_COUNT || key->op_class >= CLASS_COUNT ||
                    key->dtype >= DTYPE_COUNT || key->to_dtype >= DTYPE_COUNT ||
                    key->phase >= PHASE_COUNT || row->calls > INT64_MAX ||
-                   (key->kind == ROW_OP && !key->name[0]);
+                   (key->kind != ROW_CAST && !key->name[0]);
+}
+
+static void take_kernel(struct reader *record, struct kernel_row *row) {
+    row->op = take_string(record, ROW_NAME_MAX);
+    row->device = take_string(record, ROW_NAME_MAX);
+    row->kernel = take_string(record, WIRE_KERNEL_NAME_MAX);
+    row->family = take_string(record, ROW_NAME_MAX);
+    TAKE(record, row->op_class);
+    TAKE(record, row->dtype);
+    TAKE(record, row->phase);
+    TAKE(record, row->kernel_dtype);
+    TAKE(record, row->tensor_core);
+    TAKE(record, row->kernels);
+    TAKE(record, row->time_ns);
+    record->bad |= row->op_class >= CLASS_COUNT || row->dtype >= DTYPE_COUNT ||
+                   row->phase >= PHASE_COUNT || row->kernel_dtype >= DTYPE_COUNT ||
+                   row->tensor_core >= TENSOR_CORE_COUNT || row->kernels > INT64_MAX ||
+                   row->time_ns > INT64_MAX;
 }
 
 int wire_decode_report(const struct buffer *message, struct wire_report *report,
@@ -147,7 +174,7 @@ int wire_decode_report(const struct buffer *message, struct wire_report *report,
     if (tag != TAG_SOURCE || record.bad)
         return fail(error, EBADMSG, "it does not start with a valid source");
 
-    struct buffer notes = {0}, rows = {0};
+    struct buffer notes = {0}, rows = {0}, kernels = {0};
     for (size_t number = 2; body.left && !result; number++) {
         tag = take_record(&body, &record);
         if (tag == TAG_NOTE) {
@@ -158,16 +185,22 @@ int wire_decode_report(const struct buffer *message, struct wire_report *report,
             struct row row;
             take_row(&record, &row);
             buffer_append(&rows, &row, sizeof row);
+        } else if (tag == TAG_KERNEL) {
+            struct kernel_row kernel;
+            take_kernel(&record, &kernel);
+            buffer_append(&kernels, &kernel, sizeof kernel);
         }
         if (record.bad || tag == TAG_SOURCE)
             result = fail(error, EBADMSG, "its record %zu is malformed", number);
-        else if (notes.failed || rows.failed)
+        else if (notes.failed || rows.failed || kernels.failed)
             result = fail(error, ENOMEM, "out of memory");
     }
     report->notes = (struct wire_pair *)notes.data;
     report->note_count = notes.size / sizeof(struct wire_pair);
     report->rows = (struct row *)rows.data;
     report->row_count = rows.size / sizeof(struct row);
+    report->kernels = (struct kernel_row *)kernels.data;
+    report->kernel_count = kernels.size / sizeof(struct kernel_row);
     if (result)
         wire_report_free(report);
     return result;
@@ -176,6 +209,7 @@ int wire_decode_report(const struct buffer *message, struct wire_report *report,
 void wire_report_free(struct wire_report *report) {
     free(report->notes);
     free(report->rows);
+    free(report->kernels);
     *report = (struct wire_report){0};
 }
 
@@ -199,6 +233,19 @@ int wire_decode_query(const struct buffer *message, struct wire_query *query, st
             return fail(error, EBADMSG, "a parameter is cut short, too long or not UTF-8");
     }
     return 0;
+}
+
+int wire_decode_change(const struct buffer *message, struct wire_change *change,
+                       struct error *error) {
+    struct reader body;
+    int result = open_body(message, WIRE_CHANGE, &body, error);
+    if (result)
+        return result;
+    TAKE(&body, change->kind);
+    change->json = take_string(&body, SIZE_MAX);
+    if (change->kind >= CHANGE_COUNT)
+        return fail(error, EBADMSG, "it asks for change %u, from a newer ampprof", change->kind);
+    return body.bad ? fail(error, EBADMSG, "it is cut short or not UTF-8") : 0;
 }
 
 int wire_decode_ack(const struct buffer *message, struct wire_ack *ack, struct error *error) {

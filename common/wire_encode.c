@@ -49,6 +49,10 @@ void wire_begin_report(struct buffer *out, const struct wire_source *source) {
     PUT(out, source->updated_ms);
     PUT(out, source->steps);
     PUT(out, source->dropped_calls);
+    PUT(out, source->traced_ms);
+    PUT(out, source->gpu_wall_ms);
+    PUT(out, source->dropped_kernels);
+    PUT(out, source->untimed_kernels);
     end_record(out, start);
 }
 
@@ -71,6 +75,20 @@ void wire_add_row(struct buffer *out, const struct row *row) {
     end_record(out, start);
 }
 
+void wire_add_kernel(struct buffer *out, const struct kernel_row *row) {
+    const uint8_t small[] = {row->op_class, row->dtype, row->phase, row->kernel_dtype,
+                             row->tensor_core};
+    size_t start = begin_record(out, TAG_KERNEL);
+    put_string(out, row->op);
+    put_string(out, row->device);
+    put_string(out, row->kernel);
+    put_string(out, row->family);
+    PUT(out, small);
+    PUT(out, row->kernels);
+    PUT(out, row->time_ns);
+    end_record(out, start);
+}
+
 void wire_encode_query(struct buffer *out, const struct wire_query *query) {
     begin_message(out, WIRE_QUERY);
     size_t start = begin_record(out, TAG_PATH);
@@ -78,6 +96,12 @@ void wire_encode_query(struct buffer *out, const struct wire_query *query) {
     end_record(out, start);
     for (size_t i = 0; i < query->parameter_count; i++)
         add_pair(out, TAG_PARAMETER, query->parameters[i]);
+}
+
+void wire_encode_change(struct buffer *out, struct wire_change change) {
+    begin_message(out, WIRE_CHANGE);
+    PUT(out, change.kind);
+    put_string(out, change.json);
 }
 
 void wire_encode_ack(struct buffer *out, struct wire_ack ack) {

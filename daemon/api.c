@@ -24,6 +24,22 @@ const char *api_parameter(const struct api_call *call, const char *name) {
     return NULL;
 }
 
+size_t api_parameters(const struct api_call *call, const char *name,
+                      const char *values[WIRE_PARAMETERS_MAX]) {
+    size_t count = 0;
+    for (size_t i = 0; i < call->query->parameter_count; i++)
+        if (strcmp(call->query->parameters[i].key, name) == 0)
+            values[count++] = call->query->parameters[i].value;
+    return count;
+}
+
+int api_limit(const struct api_call *call, int64_t most, int64_t *limit, struct error *error) {
+    const char *text = api_parameter(call, "limit");
+    if (text && (text_to_number(text, most, limit) || *limit == 0))
+        return fail(error, EINVAL, "bad limit '%s': use 1 to %lld", text, (long long)most);
+    return 0;
+}
+
 static const struct route *find_route(const char *path) {
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         if (text_ends_with(routes[i].path, "/") ? text_starts_with(path, routes[i].path)

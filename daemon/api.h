@@ -25,6 +25,13 @@ api_handler route_compare, route_matrix, route_run, route_runs, route_status;
 /* The parameter's last value, or NULL. */
 const char *api_parameter(const struct api_call *call, const char *name);
 
+/* Gives every value of a parameter that can be repeated, in order, and returns their number. */
+size_t api_parameters(const struct api_call *call, const char *name,
+                      const char *values[WIRE_PARAMETERS_MAX]);
+
+/* Reads the parameter `limit`, from 1 to `most`. Without it, `limit` stays as it is. */
+int api_limit(const struct api_call *call, int64_t most, int64_t *limit, struct error *error);
+
 /* Turns a QUERY message into an ANSWER message. */
 void api_answer(struct db *db, const struct status *status, const struct buffer *message,
                 struct buffer *reply);

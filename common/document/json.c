@@ -4,7 +4,13 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
+
+#include "common/text.h"
+
+/* From here on, not every integer is a double. */
+#define EXACT_LIMIT 0x1p53
 
 static _Thread_local bool allocation_failed;
 
@@ -77,8 +83,61 @@ void json_add_amount(cJSON *object, const char *key, double amount) {
     add_digits(object, key, isfinite(amount) ? digits : NULL);
 }
 
+void json_add_share(cJSON *object, const char *key, double share) {
+    if (isfinite(share))
+        cJSON_AddNumberToObject(object, key, share);
+    else
+        cJSON_AddNullToObject(object, key);
+}
+
 cJSON *json_append_object(cJSON *array) {
     cJSON *object = array ? cJSON_CreateObject() : NULL;
     cJSON_AddItemToArray(array, object);
     return object;
+}
+
+/* Moves `*at` past the next number of a valid JSON text, and returns where that number starts. */
+static const char *next_number(const char **at) {
+    const char *start = *at;
+    while (*(start += strcspn(start, "\"-0123456789")) == '"') {
+        for (start++; *start != '"'; start++)
+            start += *start == '\\';
+        start++;
+    }
+    *at = start + strspn(start, "+-.0123456789Ee");
+    return start;
+}
+
+/* The tree holds the numbers in the order of the text. cJSON limits its depth. */
+static bool keep_digits(cJSON *item, const char **at) { /* NOLINT(misc-no-recursion) */
+    for (cJSON *child = item->child; child; child = child->next)
+        if (!keep_digits(child, at))
+            return false;
+    if (!cJSON_IsNumber(item))
+        return true;
+    const char *digits = next_number(at);
+    size_t length = (size_t)(*at - digits);
+    if (item->valuedouble < EXACT_LIMIT || *digits == '0' || strspn(digits, "0123456789") != length)
+        return true;
+    item->type = cJSON_Raw;
+    item->valuestring = strndup(digits, length);
+    allocation_failed |= !item->valuestring;
+    return item->valuestring;
+}
+
+cJSON *json_parse_exact(const char *text) {
+    cJSON *document = cJSON_ParseWithOpts(text, NULL, true);
+    if (document && keep_digits(document, &text))
+        return document;
+    cJSON_Delete(document);
+    return NULL;
+}
+
+int64_t json_count(const cJSON *object, const char *key) {
+    const cJSON *value = cJSON_GetObjectItemCaseSensitive(object, key);
+    int64_t count;
+    if (value && cJSON_IsRaw(value))
+        return text_to_number(value->valuestring, INT64_MAX, &count) ? -1 : count;
+    double number = cJSON_GetNumberValue(value);
+    return number >= 0 && number < 0x1p63 && number == floor(number) ? (int64_t)number : -1;
 }

@@ -20,14 +20,22 @@ void json_init(void);
 /* Whether an allocation has failed on this thread since the last call. */
 bool json_failed(void);
 
-/* Not known is NULL for text, NaN for an amount, and negative for the rest. */
+/* Not known is NULL for text, NaN for an amount or a share, and negative for the rest. */
 void json_add_text(cJSON *object, const char *key, const char *text);
 void json_add_count(cJSON *object, const char *key, int64_t count);
 void json_add_flag(cJSON *object, const char *key, int64_t flag);
 void json_add_time(cJSON *object, const char *key, int64_t ms);
 void json_add_amount(cJSON *object, const char *key, double amount);
+void json_add_share(cJSON *object, const char *key, double share);
 
 /* Appends a new object to `array` and returns it. */
 cJSON *json_append_object(cJSON *array);
+
+/* Parses a whole text as cJSON does, but keeps the digits of integers that a double cannot hold:
+ * they become raw values, which number_of and json_count read. NULL if it is not JSON. */
+cJSON *json_parse_exact(const char *text);
+
+/* A member that is a whole number from 0 to 2^63 - 1, exactly; -1 for anything else. */
+int64_t json_count(const cJSON *object, const char *key);
 
 #endif

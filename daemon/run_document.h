@@ -1,0 +1,14 @@
+/* A stored run as an "ampprof.run/1" document. Runs inside a transaction; errors stick to it. */
+#ifndef DAEMON_RUN_DOCUMENT_H
+#define DAEMON_RUN_DOCUMENT_H
+
+#include "daemon/api.h"
+
+/* Without "by_rank", the cost does not grow with the run's ranks. */
+enum run_detail { RUN_WITH_RANKS, RUN_WITHOUT_RANKS };
+
+/* Fills in `document`, an empty object. Coverage is measured as `call` asks. */
+void run_document_write(const struct api_call *call, int64_t run, enum run_detail detail,
+                        cJSON *document);
+
+#endif
