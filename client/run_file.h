@@ -1,14 +1,22 @@
-/* Runs as the commands name them: stored ones, and exports in files. */
+/* Runs as the commands name them: stored ones, and exports in files.
+ * Free each answer even after a failure. */
 #ifndef CLIENT_RUN_FILE_H
 #define CLIENT_RUN_FILE_H
 
 #include "client/link.h"
 
-/* Reads and checks an export. Free the answer even after a failure. */
+#define RUN_HELP                                                                                   \
+    "RUN is an id or its prefix, MODEL@VERSION for that version's newest run, 'latest', or the\n"  \
+    "path of an exported run.\n"
+
+/* Reads and checks an export. Its coverage is as the file has it. */
 int run_file_read(const char *path, struct answer *answer, struct error *error);
 
+/* The same for a file's bytes, which are in `answer->message`. The error names no path. */
+int run_file_parse(struct answer *answer, struct error *error);
+
 /* Gives the document of RUN, measured by `basis` and `dtype`, which may be NULL. `link` starts as
- * {0}, and is set up only if the daemon is needed. Free the answer even after a failure. */
+ * {0}, and is set up only if the daemon is needed. */
 int run_load(struct link *link, const char *selector, const char *basis, const char *dtype,
              struct answer *answer, struct error *error);
 
