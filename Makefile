@@ -24,7 +24,7 @@ CLIENT_SOURCES := $(wildcard client/*.c client/*/*.c)
 UNIT_SOURCES   := $(wildcard tests/unit/test_*.c)
 C_SOURCES := $(COMMON_SOURCES) $(SHIM_SOURCES) $(DAEMON_SOURCES) $(CLIENT_SOURCES) \
              $(wildcard tests/*/*.c tests/*/*/*.c)
-C_HEADERS := $(wildcard $(addsuffix *.h,$(sort $(dir $(C_SOURCES)))))
+C_HEADERS := $(wildcard $(addsuffix *.h,$(sort $(dir $(C_SOURCES)))) tests/*/*/*.cc)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 shim_objects = $(patsubst %.c,$(BUILD)/shim-obj/%.o,$(1))

@@ -1,10 +1,11 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from support import BUILD, ROOT, Ampprof
+from support import BUILD, ROOT, Ampprof, compile_c
 
 BUILDS = {"plain": BUILD, "sanitized": BUILD / "sanitized"}
 
@@ -28,6 +29,22 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"{folder} does not exist; AMPPROF_TEST_DATA names another folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def toy_device(tmp_path_factory, paddle_python):
+    """The variables that give Paddle a custom device, toy_npu, with a few fp16 kernels.
+    TOY_DEVICE_NAME renames it."""
+    find = "from importlib.util import find_spec; print(find_spec('paddle').origin)"
+    paddle = Path(subprocess.check_output([paddle_python, "-c", find], text=True)).parent
+    folder = tmp_path_factory.mktemp("toy_device")
+    compile_c(
+        "toy_device.cc",
+        folder / "libtoy.so",
+        *("-std=c++17", "-shared", "-fPIC", "-isystem", paddle / "include"),
+        *("-L", paddle / "libs", "-lphi_core", "-lstdc++"),
+    )
+    return {"CUSTOM_DEVICE_ROOT": str(folder)}
 
 
 @pytest.fixture
