@@ -5,7 +5,6 @@
 
 #include <cjson/cJSON.h>
 #include <math.h>
-#include <stdint.h>
 #include <stdlib.h>
 
 static inline const cJSON *member(const cJSON *object, const char *key) {
@@ -22,23 +21,12 @@ static inline const char *text_or(const cJSON *object, const char *key, const ch
     return text ? text : otherwise;
 }
 
-/* NaN for anything but a number. */
-static inline double number_value(const cJSON *value) {
+/* NaN for null. */
+static inline double number_of(const cJSON *object, const char *key) {
+    const cJSON *value = member(object, key);
     if (value && cJSON_IsRaw(value))
         return strtod(value->valuestring, NULL);
     return value && cJSON_IsNumber(value) ? value->valuedouble : (double)NAN;
-}
-
-/* NaN for null. */
-static inline double number_of(const cJSON *object, const char *key) {
-    return number_value(member(object, key));
-}
-
-/* With all its digits, if it is raw. Negative for anything but a whole number from 0 to 2^63-1. */
-int64_t count_value(const cJSON *value);
-
-static inline int64_t count_of(const cJSON *object, const char *key) {
-    return count_value(member(object, key));
 }
 
 #endif

@@ -1,100 +1,107 @@
 #include "common/document/run_shape.h"
 
 #include <string.h>
-#include <time.h>
 
+#include "common/document/json.h"
 #include "common/document/read.h"
 #include "common/id.h"
 #include "common/row.h"
+#include "common/time_text.h"
 
 /* Far above any real work, and low enough that no sum of them overflows. */
 static const double AMOUNT_MAX = 1e60;
 
-static bool is_among(const cJSON *value, const char *const *names, size_t count) {
-    return vocabulary_find(names, count, cJSON_GetStringValue(value)) >= 0;
+static bool is_text(const cJSON *object, const char *key) {
+    return text_of(object, key);
 }
 
-static bool is_text(const cJSON *value) {
-    return cJSON_IsString(value);
-}
-static bool is_name(const cJSON *value) {
-    return is_text(value) && *value->valuestring && strlen(value->valuestring) <= ROW_NAME_MAX;
-}
-static bool is_id(const cJSON *value) {
-    return is_text(value) && id_is_valid(value->valuestring);
-}
-static bool is_flag(const cJSON *value) {
-    return cJSON_IsBool(value);
-}
-static bool is_count(const cJSON *value) {
-    return count_value(value) >= 0;
-}
-static bool is_amount(const cJSON *value) {
-    return number_value(value) >= 0 && number_value(value) <= AMOUNT_MAX;
-}
-static bool is_share(const cJSON *value) {
-    return number_value(value) >= 0 && number_value(value) <= 1;
-}
-static bool is_dtype(const cJSON *value) {
-    return is_among(value, dtype_names, DTYPE_COUNT);
-}
-static bool is_class(const cJSON *value) {
-    return is_among(value, op_class_names, CLASS_COUNT);
-}
-static bool is_phase(const cJSON *value) {
-    return is_among(value, phase_names, PHASE_COUNT);
-}
-static bool is_tensor_core(const cJSON *value) {
-    return is_among(value, tensor_core_names, TENSOR_CORE_COUNT);
+static bool is_name(const cJSON *object, const char *key) {
+    size_t length = strlen(text_or(object, key, ""));
+    return length > 0 && length <= ROW_NAME_MAX;
 }
 
-static bool is_kind(const cJSON *value) {
+static bool is_id(const cJSON *object, const char *key) {
+    return id_is_valid(text_or(object, key, ""));
+}
+
+static bool is_flag(const cJSON *object, const char *key) {
+    return cJSON_IsBool(member(object, key));
+}
+
+static bool is_count(const cJSON *object, const char *key) {
+    return json_count(object, key) >= 0;
+}
+
+static bool is_amount(const cJSON *object, const char *key) {
+    double amount = number_of(object, key);
+    return amount >= 0 && amount <= AMOUNT_MAX;
+}
+
+static bool is_share(const cJSON *object, const char *key) {
+    double share = number_of(object, key);
+    return share >= 0 && share <= 1;
+}
+
+static bool is_dtype(const cJSON *object, const char *key) {
+    return vocabulary_find(dtype_names, DTYPE_COUNT, text_of(object, key)) >= 0;
+}
+
+static bool is_class(const cJSON *object, const char *key) {
+    return vocabulary_find(op_class_names, CLASS_COUNT, text_of(object, key)) >= 0;
+}
+
+static bool is_phase(const cJSON *object, const char *key) {
+    return vocabulary_find(phase_names, PHASE_COUNT, text_of(object, key)) >= 0;
+}
+
+static bool is_tensor_core(const cJSON *object, const char *key) {
+    return vocabulary_find(tensor_core_names, TENSOR_CORE_COUNT, text_of(object, key)) >= 0;
+}
+
+static bool is_kind(const cJSON *object, const char *key) {
     static const char *const names[] = {"live", "static", "trace"};
-    return is_among(value, names, COUNT_OF(names));
+    return vocabulary_find(names, COUNT_OF(names), text_of(object, key)) >= 0;
 }
 
-static bool is_status(const cJSON *value) {
+static bool is_status(const cJSON *object, const char *key) {
     static const char *const names[] = {"running", "finished", "failed", "killed", "lost"};
-    return is_among(value, names, COUNT_OF(names));
+    return vocabulary_find(names, COUNT_OF(names), text_of(object, key)) >= 0;
 }
 
-static bool is_time(const cJSON *value) {
-    struct tm parts = {0};
-    const char *rest =
-        is_text(value) ? strptime(value->valuestring, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
-    if (rest && *rest == '.')
-        rest += 1 + strspn(rest + 1, "0123456789");
-    return rest && strcmp(rest, "Z") == 0 && timegm(&parts) >= 0;
+static bool is_time(const cJSON *object, const char *key) {
+    struct time_span span;
+    return !time_text_parse(text_or(object, key, ""), &span);
 }
 
-static const struct shape TEXT = {"text", .accepts = is_text},
-                          NAME = {"a name of 1 to 255 bytes", .accepts = is_name},
-                          ID = {"1 to 64 letters, digits, '-' and '_'", .accepts = is_id},
-                          FLAG = {"true or false", .accepts = is_flag},
-                          COUNT = {"a whole number from 0 to 2^63-1", .accepts = is_count},
-                          AMOUNT = {"a number from 0 to 1e60", .accepts = is_amount},
-                          SHARE = {"a number from 0 to 1", .accepts = is_share},
-                          DTYPE = {"a dtype, such as fp32, bf16 or fp16", .accepts = is_dtype},
-                          CLASS = {"a class of op, such as matmul or elementwise",
-                                   .accepts = is_class},
-                          PHASE = {"forward, backward or optimizer", .accepts = is_phase},
-                          TENSOR_CORE = {"yes, no or unknown", .accepts = is_tensor_core},
-                          KIND = {"live, static or trace", .accepts = is_kind},
-                          STATUS = {"running, finished, failed, killed or lost",
-                                    .accepts = is_status},
-                          TIME = {"a time in UTC, such as 2026-01-05T09:00:00.000Z",
-                                  .accepts = is_time},
-                          TAGS = {"an object", .values = &TEXT};
+static bool is_tags(const cJSON *object, const char *key) {
+    const cJSON *tag;
+    cJSON_ArrayForEach(tag, member(object, key))
+        if (!cJSON_IsString(tag))
+            return false;
+    return cJSON_IsObject(member(object, key));
+}
 
-#define OBJECT(...)                                                                                \
-    {                                                                                              \
-        "an object", .fields = (const struct shape_field[]) {                                      \
-            __VA_ARGS__, {0}                                                                       \
-        }                                                                                          \
-    }
-#define LIST_OF(...) {"an array", .elements = &(const struct shape)OBJECT(__VA_ARGS__)}
+static const struct shape TEXT = {"text", .accepts = is_text};
+static const struct shape NAME = {"a name of 1 to 255 bytes", .accepts = is_name};
+static const struct shape ID = {"1 to 64 letters, digits, '-' and '_'", .accepts = is_id};
+static const struct shape FLAG = {"true or false", .accepts = is_flag};
+static const struct shape COUNT = {"a whole number from 0 to 2^63-1", .accepts = is_count};
+static const struct shape AMOUNT = {"a number from 0 to 1e60", .accepts = is_amount};
+static const struct shape SHARE = {"a number from 0 to 1", .accepts = is_share};
+static const struct shape DTYPE = {"a dtype, such as fp32, bf16 or fp16", .accepts = is_dtype};
+static const struct shape CLASS = {"a class, such as matmul or elementwise", .accepts = is_class};
+static const struct shape PHASE = {"forward, backward or optimizer", .accepts = is_phase};
+static const struct shape TENSOR_CORE = {"yes, no or unknown", .accepts = is_tensor_core};
+static const struct shape KIND = {"live, static or trace", .accepts = is_kind};
+static const struct shape STATUS = {"running, finished, failed, killed or lost",
+                                    .accepts = is_status};
+static const struct shape TIME = {"a time, such as 2026-01-05T09:00:00.000Z", .accepts = is_time};
+static const struct shape TAGS = {"an object whose values are text", .accepts = is_tags};
 
 /* clang-format off */
+#define OBJECT(...) {"an object", .fields = (const struct shape_field[]){__VA_ARGS__, {0}}}
+#define LIST_OF(...) {"an array", .row_fields = (const struct shape_field[]){__VA_ARGS__, {0}}}
+
 static const struct shape AMP = OBJECT({"dtype", &DTYPE, OPTIONAL}, {"level", &TEXT, OPTIONAL});
 
 static const struct shape GIT = OBJECT(

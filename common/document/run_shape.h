@@ -6,15 +6,15 @@
 
 #include "common/base.h"
 
-/* What a member may hold. Exactly one of the last four is set. */
+/* What a member may hold. Exactly one of the last three is set. */
 struct shape {
     const char *expected; /* completes "must be ..." */
-    bool (*accepts)(const cJSON *value);
-    const struct shape_field *fields; /* of an object; ends with {0} */
-    const struct shape *elements;     /* of an array */
-    const struct shape *values;       /* of an object with any keys */
+    bool (*accepts)(const cJSON *object, const char *key);
+    const struct shape_field *fields;     /* of an object */
+    const struct shape_field *row_fields; /* of each object in an array */
 };
 
+/* An array of these ends with {0}. */
 struct shape_field {
     const char *key;
     const struct shape *shape;
