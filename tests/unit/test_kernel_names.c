@@ -1,0 +1,123 @@
+#include "tests/unit/unit.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/kernel_names.h"
+#include "common/text.h"
+
+static void check(const char *name, const char *expected) {
+    struct kernel_traits traits = kernel_classify(name);
+    char found[64];
+    snprintf(found, sizeof found, "%s %s %s", traits.family, dtype_names[traits.dtype],
+             tensor_core_names[traits.tensor_core]);
+    if (strcmp(found, expected) != 0)
+        print_error("%s\n", name);
+    assert_string_equal(found, expected);
+}
+
+UNIT_TEST(plain_names_tell_family_dtype_and_tensor_cores) {
+    static const char *const cases[][2] = {
+        {"ampere_bf16_s16816gemm_bf16_32x32_tn", "cublas bf16 yes"},
+        {"turing_fp16_sgemm_fp16_32x32_nt", "cublas fp16 no"},
+        {"maxwell_sgemm_32x32_nn", "cublas fp32 no"},
+        {"ampere_dgemm_32x32_tt", "cublas fp64 unknown"},
+        {"turing_h1688cudnn_32x32_small_nhwc", "cudnn fp16 yes"},
+        {"sm90_xmma_gemm_f32f32_tf32f32_f32_nn_warpgroupsize1x1x1", "cublas-xmma tf32 yes"},
+        {"sm86_xmma_wgrad_f16f16_f32f32_f32_ffma_execute_kernel_cudnn", "cudnn-xmma fp16 no"},
+        {"sm120_xmma_gemm_e5m2bf16_e5m2f32_f32_nn", "cublas-xmma fp8 unknown"},
+        {"nvjet_sm120_tss_8x8_TNN", "cublaslt-nvjet bf16 yes"},
+        {"nvjet_sss_tf32_8x8_TNN", "cublaslt-nvjet tf32 yes"},
+        {"nvjet_ootst_8x8_TNN", "cublaslt-nvjet fp4 yes"},
+        {"cutlass_80_tensorop_s1688gemm_8x8_nn", "cutlass tf32 yes"},
+        {"cutlass_80_tensorop_s1688bf16gemm_8x8_nn", "cutlass bf16 yes"},
+        {"cutlass3x_sm100_tensorop_s8x8x8gemm_f32_f32_f32_bf16", "cutlass tf32 yes"},
+        {"cutlass3x_sm100_tensorop_s8x8x8_9xbf16gemm_f32_f32", "cutlass fp32 yes"},
+        {"cutlass3x_sm120_bstensorop_s8x8x8gemm_ue4m3xf4_ue4m3xf4_f32_bf16", "cutlass fp4 yes"},
+        {"cutlass3x_sm100_bstensorop_s8x8x8gemm_ue8m0xf8_ue8m0xf4_f32", "cutlass other yes"},
+        {"fmha_cutlassB_bf16_aligned_64x64_k32_sm80", "attention bf16 yes"},
+        {"fmha_cutlassF_f32_aligned_64x64_rf_sm75", "attention fp32 no"},
+        {"cudnn_generated_fort_native_sdpa_sm80_wmma_f16_knob_1", "attention unknown yes"},
+        {"ncclDevKernel_Reduce_Sum_bf16_RING_LL", "nccl bf16 no"},
+        {"ncclKernel_AllGather_RING_LL_Sum_int8_t", "nccl unknown no"},
+        {"triton_per_fused_mm_native_layer_norm_3", "triton unknown no"},
+        {"triton_tem_fused_mm_0", "triton unknown unknown"},
+        {"quantize_to_fp8", "custom unknown unknown"},
+        {"", "custom unknown unknown"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check(cases[i][0], cases[i][1]);
+}
+
+UNIT_TEST(both_forms_of_a_symbol_agree) {
+    static const char *const cases[][3] = {
+        {"_ZN2at6native4fillILi4EN3c108BFloat16EfEEvi",
+         "void at::native::fill<4, c10::BFloat16, float>(int)", "aten bf16 no"},
+        /* The double is the host function's setting, and the float is the data. */
+        {"_ZN2at6native3runIZNS0_5huberEdEUlffE0_EEvi",
+         "void at::native::run<at::native::huber(double)::{lambda(float, float)#2}>(int)",
+         "aten fp32 no"},
+        {"_ZN2at6native3addIlEEvf", "void at::native::add<long>(float)", "aten other no"},
+        {"_ZN2at6native3absIN3c107complexIfEEEEvv", "void at::native::abs<c10::complex<float> >()",
+         "aten other no"},
+        {"_ZN2at6native3catINS0_10OpaqueTypeILj2EEEjEEvv",
+         "void at::native::cat<at::native::OpaqueType<2u>, unsigned int>()", "aten unknown no"},
+        {"_ZN3phi9GammaGradIiNS_5dtype7float16EfEEvv",
+         "void phi::GammaGrad<int, phi::dtype::float16, float>()", "paddle fp16 no"},
+        {"_Z13gemmSN_kernelIf16cublasGemvTensorIK6__halfEEvv",
+         "void gemmSN_kernel<float, cublasGemvTensor<__half const> >()", "cublas fp16 no"},
+        {"_ZN5flash27flash_bwd_convert_dq_kernelIN7cutlass6half_tEEEvv",
+         "void flash::flash_bwd_convert_dq_kernel<cutlass::half_t>()", "attention fp16 no"},
+        {"_Z4minedPKfPd", "mine(double, float const*, double*)", "custom fp32 unknown"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        check(cases[i][0], cases[i][2]);
+        check(cases[i][1], cases[i][2]);
+    }
+}
+
+UNIT_TEST(the_op_lends_its_dtype_only_where_that_cannot_mislead) {
+    static const struct {
+        const char *kernel;
+        enum op_class op_class, row_class;
+        enum dtype op_dtype, kernel_dtype;
+    } cases[] = {
+        {"volta_sgemm_8x8", CLASS_MATMUL, CLASS_MATMUL, DTYPE_FP16, DTYPE_FP32},
+        {"triton_tem_0", CLASS_MATMUL, CLASS_MATMUL, DTYPE_BF16, DTYPE_BF16},
+        {"triton_tem_0", CLASS_MATMUL, CLASS_MATMUL, DTYPE_FP32, DTYPE_UNKNOWN},
+        {"cudnn::offsets()", CLASS_CONV, CLASS_CONV, DTYPE_FP32, DTYPE_FP32},
+        {"triton_poi_0", CLASS_OTHER, CLASS_OTHER, DTYPE_OTHER, DTYPE_UNKNOWN},
+        {"ncclDevKernel_SendRecv", CLASS_OTHER, CLASS_COMM, DTYPE_OTHER, DTYPE_UNKNOWN},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct kernel_labels labels =
+            kernel_settle(kernel_classify(cases[i].kernel), cases[i].op_class, cases[i].op_dtype);
+        assert_int_equal(labels.op_class, cases[i].row_class);
+        assert_int_equal(labels.kernel_dtype, cases[i].kernel_dtype);
+    }
+}
+
+UNIT_TEST(long_names_are_classified_whole_and_stay_apart_when_cut) {
+    char name[4000], stored[2][KERNEL_NAME_MAX + 1];
+    for (size_t i = 0; i < 2; i++) {
+        snprintf(name, sizeof name, "void at::native::\xC3\xA9<%03000d, %s>()", 0,
+                 i ? "c10::Half" : "float");
+        check(name, i ? "aten fp16 no" : "aten fp32 no");
+        kernel_name_for_storage(stored[i], name);
+        assert_int_equal(strlen(stored[i]), KERNEL_NAME_MAX);
+        assert_true(utf8_is_valid(stored[i]));
+    }
+    assert_string_not_equal(stored[0], stored[1]);
+    kernel_name_for_storage(stored[0], "a\xFF");
+    assert_string_equal(stored[0], "a\xEF\xBF\xBD");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(plain_names_tell_family_dtype_and_tensor_cores),
+        cmocka_unit_test(both_forms_of_a_symbol_agree),
+        cmocka_unit_test(the_op_lends_its_dtype_only_where_that_cannot_mislead),
+        cmocka_unit_test(long_names_are_classified_whole_and_stay_apart_when_cut),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
