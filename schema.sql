@@ -4,11 +4,13 @@
 -- daemon/db.c. Times are milliseconds since 1970, UTC. NULL means "not known", never zero.
 -- FLOPs and bytes are REAL because they outgrow 64 bits; they are exact up to 2^53.
 
--- One job. The columns from `status` on are worked out from the tables below at each change.
+-- One job. Unless it was imported, the columns from `status` on are worked out from the tables
+-- below at each change.
 CREATE TABLE runs (
     key               INTEGER PRIMARY KEY AUTOINCREMENT,
     id                TEXT NOT NULL UNIQUE,
     kind              TEXT NOT NULL DEFAULT 'live',    -- live, static or trace
+    imported          INTEGER NOT NULL DEFAULT 0,      -- 1 if it came whole, as a document
     model             TEXT,                            -- NULL until a launch record arrives
     version           TEXT,
     name              TEXT,
@@ -30,10 +32,59 @@ CREATE TABLE runs (
     amp_dtype         TEXT,
     amp_level         TEXT,
     sampled           INTEGER NOT NULL DEFAULT 0,      -- 1 if the counts are scaled estimates
-    complete          INTEGER NOT NULL DEFAULT 0       -- 0 if matmul work may be hidden
+    complete          INTEGER NOT NULL DEFAULT 0,      -- 0 if matmul work may be hidden
+    gpu_note          TEXT,                            -- why GPU data is missing or stops
+    has_gpu           INTEGER NOT NULL DEFAULT 0,      -- 0: the columns below mean nothing
+    gpu_traced_share  REAL,                            -- 0 to 1
+    gpu_estimated     INTEGER,                         -- 1 if kernels were scaled up from windows
+    gpu_dropped       INTEGER,                         -- kernels
+    gpu_untimed       INTEGER
 ) STRICT;
 CREATE INDEX runs_by_time ON runs (started_ms);
 CREATE INDEX runs_by_model ON runs (model, started_ms);
+CREATE INDEX runs_by_version ON runs (model, version, started_ms);
+
+-- Each version's first run, which gives a model's versions their order. Kept by the triggers.
+CREATE TABLE versions (
+    model     TEXT NOT NULL,
+    version   TEXT NOT NULL,
+    first_ms  INTEGER NOT NULL,
+    first_run INTEGER NOT NULL,
+    PRIMARY KEY (model, version)
+) STRICT, WITHOUT ROWID;
+CREATE UNIQUE INDEX versions_in_order ON versions (model, first_ms, first_run);
+
+-- A trigger cannot call a procedure, but it can insert into this.
+CREATE VIEW version_to_refresh (model, version) AS SELECT NULL, NULL WHERE 0;
+CREATE TRIGGER refresh_version INSTEAD OF INSERT ON version_to_refresh BEGIN
+    DELETE FROM versions WHERE model = new.model AND version = new.version;
+    INSERT INTO versions SELECT model, version, started_ms, key FROM runs
+    WHERE model = new.model AND version = new.version ORDER BY started_ms, key LIMIT 1;
+END;
+
+CREATE TRIGGER run_added AFTER INSERT ON runs BEGIN
+    INSERT INTO version_to_refresh VALUES (new.model, new.version);
+END;
+
+CREATE TRIGGER run_moved AFTER UPDATE OF model, version, started_ms ON runs
+WHEN (old.model, old.version, old.started_ms) IS NOT (new.model, new.version, new.started_ms) BEGIN
+    INSERT INTO version_to_refresh VALUES (old.model, old.version), (new.model, new.version);
+END;
+
+-- So that a late report does not bring a run back. A job that was still running is shut out for
+-- good; otherwise a later job may use the id again.
+CREATE TABLE removed_runs (
+    id               TEXT PRIMARY KEY,
+    ignored_until_ms INTEGER NOT NULL -- sources that started until then are ignored
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER run_removed AFTER DELETE ON runs BEGIN
+    INSERT INTO version_to_refresh VALUES (old.model, old.version);
+    INSERT OR REPLACE INTO removed_runs
+    SELECT old.id, iif(old.status = 'running', 0x7FFFFFFFFFFFFFFF, max(old.ended_ms, now_ms))
+    FROM (SELECT CAST((julianday() - 2440587.5) * 86400000 AS INTEGER) AS now_ms)
+    WHERE NOT old.imported;
+END;
 
 CREATE TABLE tags (
     run   INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
@@ -57,12 +108,20 @@ CREATE TABLE blind_spots (
     PRIMARY KEY (run, kind, detail)
 ) STRICT, WITHOUT ROWID;
 
--- The writer of one journal. It outlives its run, so that a late report is known and ignored.
+-- The members of an imported document that no other table holds.
+CREATE TABLE imported_members (
+    run  INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    json TEXT NOT NULL,
+    PRIMARY KEY (run, name)
+) STRICT;
+
+-- The writer of one journal, or one rank of an imported run.
 CREATE TABLE sources (
     key           INTEGER PRIMARY KEY,
     id            TEXT NOT NULL UNIQUE,
-    run           INTEGER REFERENCES runs ON DELETE SET NULL,
-    role          TEXT NOT NULL,                   -- process or launch
+    run           INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    role          TEXT NOT NULL,                   -- process, launch or imported
     state         TEXT NOT NULL DEFAULT 'running', -- running, exited or vanished
     sequence      INTEGER NOT NULL DEFAULT 0,      -- of the last report that was applied
     host          TEXT,
@@ -75,72 +134,147 @@ CREATE TABLE sources (
     updates_missing INTEGER NOT NULL DEFAULT 0,    -- 1: backward passes went on after its last step
     dropped_calls INTEGER NOT NULL DEFAULT 0,      -- ops that found no room in the journal
     unjournaled   TEXT,                            -- why its journal is only in memory
+    framework     TEXT,
+    framework_version TEXT,
+    traced_ms     INTEGER NOT NULL DEFAULT 0,      -- kernels were traced for this long,
+    gpu_wall_ms   INTEGER NOT NULL DEFAULT 0,      -- out of this
+    dropped_kernels INTEGER NOT NULL DEFAULT 0,
+    untimed_kernels INTEGER NOT NULL DEFAULT 0,
     exit_code     INTEGER,                         -- launches only
     exit_signal   INTEGER
 ) STRICT;
 CREATE INDEX sources_by_run ON sources (run, role, rank);
 
--- The kinds of work that have ever been counted, shared by all runs.
+-- The kinds of work that some run has counted, shared by all runs. What does not apply is ''.
 CREATE TABLE series (
-    key      INTEGER PRIMARY KEY,
-    kind     TEXT NOT NULL, -- op or cast
-    op       TEXT NOT NULL, -- '' for a cast
-    module   TEXT NOT NULL, -- '' if not known
-    class    TEXT NOT NULL,
-    dtype    TEXT NOT NULL, -- for a cast, the source's
-    to_dtype TEXT NOT NULL, -- '' for an op
-    phase    TEXT NOT NULL,
-    device   TEXT NOT NULL,
-    UNIQUE (op, dtype, phase, device, module, to_dtype, class, kind)
+    key         INTEGER PRIMARY KEY,
+    kind        TEXT NOT NULL, -- op, cast, native or kernel
+    op          TEXT NOT NULL, -- '' for a cast, and for a kernel outside any op
+    module      TEXT NOT NULL, -- '' if not known
+    class       TEXT NOT NULL,
+    dtype       TEXT NOT NULL, -- for a cast, the source's; for a kernel, its op's
+    to_dtype    TEXT NOT NULL, -- a cast's result, or a kernel's own dtype
+    phase       TEXT NOT NULL,
+    device      TEXT NOT NULL,
+    kernel      TEXT NOT NULL,
+    family      TEXT NOT NULL,
+    tensor_core TEXT NOT NULL, -- yes, no or unknown
+    UNIQUE (op, kind, dtype, phase, device, module, to_dtype, class, kernel, family, tensor_core)
 ) STRICT;
 
 -- Each source's cumulative counts. A report replaces them, so it can be repeated.
 CREATE TABLE source_counts (
-    source INTEGER NOT NULL REFERENCES sources,
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
     series INTEGER NOT NULL,
     calls  INTEGER NOT NULL,
     flops  REAL,
     bytes  REAL,
+    gpu_ns INTEGER NOT NULL, -- 0 but for kernels, whose launches are their calls
     PRIMARY KEY (source, series)
 ) STRICT, WITHOUT ROWID;
 
 -- Their sum for each run, kept by the two triggers, so that reading a run does not grow with its
 -- ranks. NULL spreads through the sums: one unknown part makes the total unknown.
+-- An imported run brings its own sums.
 CREATE TABLE run_counts (
     run    INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     series INTEGER NOT NULL,
     calls  INTEGER NOT NULL,
     flops  REAL,
     bytes  REAL,
+    gpu_ns INTEGER NOT NULL, -- 0 but for kernels, whose launches are their calls
     PRIMARY KEY (run, series)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TRIGGER source_count_added AFTER INSERT ON source_counts BEGIN
     INSERT INTO run_counts
-    SELECT run, new.series, new.calls, new.flops, new.bytes FROM sources WHERE key = new.source
+    SELECT run, new.series, new.calls, new.flops, new.bytes, new.gpu_ns FROM sources
+    WHERE key = new.source AND role != 'imported'
     ON CONFLICT (run, series) DO UPDATE SET
         calls = calls + excluded.calls,
         flops = flops + excluded.flops,
-        bytes = bytes + excluded.bytes;
+        bytes = bytes + excluded.bytes,
+        gpu_ns = gpu_ns + excluded.gpu_ns;
 END;
 
 CREATE TRIGGER source_count_raised AFTER UPDATE ON source_counts BEGIN
     UPDATE run_counts SET
         calls = calls + (new.calls - old.calls),
         flops = flops + (new.flops - old.flops),
-        bytes = bytes + (new.bytes - old.bytes)
-    WHERE run = (SELECT run FROM sources WHERE key = new.source) AND series = new.series;
+        bytes = bytes + (new.bytes - old.bytes),
+        gpu_ns = gpu_ns + (new.gpu_ns - old.gpu_ns)
+    WHERE run = (SELECT run FROM sources WHERE key = new.source AND role != 'imported')
+        AND series = new.series;
 END;
 
--- A run's ops without their names: all that coverage needs, in a few dozen rows.
+-- A run's ops and kernels without their names: all that coverage needs, in a few dozen rows.
 CREATE TABLE run_totals (
     run    INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     class  TEXT NOT NULL,
-    dtype  TEXT NOT NULL,
+    dtype  TEXT NOT NULL, -- a kernel's time goes under its own dtype
     phase  TEXT NOT NULL,
     device TEXT NOT NULL,
     calls  REAL NOT NULL,
     flops  REAL,
     bytes  REAL,
+    gpu_ns REAL NOT NULL,
     PRIMARY KEY (run, class, dtype, phase, device)
 ) STRICT, WITHOUT ROWID;
+
+-- For people who query the database: docs/database.md. Unlike the tables, these keep their columns
+-- from release to release.
+
+CREATE VIEW v_runs AS
+SELECT id AS run_id, kind, model, version, name, status, exit_code,
+    strftime('%Y-%m-%dT%H:%M:%fZ', started_ms / 1000.0, 'unixepoch') AS started,
+    strftime('%Y-%m-%dT%H:%M:%fZ', ended_ms / 1000.0, 'unixepoch') AS ended,
+    steps, ranks, framework, framework_version, amp_dtype, amp_level, git_commit, git_branch,
+    git_dirty, host, command, complete
+FROM runs;
+
+CREATE VIEW v_tags AS
+SELECT id AS run_id, tags.key, value FROM runs JOIN tags ON run = runs.key;
+
+CREATE VIEW v_blind_spots AS
+SELECT id AS run_id, blind_spots.kind, detail FROM runs JOIN blind_spots ON run = runs.key;
+
+CREATE VIEW v_ops AS
+SELECT id AS run_id, op, class, dtype, phase, device, sum(calls) AS calls,
+    iif(count(flops) = count(*), total(flops), NULL) AS flops,
+    iif(count(bytes) = count(*), total(bytes), NULL) AS bytes
+FROM runs JOIN run_counts ON run = runs.key JOIN series ON series.key = series
+WHERE series.kind = 'op' GROUP BY id, op, class, dtype, phase, device;
+
+CREATE VIEW v_casts AS
+SELECT id AS run_id, dtype AS from_dtype, to_dtype, sum(calls) AS calls,
+    iif(count(bytes) = count(*), total(bytes), NULL) AS bytes
+FROM runs JOIN run_counts ON run = runs.key JOIN series ON series.key = series
+WHERE series.kind = 'cast' GROUP BY id, dtype, to_dtype;
+
+CREATE VIEW v_kernels AS
+SELECT id AS run_id, nullif(op, '') AS op, class, dtype, phase, kernel, family,
+    to_dtype AS kernel_dtype, tensor_core, sum(calls) AS kernels, sum(gpu_ns) AS time_ns
+FROM runs JOIN run_counts ON run = runs.key JOIN series ON series.key = series
+WHERE series.kind = 'kernel'
+GROUP BY id, op, class, dtype, phase, kernel, family, to_dtype, tensor_core;
+
+-- The same rules as basis_includes in common/measure_by.c.
+CREATE VIEW v_coverage AS
+WITH bases (basis) AS (VALUES ('flops'), ('bytes'), ('calls'), ('gpu_time')),
+parts AS (
+    SELECT id, basis, dtype,
+        CASE basis WHEN 'flops' THEN flops WHEN 'bytes' THEN bytes WHEN 'calls' THEN calls
+            ELSE gpu_ns END AS work
+    FROM runs JOIN run_totals ON run = runs.key, bases
+    WHERE CASE basis
+        WHEN 'flops' THEN class IN ('matmul', 'conv', 'attention')
+        WHEN 'gpu_time' THEN class != 'comm'
+        ELSE class NOT IN ('cast', 'memory', 'view')
+            AND dtype IN ('fp64', 'fp32', 'tf32', 'bf16', 'fp16', 'fp8', 'fp4') END)
+SELECT id AS run_id, basis,
+    total(work * (dtype IN ('bf16', 'fp16', 'fp8', 'fp4'))) / total(work) AS low_precision,
+    total(work * (dtype = 'fp16')) / total(work) AS fp16,
+    total(work * (dtype = 'bf16')) / total(work) AS bf16,
+    total(work * (dtype = 'fp32')) / total(work) AS fp32,
+    total(work) AS work
+FROM parts GROUP BY id, basis HAVING count(work) = count(*) AND total(work) > 0;

@@ -6,9 +6,11 @@
 
 #include "client/autostart.h"
 #include "client/display.h"
+#include "common/document/json.h"
 #include "common/document/read.h"
+#include "common/text.h"
 
-enum { ANSWER_MAX = 1 << 30, RETRY_MS = 5, STARTS_MAX = 2 };
+enum { ANSWER_MAX = 1 << 30, RETRY_MS = 5, STARTS_MAX = 2, CHANGE_TIMEOUT_MS = 600000 };
 
 int link_init(struct link *link, struct error *error) {
     *link = (struct link){.may_start = autostart_is_allowed()};
@@ -67,7 +69,7 @@ static int exchange(struct link *link, const struct buffer *request, struct dead
 static int read_answer(struct answer *answer, struct error *error) {
     struct wire_answer wire;
     if (wire_decode_answer(&answer->message, &wire, NULL) ||
-        !(answer->document = cJSON_Parse(wire.json)))
+        !(answer->document = json_parse_exact(wire.json)))
         return fail(error, EPROTO,
                     "the daemon and this command do not understand each other; if ampprof was "
                     "upgraded, run 'ampprof daemon stop' and try again");
@@ -104,12 +106,52 @@ int link_ask_for_run(struct link *link, const char *selector, const char *basis,
     return result;
 }
 
+/* Sent once: the daemon may have made the change, and `rm latest` twice would remove two runs. */
+static int send_change(struct link *link, const struct buffer *request, struct buffer *reply,
+                       struct error *error) {
+    if (request->failed)
+        return fail(error, ENOMEM, "out of memory");
+    if (request->size > WIRE_CHANGE_MAX)
+        return fail(error, EFBIG, "it is %zu MiB long; the daemon takes at most %d MiB",
+                    (request->size >> 20) + 1, WIRE_CHANGE_MAX >> 20);
+    int result = link_connect(link, deadline_in(LINK_TIMEOUT_MS), error);
+    if (result)
+        return result;
+    result =
+        req_exchange(&link->socket, request, reply, ANSWER_MAX, deadline_in(CHANGE_TIMEOUT_MS));
+    return result ? fail(error, EIO,
+                         "the daemon did not answer (%s), so the change may or may not have been "
+                         "made; see 'ampprof runs' before you try again",
+                         strerror(-result))
+                  : 0;
+}
+
+static int change_with_text(struct link *link, struct wire_change change, struct answer *answer,
+                            struct error *error) {
+    *answer = (struct answer){0};
+    if (!utf8_is_valid(change.json))
+        return fail(error, EINVAL, "some of the text is not UTF-8");
+    struct buffer request = {0};
+    wire_encode_change(&request, change);
+    int result = send_change(link, &request, &answer->message, error);
+    buffer_free(&request);
+    return result ? result : read_answer(answer, error);
+}
+
+int link_change(struct link *link, enum wire_change_kind kind, const cJSON *request,
+                struct answer *answer, struct error *error) {
+    *answer = (struct answer){0};
+    char *json = cJSON_PrintUnformatted(request);
+    int result = json_failed() || !json
+                     ? fail(error, ENOMEM, "out of memory")
+                     : change_with_text(link, (struct wire_change){kind, json}, answer, error);
+    cJSON_free(json);
+    return result;
+}
+
 int link_store_run(struct link *link, const char *json, struct answer *answer,
                    struct error *error) {
-    (void)link;
-    (void)json;
-    *answer = (struct answer){0};
-    return fail(error, ENOSYS, "not built yet");
+    return change_with_text(link, (struct wire_change){CHANGE_IMPORT, json}, answer, error);
 }
 
 int link_ask_for_status(struct link *link, struct deadline deadline, struct answer *answer,

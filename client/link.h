@@ -38,6 +38,10 @@ int link_ask(struct link *link, const struct wire_query *query, struct deadline 
 int link_ask_for_run(struct link *link, const char *selector, const char *basis, const char *dtype,
                      struct deadline deadline, struct answer *answer, struct error *error);
 
+/* Asks for a change, at most once. Errors are those of link_ask. */
+int link_change(struct link *link, enum wire_change_kind kind, const cJSON *request,
+                struct answer *answer, struct error *error);
+
 /* Stores the run whose document is `json`. The answer is {"id": ..., "added": ...}, where `added`
  * is false if the daemon had that run already. */
 int link_store_run(struct link *link, const char *json, struct answer *answer, struct error *error);

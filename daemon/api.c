@@ -92,6 +92,17 @@ void api_answer_error(struct buffer *reply, enum http_status status, const char 
     cJSON_Delete(document);
 }
 
+void api_answer_result(struct buffer *reply, int result, cJSON *document,
+                       const struct error *error) {
+    if (!result)
+        send_document(reply, HTTP_OK, document);
+    else if (result == -EINVAL)
+        api_answer_error(reply, HTTP_BAD_REQUEST, error->text);
+    else
+        api_answer_error(reply, result == -ENOENT ? HTTP_NOT_FOUND : HTTP_INTERNAL_ERROR,
+                         error->text);
+}
+
 void api_answer(struct db *db, const struct status *status, const struct buffer *message,
                 struct buffer *reply) {
     struct error error;
@@ -103,12 +114,6 @@ void api_answer(struct db *db, const struct status *status, const struct buffer 
     struct api_call call = {.db = db, .status = status, .query = &query};
     cJSON *document = cJSON_CreateObject();
     int result = dispatch(&call, document, &error);
-    if (!result)
-        send_document(reply, HTTP_OK, document);
-    else if (result == -EINVAL)
-        api_answer_error(reply, HTTP_BAD_REQUEST, error.text);
-    else
-        api_answer_error(reply, result == -ENOENT ? HTTP_NOT_FOUND : HTTP_INTERNAL_ERROR,
-                         error.text);
+    api_answer_result(reply, result, document, &error);
     cJSON_Delete(document);
 }

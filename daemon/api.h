@@ -36,6 +36,10 @@ int api_limit(const struct api_call *call, int64_t most, int64_t *limit, struct 
 void api_answer(struct db *db, const struct status *status, const struct buffer *message,
                 struct buffer *reply);
 
+/* An ANSWER of `document`, or of `error` if a handler's `result` is not 0. Any thread. */
+void api_answer_result(struct buffer *reply, int result, cJSON *document,
+                       const struct error *error);
+
 /* An ANSWER of {"error": text}. Any thread. */
 void api_answer_error(struct buffer *reply, enum http_status status, const char *text);
 

@@ -115,6 +115,11 @@ int db_end(struct db *db, struct error *error) {
     return result ? fail(error, -result, "%s", db->error.text) : 0;
 }
 
+void db_cancel(struct db *db) {
+    db->result = -ECANCELED;
+    db_end(db, NULL);
+}
+
 /* Returns the file's version. It only reads, so a file that is refused stays untouched. */
 static int64_t check_identity(struct db *db) {
     int64_t version = db_run(db, "PRAGMA user_version", "");
@@ -132,6 +137,9 @@ static int64_t check_identity(struct db *db) {
 
 static void migrate(struct db *db) {
     int64_t version = check_identity(db);
+    /* Lets the file shrink when runs are removed. It can only be chosen for an empty one. */
+    if (version == 0)
+        run_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
     /* NORMAL survives any crash of the daemon. FULL would add only power cuts, and would make each
      * ack wait for a disk that the job may be filling with a checkpoint. */
     run_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"

@@ -13,7 +13,7 @@
 #define KNOWN_TOTAL(column) "CASE WHEN count(" column ") = count(*) THEN total(" column ") END"
 
 enum db_mode { DB_WRITE, DB_READ };
-enum { DB_STATEMENTS_MAX = 96 };
+enum { DB_STATEMENTS_MAX = 128 };
 
 struct db {
     sqlite3 *connection;
@@ -33,6 +33,9 @@ int db_open(struct db *db, const char *path, enum db_mode mode, struct error *er
 void db_close(struct db *db);
 
 void db_begin(struct db *db);
+
+/* Rolls back what the transaction has done, and ends it. */
+void db_cancel(struct db *db);
 
 /* Commits, or rolls back after an error. Returns that error and clears it. */
 int db_end(struct db *db, struct error *error);

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 enum {
-    HELD_BYTES_MAX = 64 << 20,
-    REQUEST_OVERHEAD = 1024, /* so that empty requests cannot queue without limit */
+    HELD_BYTES_MAX = 64 << 20, /* the last request that is let in may be of any size */
+    REQUEST_OVERHEAD = 1024,   /* so that empty requests cannot queue without limit */
     BATCH_MAX = 256,
 };
 
@@ -44,7 +44,7 @@ static void start_batch(struct lane *lane) {
 }
 
 int lane_submit(struct lane *lane, struct request *request) {
-    if (lane->held_bytes + weight(request) > HELD_BYTES_MAX)
+    if (lane->held_bytes > HELD_BYTES_MAX)
         return -EAGAIN;
     lane->held_bytes += weight(request);
     request->next = NULL;

@@ -65,7 +65,7 @@ int rep_open(struct rep *rep, uv_loop_t *loop, struct service *service, struct e
         return fail(error, EEXIST, "%s is in the way: it is not a socket", path);
 
     *rep = (struct rep){.service = service, .socket = nn_socket(AF_SP_RAW, NN_REP)};
-    const int largest = WIRE_REQUEST_MAX + sizeof(uint32_t); /* the request id counts */
+    const int largest = WIRE_CHANGE_MAX + sizeof(uint32_t); /* the request id counts */
     int fd = -1;
     size_t fd_size = sizeof fd;
     int result = 0;

@@ -98,18 +98,63 @@ static int64_t count_steps(struct db *db, int64_t run) {
     return most;
 }
 
-static void refresh_totals(struct db *db, int64_t run) {
+void rollup_totals(struct db *db, int64_t run) {
     /* Counts only grow, so no row ever has to go. */
     db_run(db,
-           "INSERT OR REPLACE INTO run_totals SELECT ?1, class, dtype, phase, device, total(calls),"
+           "INSERT OR REPLACE INTO run_totals SELECT ?1, class, iif(kind = 'op', dtype, to_dtype),"
+           " phase, device, total(iif(kind = 'op', calls, 0)),"
            " " KNOWN_TOTAL("flops") ", " KNOWN_TOTAL(
-               "bytes") " FROM run_counts"
-                        " CROSS JOIN series ON series.key = series WHERE run = ?1 AND kind = 'op'"
-                        " GROUP BY class, dtype, phase, device",
+               "bytes") ", total(gpu_ns) FROM run_counts"
+                        " CROSS JOIN series ON series.key = series WHERE run = ?1 AND kind IN "
+                        "('op', 'kernel')"
+                        " GROUP BY 2, 3, 4, 5",
            "i", run);
 }
 
-static void add_blind_spot(struct db *db, int64_t run, const char *kind, const char *detail) {
+/* A job may load two frameworks. Calls are summed only then, as that reads every rank's rows. */
+static void refresh_framework(struct db *db, int64_t run) {
+    db_run(db,
+           "WITH own AS (SELECT key, framework, framework_version FROM sources"
+           "  WHERE run = ?1 AND role = 'process' AND framework IS NOT NULL)"
+           " UPDATE runs SET (framework, framework_version) = (SELECT framework, framework_version"
+           "  FROM own ORDER BY CASE WHEN (SELECT count(*) > 1 FROM"
+           "   (SELECT DISTINCT framework, framework_version FROM own))"
+           "  THEN (SELECT total(calls) FROM source_counts CROSS JOIN series ON series.key = series"
+           "   WHERE source = own.key AND kind = 'op') END DESC, key LIMIT 1) WHERE key = ?1",
+           "i", run);
+}
+
+/* Of several autocast dtypes, the one that did the most work is the run's. */
+static void refresh_amp(struct db *db, int64_t run) {
+    db_run(db,
+           "UPDATE runs SET"
+           " amp_dtype = (SELECT used FROM (SELECT substr(key, length('" NOTE_AUTOCAST_PREFIX
+           "') + 1) AS used FROM notes WHERE run = ?1 AND key GLOB '" NOTE_AUTOCAST_PREFIX "*')"
+           "  LEFT JOIN run_totals ON run = ?1 AND dtype = used GROUP BY used"
+           "  ORDER BY total(flops) DESC, total(calls) DESC LIMIT 1),"
+           " amp_level = (SELECT column1 FROM (VALUES ('O0', 0), ('OD', 1), ('O1', 2), ('O2', 3))"
+           "  CROSS JOIN notes ON run = ?1 AND key = '" NOTE_AMP_LEVEL_PREFIX "' || column1"
+           "  ORDER BY column2 DESC LIMIT 1)"
+           " WHERE key = ?1",
+           "i", run);
+}
+
+static void refresh_gpu(struct db *db, int64_t run) {
+    db_run(
+        db,
+        "UPDATE runs SET"
+        " gpu_note = (SELECT value FROM notes WHERE run = ?1 AND key = '" NOTE_GPU "'),"
+        " gpu_estimated = EXISTS (SELECT 1 FROM notes WHERE run = ?1 AND key = 'gpu_estimated'),"
+        " (gpu_traced_share, gpu_dropped, gpu_untimed, has_gpu) = (SELECT"
+        "  min(total(traced_ms) / total(gpu_wall_ms), 1), CAST(total(dropped_kernels) AS INTEGER),"
+        "  CAST(total(untimed_kernels) AS INTEGER), total(dropped_kernels + untimed_kernels) > 0"
+        "  OR EXISTS (SELECT 1 FROM run_totals WHERE run = ?1 AND gpu_ns > 0)"
+        "  FROM sources WHERE run = ?1)"
+        " WHERE key = ?1",
+        "i", run);
+}
+
+void rollup_add_blind_spot(struct db *db, int64_t run, const char *kind, const char *detail) {
     db_run(db, "INSERT OR IGNORE INTO blind_spots VALUES (?, ?, ?)", "itt", run, kind, detail);
 }
 
@@ -121,7 +166,7 @@ static void add_noted_blind_spots(struct db *db, int64_t run) {
         char kind[64];
         const char *rest = db_text(note, 0) + strlen(NOTE_BLIND_PREFIX);
         snprintf(kind, sizeof kind, "%.*s", (int)strspn(rest, "abcdefghijklmnopqrstuvwxyz-"), rest);
-        add_blind_spot(db, run, kind, db_text(note, 1));
+        rollup_add_blind_spot(db, run, kind, db_text(note, 1));
     }
 }
 
@@ -134,7 +179,7 @@ static void refresh_blind_spots(struct db *db, int64_t run, const struct census 
         snprintf(detail, sizeof detail,
                  "%lld calls are not counted: a process ran more kinds of op than its table holds",
                  (long long)census->dropped_calls);
-        add_blind_spot(db, run, BLIND_OVERFLOW, detail);
+        rollup_add_blind_spot(db, run, BLIND_OVERFLOW, detail);
     }
     if (!ended)
         return;
@@ -142,12 +187,13 @@ static void refresh_blind_spots(struct db *db, int64_t run, const struct census 
         db_run(db, "SELECT 1 FROM blind_spots WHERE run = ? AND kind = '" BLIND_NOT_ATTACHED "'",
                "i", run) > 0;
     if (!census->processes && !reason_is_known)
-        add_blind_spot(db, run, BLIND_NOT_ATTACHED,
-                       "nothing attached: no process of the job loaded PyTorch under the shim");
+        rollup_add_blind_spot(db, run, BLIND_NOT_ATTACHED,
+                              "nothing attached: no process of the job loaded PyTorch or "
+                              "PaddlePaddle under the shim");
     if (census->processes && census->world_size > census->ranks) {
         snprintf(detail, sizeof detail, "only %lld of the job's %lld ranks reported to this run",
                  (long long)census->ranks, (long long)census->world_size);
-        add_blind_spot(db, run, BLIND_MISSING_RANKS, detail);
+        rollup_add_blind_spot(db, run, BLIND_MISSING_RANKS, detail);
     }
     /* A process with no journal that dies before its first report leaves no trace at all, so a
      * wrapper that had no room for one is warning enough. */
@@ -162,21 +208,16 @@ static void refresh_blind_spots(struct db *db, int64_t run, const struct census 
 void rollup_run(struct db *db, int64_t run) {
     struct census census = count_processes(db, run);
     struct outcome outcome = find_outcome(db, run, &census);
-    refresh_totals(db, run);
+    rollup_totals(db, run);
+    refresh_framework(db, run);
+    refresh_amp(db, run);
+    refresh_gpu(db, run);
     refresh_blind_spots(db, run, &census, outcome.status != RUN_RUNNING);
-    /* Of several autocast dtypes, the one that did the most work is the run's. */
     db_run(db,
            "UPDATE runs SET status = ?2, exit_code = ?3, exit_signal = ?4, steps = ?5,"
            " processes = ?6, ranks = ?7,"
            " (started_ms, ended_ms) = (SELECT min(started_ms),"
            "  CASE WHEN ?2 != 'running' THEN max(updated_ms) END FROM sources WHERE run = ?1),"
-           " framework = (SELECT value FROM notes WHERE run = ?1 AND key = '" NOTE_FRAMEWORK "'),"
-           " framework_version = (SELECT value FROM notes WHERE run = ?1"
-           "  AND key = '" NOTE_FRAMEWORK_VERSION "'),"
-           " amp_dtype = (SELECT used FROM (SELECT substr(key, length('" NOTE_AUTOCAST_PREFIX
-           "') + 1) AS used FROM notes WHERE run = ?1 AND key GLOB '" NOTE_AUTOCAST_PREFIX "*')"
-           "  LEFT JOIN run_totals ON run = ?1 AND dtype = used GROUP BY used"
-           "  ORDER BY total(flops) DESC, total(calls) DESC LIMIT 1),"
            " complete = ?6 > 0 AND NOT EXISTS (SELECT 1 FROM blind_spots WHERE run = ?1"
            "  AND kind != '" BLIND_CUSTOM_OP "')"
            " WHERE key = ?1",

@@ -7,4 +7,10 @@
 
 void rollup_run(struct db *db, int64_t run);
 
+/* Only the totals, for an imported run: its document says the rest. */
+void rollup_totals(struct db *db, int64_t run);
+
+/* It lasts until the next rollup_run. */
+void rollup_add_blind_spot(struct db *db, int64_t run, const char *kind, const char *detail);
+
 #endif

@@ -1,16 +1,14 @@
 #include "daemon/run_document.h"
 
-#include "common/document/coverage.h"
-#include "daemon/run_summary.h"
-
-/* Both queries of ops give these columns, with the heaviest op first. A view moves no bytes. */
+/* All queries of ops give these columns, with the heaviest op first. A view moves no bytes. */
 #define OP_COLUMNS                                                                                 \
     "op, class, dtype, phase, device, sum(calls), " KNOWN_TOTAL("flops") ", " KNOWN_TOTAL("bytes")
 #define OP_GROUPS                                                                                  \
     " GROUP BY op, dtype, phase, device, class"                                                    \
-    " ORDER BY 7 DESC, class = 'view', 8 DESC, 6 DESC, 1, 3, 4"
+    " ORDER BY 7 DESC, class = 'view', 8 DESC, 6 DESC, 1, 3, 4, 5, 2"
+#define RUN_ROWS " FROM run_counts CROSS JOIN series ON series.key = series WHERE run = ?"
 
-static void write_ops(struct db *db, sqlite3_stmt *row, cJSON *parent, struct coverage *coverage) {
+static void write_ops(struct db *db, sqlite3_stmt *row, cJSON *parent) {
     cJSON *ops = cJSON_AddArrayToObject(parent, "ops");
     while (db_next(db, row)) {
         cJSON *op = json_append_object(ops);
@@ -22,53 +20,54 @@ static void write_ops(struct db *db, sqlite3_stmt *row, cJSON *parent, struct co
         json_add_count(op, "calls", db_integer(row, 5));
         json_add_amount(op, "flops", db_real(row, 6));
         json_add_amount(op, "bytes", db_real(row, 7));
-        if (coverage)
-            coverage_add(coverage, db_text(row, 1), db_text(row, 2), db_real(row, 5),
-                         db_real(row, 6), db_real(row, 7));
     }
 }
 
-static void write_ranks(const struct api_call *call, int64_t run, cJSON *document) {
-    struct db *db = call->db;
+void run_write_op(struct db *db, int64_t run, const char *op, struct work_filter only,
+                  cJSON *parent) {
+    write_ops(db,
+              db_query(db,
+                       "SELECT " OP_COLUMNS
+                       " FROM series CROSS JOIN run_counts ON run = ?1 AND series = series.key"
+                       " WHERE op = ?2 AND kind = 'op' AND (?3 IS NULL OR phase = ?3)"
+                       " AND (?4 IS NULL OR device = ?4)" OP_GROUPS,
+                       "ittt", run, op, only.phase, only.device),
+              parent);
+}
+
+static void write_ranks(struct db *db, int64_t run, cJSON *document) {
+#define RANKED " FROM sources WHERE run = ?1 AND role IN ('process', 'imported')"
     cJSON *ranks = cJSON_AddArrayToObject(document, "by_rank");
     /* Processes with no rank, such as a launcher, go under the lowest one. With max(), SQLite takes
      * the host from the newest process, which a restart may have moved. */
-    int64_t lowest =
-        db_run(db, "SELECT coalesce(min(rank), 0) FROM sources WHERE run = ? AND role = 'process'",
-               "i", run);
-    sqlite3_stmt *rank = db_query(db,
-                                  "SELECT coalesce(rank, ?2), host, max(started_ms) FROM sources"
-                                  " WHERE run = ?1 AND role = 'process' GROUP BY 1 ORDER BY 1",
-                                  "ii", run, lowest);
+    int64_t lowest = db_run(db, "SELECT coalesce(min(rank), 0)" RANKED, "i", run);
+    sqlite3_stmt *rank = db_query(
+        db, "SELECT coalesce(rank, ?2), host, max(started_ms)" RANKED " GROUP BY 1 ORDER BY 1",
+        "ii", run, lowest);
     while (db_next(db, rank)) {
         int64_t number = db_integer(rank, 0);
         cJSON *object = json_append_object(ranks);
         json_add_count(object, "rank", number);
         json_add_text(object, "host", db_text(rank, 1));
-        struct coverage coverage = {0};
         write_ops(db,
                   db_query(db,
-                           "SELECT " OP_COLUMNS " FROM (SELECT key FROM sources"
-                           "  WHERE run = ?1 AND role = 'process' AND rank = ?2 UNION ALL"
-                           "  SELECT key FROM sources WHERE run = ?1 AND role = 'process'"
-                           "  AND rank IS NULL AND ?2 = ?3) AS own"
+                           "SELECT " OP_COLUMNS " FROM (SELECT key" RANKED " AND rank = ?2"
+                           " UNION ALL SELECT key" RANKED " AND rank IS NULL AND ?2 = ?3) AS own"
                            " CROSS JOIN source_counts ON source = own.key"
                            " CROSS JOIN series ON series.key = series WHERE kind = 'op'" OP_GROUPS,
                            "iii", run, number, lowest),
-                  object, &coverage);
-        coverage_write(&coverage, call->by, object);
+                  object);
     }
+#undef RANKED
 }
 
 static void write_casts(struct db *db, int64_t run, cJSON *document) {
     cJSON *casts = cJSON_AddArrayToObject(document, "casts");
-    sqlite3_stmt *row = db_query(
-        db,
-        "SELECT dtype, to_dtype, sum(calls), " KNOWN_TOTAL(
-            "bytes") " FROM run_counts"
-                     " CROSS JOIN series ON series.key = series WHERE run = ? AND kind = 'cast'"
-                     " GROUP BY 1, 2 ORDER BY 4 DESC, 1, 2",
-        "i", run);
+    sqlite3_stmt *row =
+        db_query(db,
+                 "SELECT dtype, to_dtype, sum(calls), " KNOWN_TOTAL("bytes") RUN_ROWS
+                 " AND kind = 'cast' GROUP BY 1, 2 ORDER BY 4 DESC, 1, 2",
+                 "i", run);
     while (db_next(db, row)) {
         cJSON *cast = json_append_object(casts);
         json_add_text(cast, "from", db_text(row, 0));
@@ -76,6 +75,77 @@ static void write_casts(struct db *db, int64_t run, cJSON *document) {
         json_add_count(cast, "calls", db_integer(row, 2));
         json_add_amount(cast, "bytes", db_real(row, 3));
     }
+}
+
+static void write_native_ops(struct db *db, int64_t run, cJSON *document) {
+    cJSON *ops = cJSON_AddArrayToObject(document, "native_ops");
+    sqlite3_stmt *row = db_query(db,
+                                 "SELECT op, dtype, sum(calls)" RUN_ROWS
+                                 " AND kind = 'native' GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",
+                                 "i", run);
+    while (db_next(db, row)) {
+        cJSON *op = json_append_object(ops);
+        json_add_text(op, "op", db_text(row, 0));
+        json_add_text(op, "dtype", db_text(row, 1));
+        json_add_count(op, "calls", db_integer(row, 2));
+    }
+}
+
+static void write_kernels(struct db *db, int64_t run, cJSON *gpu) {
+    static const char *const texts[] = {"op",     "class",  "dtype",        "phase",
+                                        "kernel", "family", "kernel_dtype", "tensor_core"};
+    cJSON *rows = cJSON_AddArrayToObject(gpu, "rows");
+    sqlite3_stmt *row = db_query(
+        db,
+        "SELECT nullif(op, ''), class, dtype, phase, kernel, family, to_dtype, tensor_core,"
+        " sum(calls), sum(gpu_ns)" RUN_ROWS " AND kind = 'kernel'"
+        " GROUP BY 1, 2, 3, 4, 5, 6, 7, 8 ORDER BY 10 DESC, 5, 1, 2, 3, 4, 6, 7, 8",
+        "i", run);
+    while (db_next(db, row)) {
+        cJSON *kernel = json_append_object(rows);
+        int column = 0;
+        for (; column < (int)COUNT_OF(texts); column++)
+            json_add_text(kernel, texts[column], db_text(row, column));
+        json_add_count(kernel, "kernels", db_integer(row, column++));
+        json_add_count(kernel, "time_ns", db_integer(row, column));
+    }
+}
+
+static void write_gpu(struct db *db, int64_t run, cJSON *document) {
+    sqlite3_stmt *row =
+        db_query(db,
+                 "SELECT sums.*, gpu_traced_share, gpu_estimated, gpu_dropped, gpu_untimed FROM "
+                 "runs CROSS JOIN"
+                 " (SELECT coalesce(sum(calls), 0), coalesce(sum(gpu_ns), 0),"
+                 "  total(gpu_ns * (class != 'comm' AND tensor_core = 'yes')) / total(gpu_ns * "
+                 "(class != 'comm')),"
+                 "  coalesce(sum(calls * (op != '')), 0)" RUN_ROWS " AND kind = 'kernel') AS sums"
+                 " WHERE key = ?1 AND has_gpu",
+                 "i", run);
+    if (!db_next(db, row)) {
+        cJSON_AddNullToObject(document, "gpu");
+        return;
+    }
+    cJSON *gpu = cJSON_AddObjectToObject(document, "gpu");
+    int column = 0;
+    json_add_count(gpu, "kernels", db_integer(row, column++));
+    json_add_count(gpu, "time_ns", db_integer(row, column++));
+    json_add_share(gpu, "tensor_core", db_real(row, column++));
+    json_add_count(gpu, "attributed", db_integer(row, column++));
+    json_add_share(gpu, "traced_share", db_real(row, column++));
+    json_add_flag(gpu, "estimated", db_integer(row, column++));
+    json_add_count(gpu, "dropped", db_integer(row, column++));
+    json_add_count(gpu, "untimed", db_integer(row, column));
+    write_kernels(db, run, gpu);
+}
+
+/* The format has this list, and no collector fills it. */
+static void write_imported_list(struct db *db, int64_t run, const char *name, cJSON *document) {
+    sqlite3_stmt *row = db_query(db, "SELECT json FROM imported_members WHERE run = ? AND name = ?",
+                                 "it", run, name);
+    cJSON *list = db_next(db, row) ? json_parse_exact(db_text(row, 0)) : cJSON_CreateArray();
+    if (!cJSON_AddItemToObject(document, name, list))
+        cJSON_Delete(list);
 }
 
 static void write_blind_spots(struct db *db, int64_t run, cJSON *document) {
@@ -93,19 +163,20 @@ void run_document_write(const struct api_call *call, int64_t run, enum run_detai
                         cJSON *document) {
     struct db *db = call->db;
     json_add_text(document, "format", "ampprof.run/1");
-    run_summary_write(call, run, document);
+    run_write_facts(db, run, document);
+    cJSON_AddNullToObject(document, "coverage");
     write_ops(db,
-              db_query(db,
-                       "SELECT " OP_COLUMNS " FROM run_counts CROSS JOIN series"
-                       " ON series.key = series WHERE run = ? AND kind = 'op'" OP_GROUPS,
-                       "i", run),
-              document, NULL);
+              db_query(db, "SELECT " OP_COLUMNS RUN_ROWS " AND kind = 'op'" OP_GROUPS, "i", run),
+              document);
     if (detail == RUN_WITH_RANKS)
-        write_ranks(call, run, document);
+        write_ranks(db, run, document);
     write_casts(db, run, document);
-    /* The format has these members, and no collector fills them. */
-    cJSON_AddArrayToObject(document, "by_module");
-    cJSON_AddNullToObject(document, "gpu");
-    cJSON_AddArrayToObject(document, "findings");
+    write_native_ops(db, run, document);
+    write_imported_list(db, run, "by_module", document);
+    write_gpu(db, run, document);
+    write_imported_list(db, run, "findings", document);
     write_blind_spots(db, run, document);
+    /* From the rows as they are written, so that an export rounds the same way wherever it is read.
+     */
+    coverage_refresh(document, call->by);
 }

@@ -2,7 +2,7 @@
 #ifndef DAEMON_RUN_DOCUMENT_H
 #define DAEMON_RUN_DOCUMENT_H
 
-#include "daemon/api.h"
+#include "daemon/run_summary.h"
 
 /* Without "by_rank", the cost does not grow with the run's ranks. */
 enum run_detail { RUN_WITH_RANKS, RUN_WITHOUT_RANKS };
@@ -10,5 +10,9 @@ enum run_detail { RUN_WITH_RANKS, RUN_WITHOUT_RANKS };
 /* Fills in `document`, an empty object. Coverage is measured as `call` asks. */
 void run_document_write(const struct api_call *call, int64_t run, enum run_detail detail,
                         cJSON *document);
+
+/* Adds "ops" to `parent`, with the rows of one op alone. */
+void run_write_op(struct db *db, int64_t run, const char *op, struct work_filter only,
+                  cJSON *parent);
 
 #endif

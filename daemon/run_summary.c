@@ -1,7 +1,5 @@
 #include "daemon/run_summary.h"
 
-#include "common/document/coverage.h"
-
 static void write_tags(struct db *db, int64_t run, cJSON *object) {
     cJSON *tags = cJSON_AddObjectToObject(object, "tags");
     sqlite3_stmt *tag = db_query(db, "SELECT key, value FROM tags WHERE run = ?", "i", run);
@@ -9,13 +7,14 @@ static void write_tags(struct db *db, int64_t run, cJSON *object) {
         json_add_text(tags, db_text(tag, 0), db_text(tag, 1));
 }
 
-static void write_run(struct db *db, int64_t run, cJSON *object) {
+void run_write_facts(struct db *db, int64_t run, cJSON *parent) {
+    cJSON *object = cJSON_AddObjectToObject(parent, "run");
     sqlite3_stmt *row = db_query(
         db,
         "SELECT id, kind, model, version, name, status, exit_code, exit_signal, started_ms,"
-        " ended_ms, steps, processes, ranks, framework, framework_version, host, command, sampled,"
-        " complete, amp_dtype, amp_level, git_commit, git_branch, git_dirty FROM runs WHERE key = "
-        "?",
+        " ended_ms, steps, processes, ranks, framework, framework_version, host, command, gpu_note,"
+        " sampled, complete, amp_dtype, amp_level, git_commit, git_branch, git_dirty FROM runs"
+        " WHERE key = ?",
         "i", run);
     if (!db_next(db, row))
         return;
@@ -38,6 +37,7 @@ static void write_run(struct db *db, int64_t run, cJSON *object) {
     json_add_text(object, "framework_version", db_text(row, column++));
     json_add_text(object, "host", db_text(row, column++));
     json_add_text(object, "command", db_text(row, column++));
+    json_add_text(object, "gpu_note", db_text(row, column++));
     json_add_flag(object, "sampled", db_integer(row, column++));
     json_add_flag(object, "complete", db_integer(row, column++));
     cJSON *amp = cJSON_AddObjectToObject(object, "amp");
@@ -53,14 +53,68 @@ static void write_run(struct db *db, int64_t run, cJSON *object) {
     json_add_flag(git, "dirty", db_integer(row, column));
 }
 
-void run_summary_write(const struct api_call *call, int64_t run, cJSON *parent) {
-    write_run(call->db, run, cJSON_AddObjectToObject(parent, "run"));
-    struct coverage coverage = {0};
+void run_add_totals(struct db *db, int64_t run, struct work_filter only,
+                    struct coverage *coverage) {
     sqlite3_stmt *row =
-        db_query(call->db, "SELECT class, dtype, calls, flops, bytes FROM run_totals WHERE run = ?",
-                 "i", run);
-    while (db_next(call->db, row))
-        coverage_add(&coverage, db_text(row, 0), db_text(row, 1), db_real(row, 2), db_real(row, 3),
-                     db_real(row, 4));
+        db_query(db,
+                 "SELECT class, dtype, calls, flops, bytes, gpu_ns FROM run_totals WHERE run = ?1"
+                 " AND (?2 IS NULL OR phase = ?2) AND (?3 IS NULL OR device = ?3)",
+                 "itt", run, only.phase, only.device);
+    while (db_next(db, row)) {
+        const char *op_class = db_text(row, 0), *dtype = db_text(row, 1);
+        coverage_add(coverage, op_class, dtype, db_real(row, 2), db_real(row, 3), db_real(row, 4));
+        coverage_add_kernel(coverage, op_class, dtype, db_real(row, 5));
+    }
+}
+
+struct coverage run_summary_write(const struct api_call *call, int64_t run, cJSON *parent) {
+    struct coverage coverage = {0};
+    run_write_facts(call->db, run, parent);
+    run_add_totals(call->db, run, ALL_WORK, &coverage);
     coverage_write(&coverage, call->by, parent);
+    return coverage;
+}
+
+/* The search is bounded, so that a long row of runs with no data costs no more than a short one. */
+static sqlite3_stmt *earlier_versions(struct db *db, int64_t run) {
+    return db_query(
+        db,
+        "SELECT other.key, other.id, other.version, (other.kind = 'static') = (this.kind = "
+        "'static')"
+        " FROM runs AS this CROSS JOIN versions AS own USING (model, version)"
+        " CROSS JOIN versions AS earlier ON earlier.model = this.model"
+        "  AND (earlier.first_ms, earlier.first_run) < (own.first_ms, own.first_run)"
+        " CROSS JOIN runs AS other ON other.model = this.model AND other.version = earlier.version"
+        " WHERE this.key = ? ORDER BY earlier.first_ms DESC, earlier.first_run DESC,"
+        " other.started_ms DESC, other.key DESC LIMIT 32",
+        "i", run);
+}
+
+static void write_change(const struct coverage *before, const struct coverage *after,
+                         struct measure_by by, cJSON *object) {
+    if (by.basis < 0)
+        by.basis = coverage_default_basis(before) == coverage_default_basis(after)
+                       ? coverage_default_basis(after)
+                       : BASIS_CALLS;
+    json_add_text(object, "basis", basis_names[by.basis]);
+    json_add_share(object, "delta", coverage_share(after, by) - coverage_share(before, by));
+}
+
+void run_item_write(const struct api_call *call, int64_t run, cJSON *item) {
+    const struct coverage coverage = run_summary_write(call, run, item);
+    sqlite3_stmt *other = earlier_versions(call->db, run);
+    while (db_next(call->db, other)) {
+        struct coverage before = {0};
+        bool is_comparable = db_integer(other, 3) == 1;
+        if (is_comparable)
+            run_add_totals(call->db, db_integer(other, 0), ALL_WORK, &before);
+        if (coverage_default_basis(&before) < 0)
+            continue;
+        cJSON *previous = cJSON_AddObjectToObject(item, "previous");
+        json_add_text(previous, "id", db_text(other, 1));
+        json_add_text(previous, "version", db_text(other, 2));
+        write_change(&before, &coverage, call->by, previous);
+        return;
+    }
+    cJSON_AddNullToObject(item, "previous");
 }

@@ -2,9 +2,25 @@
 #ifndef DAEMON_RUN_SUMMARY_H
 #define DAEMON_RUN_SUMMARY_H
 
+#include "common/document/coverage.h"
 #include "daemon/api.h"
 
-/* Adds the "run" and "coverage" members to `parent`. */
-void run_summary_write(const struct api_call *call, int64_t run, cJSON *parent);
+/* A part of a run's work. NULL is any. */
+struct work_filter {
+    const char *phase, *device;
+};
+#define ALL_WORK ((struct work_filter){NULL, NULL})
+
+/* Adds the "run" member to `parent`. */
+void run_write_facts(struct db *db, int64_t run, cJSON *parent);
+
+/* Reads a few dozen rows, however many ops and ranks the run has. */
+void run_add_totals(struct db *db, int64_t run, struct work_filter only, struct coverage *coverage);
+
+/* Adds the "run" and "coverage" members to `parent`, and returns that coverage. */
+struct coverage run_summary_write(const struct api_call *call, int64_t run, cJSON *parent);
+
+/* An item of a list of runs: the summary, and "previous". */
+void run_item_write(const struct api_call *call, int64_t run, cJSON *item);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "daemon/api.h"
+#include "daemon/change/change.h"
 #include "daemon/log.h"
 
 #define SERVICE_OF(lane, member)                                                                   \
@@ -71,7 +72,7 @@ static void store_reports(struct service *service, struct request *batch) {
     }
 }
 
-/* Any request in this lane that is not a report asks for a sweep. */
+/* Any request in this lane that is not a report asks for a sweep first. */
 static void write_batch(struct lane *lane, struct request *batch) {
     struct service *service = SERVICE_OF(lane, writer);
     bool any_report = false, any_other = false;
@@ -81,6 +82,9 @@ static void write_batch(struct lane *lane, struct request *batch) {
         store_reports(service, batch);
     if (any_other)
         service->journals_left = sweep_journals(&service->sweep, &service->store, service->status);
+    for (struct request *request = batch; request; request = request->next)
+        if (has_type(request, WIRE_CHANGE))
+            change_apply(&service->store.db, &request->message, &request->reply);
 }
 
 static void after_write(struct lane *lane, struct request *request) {
@@ -123,7 +127,9 @@ void service_submit(struct service *service, struct request *request) {
     int result = wire_decode_type(&request->message, &type, &error);
     if (!result && type == WIRE_QUERY)
         result = wire_decode_query(&request->message, &query, &error);
-    else if (!result && type != WIRE_REPORT)
+    else if (!result && type == WIRE_REPORT && request->message.size > WIRE_REQUEST_MAX)
+        result = fail(&error, EBADMSG, "it is larger than any journal's report");
+    else if (!result && type != WIRE_REPORT && type != WIRE_CHANGE)
         result = fail(&error, EBADMSG, "its type, %u, is not that of a request", type);
 
     if (result) {
@@ -133,6 +139,10 @@ void service_submit(struct service *service, struct request *request) {
         return;
     } else if (type == WIRE_QUERY) {
         service_query(service, request);
+    } else if (type == WIRE_CHANGE) {
+        api_answer_error(&request->reply, HTTP_UNAVAILABLE,
+                         "the daemon is busy and has changed nothing; try again");
+        request->finish(request);
     } else {
         defer(service, request, "too many are waiting");
         request->finish(request);

@@ -26,8 +26,9 @@ int service_open(struct service *service, uv_loop_t *loop, struct status *status
                  struct error *error);
 void service_close(struct service *service);
 
-/* Takes any message from the socket. Before a query, ended processes' journals are taken in, so a
- * command sees all of a job that has ended. `finish` may be called before this returns. */
+/* Takes any message from the socket. Before a query or a change, ended processes' journals are
+ * taken in, so a command sees all of a job that has ended. `finish` may be called before this
+ * returns. */
 void service_submit(struct service *service, struct request *request);
 
 /* Takes a query, and answers from what is stored. `finish` may be called before this returns. */

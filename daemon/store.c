@@ -7,6 +7,7 @@
 #include "common/notes.h"
 #include "common/text.h"
 #include "daemon/rollup.h"
+#include "daemon/series.h"
 
 struct source_keys {
     int64_t source, run;
@@ -19,6 +20,8 @@ static const struct {
 } source_notes[] = {
     {NOTE_HOST, "UPDATE sources SET host = ?2 WHERE key = ?1", false},
     {NOTE_UNJOURNALED, "UPDATE sources SET unjournaled = ?2 WHERE key = ?1", false},
+    {NOTE_FRAMEWORK, "UPDATE sources SET framework = ?2 WHERE key = ?1", false},
+    {NOTE_FRAMEWORK_VERSION, "UPDATE sources SET framework_version = ?2 WHERE key = ?1", false},
     {NOTE_RANK, "UPDATE sources SET rank = ?2 WHERE key = ?1", true},
     {NOTE_WORLD_SIZE, "UPDATE sources SET world_size = ?2 WHERE key = ?1", true},
     {NOTE_UPDATES_MISSING, "UPDATE sources SET updates_missing = ?2 WHERE key = ?1", true},
@@ -31,6 +34,14 @@ static const char *note_value(const struct wire_report *report, const char *key)
         if (strcmp(report->notes[i].key, key) == 0)
             return report->notes[i].value;
     return NULL;
+}
+
+/* A run that was removed, or that came whole from a document, takes no reports. */
+static bool is_shut_out(struct db *db, const struct wire_source *source) {
+    return db_run(db,
+                  "SELECT 1 FROM removed_runs WHERE id = ?1 AND ?2 <= ignored_until_ms"
+                  " UNION ALL SELECT 1 FROM runs WHERE id = ?1 AND imported",
+                  "ti", source->run_id, source->started_ms) > 0;
 }
 
 static void add_source(struct db *db, const struct wire_source *source, struct source_keys *keys) {
@@ -54,6 +65,8 @@ static int find_source(struct db *db, const struct wire_source *source, enum rep
         db_query(db, "SELECT key, run, sequence, state = 'running' FROM sources WHERE id = ?", "t",
                  source->source_id);
     if (!db_next(db, known)) {
+        if (is_shut_out(db, source))
+            return -EALREADY;
         add_source(db, source, keys);
         return 0;
     }
@@ -61,8 +74,7 @@ static int find_source(struct db *db, const struct wire_source *source, enum rep
     bool is_news = origin == FROM_JOURNAL ? db_integer(known, 3) == 1
                                           : (int64_t)source->sequence > db_integer(known, 2);
     sqlite3_reset(known);
-    bool run_was_removed = keys->run < 0;
-    return is_news && !run_was_removed ? 0 : -EALREADY;
+    return is_news ? 0 : -EALREADY;
 }
 
 static void update_source(struct db *db, const struct wire_source *source,
@@ -71,10 +83,13 @@ static void update_source(struct db *db, const struct wire_source *source,
     db_run(db,
            "UPDATE sources SET state = ?, sequence = max(sequence, ?),"
            " updated_ms = max(updated_ms, ?), steps = max(steps, ?),"
-           " dropped_calls = max(dropped_calls, ?) WHERE key = ?",
-           "tiiiii", source_state_names[vanished ? STATE_VANISHED : source->state],
+           " dropped_calls = max(dropped_calls, ?), traced_ms = max(traced_ms, ?),"
+           " gpu_wall_ms = max(gpu_wall_ms, ?), dropped_kernels = max(dropped_kernels, ?),"
+           " untimed_kernels = max(untimed_kernels, ?) WHERE key = ?",
+           "tiiiiiiiii", source_state_names[vanished ? STATE_VANISHED : source->state],
            (int64_t)source->sequence, source->updated_ms, (int64_t)source->steps,
-           (int64_t)source->dropped_calls, key);
+           (int64_t)source->dropped_calls, (int64_t)source->traced_ms, (int64_t)source->gpu_wall_ms,
+           (int64_t)source->dropped_kernels, (int64_t)source->untimed_kernels, key);
 }
 
 /* The first launch names the run. Its later reports must not undo what a user has changed. */
@@ -115,31 +130,52 @@ static int store_note(struct db *db, const struct wire_source *source, struct so
     return 0;
 }
 
-static int64_t series_of(struct db *db, const struct row_key *key) {
-    static const char *const steps[] = {
-        "SELECT key FROM series WHERE op = ? AND dtype = ? AND phase = ? AND device = ?"
-        " AND module = ? AND to_dtype = ? AND class = ? AND kind = ?",
-        "INSERT INTO series (op, dtype, phase, device, module, to_dtype, class, kind)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING key",
-    };
-    int64_t series = -1;
-    for (size_t i = 0; series < 0 && i < COUNT_OF(steps); i++)
-        series = db_run(db, steps[i], "tttttttt", key->name, dtype_names[key->dtype],
-                        phase_names[key->phase], key->device, key->module,
-                        key->kind == ROW_CAST ? dtype_names[key->to_dtype] : "",
-                        op_class_names[key->op_class], row_kind_names[key->kind]);
-    return series;
+static void raise_counts(struct db *db, int64_t source, const struct series *series,
+                         struct counts counts) {
+    db_run(db,
+           "INSERT INTO source_counts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+           " SET calls = excluded.calls, flops = excluded.flops, bytes = excluded.bytes,"
+           " gpu_ns = excluded.gpu_ns WHERE (excluded.calls, excluded.gpu_ns) > (calls, gpu_ns)",
+           "iiiddi", source, series_key(db, series), counts.calls, counts.flops, counts.bytes,
+           counts.gpu_ns);
 }
 
 static void store_row(struct db *db, int64_t source, const struct row *row) {
+    const struct row_key *key = &row->key;
     const struct work *work = &row->work;
-    db_run(db,
-           "INSERT INTO source_counts VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
-           " SET calls = excluded.calls, flops = excluded.flops, bytes = excluded.bytes"
-           " WHERE excluded.calls > calls",
-           "iiidd", source, series_of(db, &row->key), (int64_t)row->calls,
-           work->unknown & UNKNOWN_FLOPS ? (double)NAN : (double)work->flops,
-           work->unknown & UNKNOWN_BYTES ? (double)NAN : (double)work->bytes);
+    const struct series series = {
+        .kind = row_kind_names[key->kind],
+        .op = key->name,
+        .module = key->module,
+        .op_class = op_class_names[key->op_class],
+        .dtype = dtype_names[key->dtype],
+        .to_dtype = key->kind == ROW_CAST ? dtype_names[key->to_dtype] : NULL,
+        .phase = phase_names[key->phase],
+        .device = key->device,
+    };
+    const struct counts counts = {
+        .calls = (int64_t)row->calls,
+        .flops = work->unknown & UNKNOWN_FLOPS ? (double)NAN : (double)work->flops,
+        .bytes = work->unknown & UNKNOWN_BYTES ? (double)NAN : (double)work->bytes,
+    };
+    raise_counts(db, source, &series, counts);
+}
+
+static void store_kernel(struct db *db, int64_t source, const struct kernel_row *row) {
+    const struct series series = {
+        .kind = SERIES_KERNEL,
+        .op = row->op,
+        .op_class = op_class_names[row->op_class],
+        .dtype = dtype_names[row->dtype],
+        .to_dtype = dtype_names[row->kernel_dtype],
+        .phase = phase_names[row->phase],
+        .device = row->device,
+        .kernel = row->kernel,
+        .family = row->family,
+        .tensor_core = tensor_core_names[row->tensor_core],
+    };
+    raise_counts(db, source, &series,
+                 (struct counts){.calls = (int64_t)row->kernels, .gpu_ns = (int64_t)row->time_ns});
 }
 
 static void mark_changed(struct store *store, int64_t run) {
@@ -164,6 +200,8 @@ static int apply(struct store *store, const struct wire_report *report, enum rep
         result = store_note(db, &report->source, keys, report->notes[i], error);
     for (size_t i = 0; !result && i < report->row_count; i++)
         store_row(db, keys.source, &report->rows[i]);
+    for (size_t i = 0; !result && i < report->kernel_count; i++)
+        store_kernel(db, keys.source, &report->kernels[i]);
     if (!result && !db->result)
         mark_changed(store, keys.run);
     return result;

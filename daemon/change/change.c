@@ -1,0 +1,45 @@
+#include "daemon/change/change.h"
+
+#include <errno.h>
+
+static change_handler *const handlers[CHANGE_COUNT] = {
+    [CHANGE_IMPORT] = change_import,
+    [CHANGE_EDIT] = change_edit,
+    [CHANGE_REMOVE] = change_remove,
+    [CHANGE_PRUNE] = change_prune,
+};
+
+static int transact(struct db *db, change_handler *handler, const cJSON *request, cJSON *answer,
+                    struct error *error) {
+    const struct api_call call = {.db = db, .by = {.basis = -1, .dtype = -1}};
+    db_begin(db);
+    int result = handler(&call, request, answer, error);
+    if (json_failed())
+        result = fail(error, ENOMEM, "out of memory");
+    /* A failed database is the cause of whatever else went wrong. */
+    if (result && !db->result) {
+        db_cancel(db);
+        return result;
+    }
+    struct error why;
+    result = db_end(db, &why);
+    if (result == -EBADMSG)
+        return fail(error, EINVAL, "a value is missing, repeated or too large: %s", why.text);
+    return result ? fail(error, EIO, "cannot write to the database: %s", why.text) : 0;
+}
+
+void change_apply(struct db *db, const struct buffer *message, struct buffer *reply) {
+    struct error error;
+    struct wire_change change;
+    if (wire_decode_change(message, &change, &error)) {
+        api_answer_error(reply, HTTP_BAD_REQUEST, error.text);
+        return;
+    }
+    cJSON *request = json_parse_exact(change.json), *answer = cJSON_CreateObject();
+    int result = cJSON_IsObject(request)
+                     ? transact(db, handlers[change.kind], request, answer, &error)
+                     : fail(&error, EINVAL, "it is not a JSON object");
+    api_answer_result(reply, result, answer, &error);
+    cJSON_Delete(answer);
+    cJSON_Delete(request);
+}

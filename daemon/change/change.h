@@ -1,0 +1,24 @@
+/* What a user changes by command. For the writer's thread alone; HTTP never leads here.
+ * Each change is one transaction, so one that fails changes nothing.
+ *
+ *   import  a run's document                                        {"id", "added"}
+ *   edit    {"run": RUN, "model", "version", "name", "tags": {}}    {"runs": [{"run", "coverage"}]}
+ *   remove  {"runs": [RUN]}                                         the same, and "removed"
+ *   prune   {"before_ms", "model", "dry_run"}                       likewise
+ *
+ * An edit leaves alone what it does not name, and null takes a value away. */
+#ifndef DAEMON_CHANGE_CHANGE_H
+#define DAEMON_CHANGE_CHANGE_H
+
+#include "daemon/api.h"
+
+/* Fills in `answer`, an empty object. Errors are those of an api_handler. */
+typedef int change_handler(const struct api_call *call, const cJSON *request, cJSON *answer,
+                           struct error *error);
+
+change_handler change_edit, change_import, change_prune, change_remove;
+
+/* Turns a CHANGE message into an ANSWER message. */
+void change_apply(struct db *db, const struct buffer *message, struct buffer *reply);
+
+#endif
