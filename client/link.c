@@ -76,8 +76,10 @@ static int read_answer(struct answer *answer, struct error *error) {
     answer->json = wire.json;
     if (wire.status == HTTP_OK)
         return 0;
-    return fail(error, wire.status == HTTP_BAD_REQUEST ? EINVAL : EIO, "%s",
-                text_or(answer->document, "error", "the daemon failed"));
+    int code = wire.status == HTTP_BAD_REQUEST ? EINVAL
+               : wire.status == HTTP_NOT_FOUND ? ENOENT
+                                               : EIO;
+    return fail(error, code, "%s", text_or(answer->document, "error", "the daemon failed"));
 }
 
 int link_ask(struct link *link, const struct wire_query *query, struct deadline deadline,

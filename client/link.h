@@ -30,7 +30,8 @@ int link_init(struct link *link, struct error *error);
 int link_connect(struct link *link, struct deadline deadline, struct error *error);
 
 /* Connects if need be, and asks. Parameters whose value is NULL are left out. An answer that is an
- * error becomes one: -EINVAL if the question was at fault. */
+ * error becomes one: -EINVAL if the question was at fault, -ENOENT if what it names is not there.
+ */
 int link_ask(struct link *link, const struct wire_query *query, struct deadline deadline,
              struct answer *answer, struct error *error);
 

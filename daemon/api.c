@@ -4,14 +4,17 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "daemon/run_filter.h"
 
 static const struct route {
     const char *path;
     const char *parameters;
     api_handler *handler;
 } routes[] = {
-    {"/api/v1/runs", "model version status limit cursor basis dtype", route_runs},
+    {"/api/v1/models", "q limit cursor basis dtype", route_models},
+    {"/api/v1/runs", RUN_FILTER_PARAMETERS " limit cursor basis dtype", route_runs},
     {"/api/v1/runs/", "basis dtype", route_run},
+    {"/api/v1/trend", RUN_FILTER_PARAMETERS " op by phase limit cursor basis dtype", route_trend},
     {"/api/v1/compare", "a b basis dtype", route_compare},
     {"/api/v1/matrix", "model run limit basis dtype", route_matrix},
     {"/api/v1/status", "", route_status},

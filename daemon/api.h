@@ -20,7 +20,8 @@ struct api_call {
 /* Fills in `document`, an empty object. -EINVAL is the caller's mistake, -ENOENT a missing run. */
 typedef int api_handler(const struct api_call *call, cJSON *document, struct error *error);
 
-api_handler route_compare, route_matrix, route_run, route_runs, route_status;
+api_handler route_compare, route_matrix, route_models, route_run, route_runs, route_status,
+    route_trend;
 
 /* The parameter's last value, or NULL. */
 const char *api_parameter(const struct api_call *call, const char *name);

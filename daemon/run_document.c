@@ -95,12 +95,13 @@ static void write_kernels(struct db *db, int64_t run, cJSON *gpu) {
     static const char *const texts[] = {"op",     "class",  "dtype",        "phase",
                                         "kernel", "family", "kernel_dtype", "tensor_core"};
     cJSON *rows = cJSON_AddArrayToObject(gpu, "rows");
-    sqlite3_stmt *row = db_query(
-        db,
-        "SELECT nullif(op, ''), class, dtype, phase, kernel, family, to_dtype, tensor_core,"
-        " sum(calls), sum(gpu_ns)" RUN_ROWS " AND kind = 'kernel'"
-        " GROUP BY 1, 2, 3, 4, 5, 6, 7, 8 ORDER BY 10 DESC, 5, 1, 2, 3, 4, 6, 7, 8",
-        "i", run);
+    sqlite3_stmt *row =
+        db_query(db,
+                 "SELECT nullif(op, ''), class, dtype, nullif(phase, ''), kernel, family, "
+                 "to_dtype, tensor_core,"
+                 " sum(calls), sum(gpu_ns)" RUN_ROWS " AND kind = 'kernel'"
+                 " GROUP BY 1, 2, 3, 4, 5, 6, 7, 8 ORDER BY 10 DESC, 5, 1, 2, 3, 4, 6, 7, 8",
+                 "i", run);
     while (db_next(db, row)) {
         cJSON *kernel = json_append_object(rows);
         int column = 0;

@@ -11,4 +11,7 @@ int run_select(struct db *db, const char *selector, int64_t *run, struct error *
 /* -ENOENT if no run has this model. */
 int model_check(struct db *db, const char *model, struct error *error);
 
+/* -ENOENT if no run has this version of this model, or of any model if `model` is NULL. */
+int version_check(struct db *db, const char *model, const char *version, struct error *error);
+
 #endif

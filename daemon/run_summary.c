@@ -53,6 +53,14 @@ void run_write_facts(struct db *db, int64_t run, cJSON *parent) {
     json_add_flag(git, "dirty", db_integer(row, column));
 }
 
+void run_add_work(struct db *db, sqlite3_stmt *row, struct coverage *coverage) {
+    while (db_next(db, row)) {
+        const char *op_class = db_text(row, 0), *dtype = db_text(row, 1);
+        coverage_add(coverage, op_class, dtype, db_real(row, 2), db_real(row, 3), db_real(row, 4));
+        coverage_add_kernel(coverage, op_class, dtype, db_real(row, 5));
+    }
+}
+
 void run_add_totals(struct db *db, int64_t run, struct work_filter only,
                     struct coverage *coverage) {
     sqlite3_stmt *row =
@@ -60,11 +68,7 @@ void run_add_totals(struct db *db, int64_t run, struct work_filter only,
                  "SELECT class, dtype, calls, flops, bytes, gpu_ns FROM run_totals WHERE run = ?1"
                  " AND (?2 IS NULL OR phase = ?2) AND (?3 IS NULL OR device = ?3)",
                  "itt", run, only.phase, only.device);
-    while (db_next(db, row)) {
-        const char *op_class = db_text(row, 0), *dtype = db_text(row, 1);
-        coverage_add(coverage, op_class, dtype, db_real(row, 2), db_real(row, 3), db_real(row, 4));
-        coverage_add_kernel(coverage, op_class, dtype, db_real(row, 5));
-    }
+    run_add_work(db, row, coverage);
 }
 
 struct coverage run_summary_write(const struct api_call *call, int64_t run, cJSON *parent) {

@@ -14,6 +14,9 @@ struct work_filter {
 /* Adds the "run" member to `parent`. */
 void run_write_facts(struct db *db, int64_t run, cJSON *parent);
 
+/* Reads rows with the columns of run_totals: class, dtype, calls, flops, bytes and gpu_ns. */
+void run_add_work(struct db *db, sqlite3_stmt *row, struct coverage *coverage);
+
 /* Reads a few dozen rows, however many ops and ranks the run has. */
 void run_add_totals(struct db *db, int64_t run, struct work_filter only, struct coverage *coverage);
 

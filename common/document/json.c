@@ -7,10 +7,10 @@
 #include <string.h>
 #include <time.h>
 
+#include "common/document/read.h"
 #include "common/text.h"
 
-/* From here on, not every integer is a double. */
-#define EXACT_LIMIT 0x1p53
+#define DIGITS "0123456789"
 
 static _Thread_local bool allocation_failed;
 
@@ -99,13 +99,21 @@ cJSON *json_append_object(cJSON *array) {
 /* Moves `*at` past the next number of a valid JSON text, and returns where that number starts. */
 static const char *next_number(const char **at) {
     const char *start = *at;
-    while (*(start += strcspn(start, "\"-0123456789")) == '"') {
+    while (*(start += strcspn(start, "\"-" DIGITS)) == '"') {
         for (start++; *start != '"'; start++)
             start += *start == '\\';
         start++;
     }
-    *at = start + strspn(start, "+-.0123456789Ee");
+    *at = start + strspn(start, "+-.Ee" DIGITS);
     return start;
+}
+
+/* cJSON also takes 01, 1. and -.5, which must not be written out again as they are. */
+static bool is_strict_number(const char *number) {
+    number += *number == '-';
+    size_t whole = strspn(number, DIGITS);
+    return whole && (whole == 1 || *number != '0') &&
+           (number[whole] != '.' || strspn(number + whole + 1, DIGITS));
 }
 
 /* The tree holds the numbers in the order of the text. cJSON limits its depth. */
@@ -116,11 +124,10 @@ static bool keep_digits(cJSON *item, const char **at) { /* NOLINT(misc-no-recurs
     if (!cJSON_IsNumber(item))
         return true;
     const char *digits = next_number(at);
-    size_t length = (size_t)(*at - digits);
-    if (item->valuedouble < EXACT_LIMIT || *digits == '0' || strspn(digits, "0123456789") != length)
+    if (!is_strict_number(digits))
         return true;
     item->type = cJSON_Raw;
-    item->valuestring = strndup(digits, length);
+    item->valuestring = strndup(digits, (size_t)(*at - digits));
     allocation_failed |= !item->valuestring;
     return item->valuestring;
 }
@@ -134,10 +141,10 @@ cJSON *json_parse_exact(const char *text) {
 }
 
 int64_t json_count(const cJSON *object, const char *key) {
-    const cJSON *value = cJSON_GetObjectItemCaseSensitive(object, key);
+    const cJSON *value = member(object, key);
     int64_t count;
-    if (value && cJSON_IsRaw(value))
-        return text_to_number(value->valuestring, INT64_MAX, &count) ? -1 : count;
-    double number = cJSON_GetNumberValue(value);
+    if (value && cJSON_IsRaw(value) && text_to_number(value->valuestring, INT64_MAX, &count) == 0)
+        return count;
+    double number = number_of(object, key);
     return number >= 0 && number < 0x1p63 && number == floor(number) ? (int64_t)number : -1;
 }

@@ -2,12 +2,21 @@
 
 #include <errno.h>
 
+#include "common/document/run_document.h"
+
 static change_handler *const handlers[CHANGE_COUNT] = {
     [CHANGE_IMPORT] = change_import,
     [CHANGE_EDIT] = change_edit,
     [CHANGE_REMOVE] = change_remove,
     [CHANGE_PRUNE] = change_prune,
 };
+
+static int parse_request(struct wire_change change, cJSON **request, struct error *error) {
+    if (change.kind == CHANGE_IMPORT)
+        return run_document_parse(change.json, request, error);
+    *request = json_parse_exact(change.json);
+    return cJSON_IsObject(*request) ? 0 : fail(error, EINVAL, "it is not a JSON object");
+}
 
 static int transact(struct db *db, change_handler *handler, const cJSON *request, cJSON *answer,
                     struct error *error) {
@@ -24,7 +33,8 @@ static int transact(struct db *db, change_handler *handler, const cJSON *request
     struct error why;
     result = db_end(db, &why);
     if (result == -EBADMSG)
-        return fail(error, EINVAL, "a value is missing, repeated or too large: %s", why.text);
+        return fail(error, EINVAL, "a rank is listed twice, or a sum is beyond 64 bits: %s",
+                    why.text);
     return result ? fail(error, EIO, "cannot write to the database: %s", why.text) : 0;
 }
 
@@ -35,10 +45,10 @@ void change_apply(struct db *db, const struct buffer *message, struct buffer *re
         api_answer_error(reply, HTTP_BAD_REQUEST, error.text);
         return;
     }
-    cJSON *request = json_parse_exact(change.json), *answer = cJSON_CreateObject();
-    int result = cJSON_IsObject(request)
-                     ? transact(db, handlers[change.kind], request, answer, &error)
-                     : fail(&error, EINVAL, "it is not a JSON object");
+    cJSON *request, *answer = cJSON_CreateObject();
+    int result = parse_request(change, &request, &error);
+    if (!result)
+        result = transact(db, handlers[change.kind], request, answer, &error);
     api_answer_result(reply, result, answer, &error);
     cJSON_Delete(answer);
     cJSON_Delete(request);

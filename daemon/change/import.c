@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/document/read.h"
 #include "common/time_text.h"
 #include "daemon/change/change.h"
@@ -32,6 +33,12 @@ static int64_t flag_of(const cJSON *object, const char *key) {
 static int64_t time_of(const cJSON *object, const char *key) {
     struct time_span span;
     return time_text_parse(text_or(object, key, ""), &span) ? -1 : span.first_ms;
+}
+
+/* Every run needs a place in the order. */
+static int64_t start_of(const cJSON *run) {
+    int64_t ms = time_of(run, text_of(run, "started") ? "started" : "ended");
+    return ms < 0 ? wall_ms() : ms;
 }
 
 static void add_counts(struct owner owner, const struct series *series, struct counts counts) {
@@ -78,7 +85,7 @@ static void add_gpu(struct owner run, const cJSON *gpu, const char *device) {
             .kind = SERIES_KERNEL,
             .op = text_of(row, "op"),
             .op_class = text_of(row, "class"),
-            .dtype = text_of(row, "dtype"),
+            .dtype = text_or(row, "dtype", dtype_names[DTYPE_OTHER]),
             .to_dtype = text_of(row, "kernel_dtype"),
             .phase = text_of(row, "phase"),
             .device = device,
@@ -128,7 +135,7 @@ static int64_t add_run(struct db *db, const cJSON *run) {
         text_of(run, "model"), text_of(run, "version"), text_of(run, "name"),
         text_of(run, "command"), text_of(run, "host"), text_of(git, "commit"),
         text_of(git, "branch"), flag_of(git, "dirty"), text_of(run, "status"),
-        json_count(run, "exit_code"), json_count(run, "signal"), time_of(run, "started"),
+        json_count(run, "exit_code"), json_count(run, "signal"), start_of(run),
         time_of(run, "ended"), json_count(run, "steps"), json_count(run, "processes"),
         json_count(run, "ranks"), text_of(run, "framework"), text_of(run, "framework_version"),
         text_of(amp, "dtype"), text_of(amp, "level"), text_of(run, "gpu_note"),
@@ -139,7 +146,17 @@ static int64_t add_run(struct db *db, const cJSON *run) {
     return key;
 }
 
-static void add_document(struct db *db, const cJSON *document) {
+/* Reading the run would fail, and then it is too late to say so. */
+static int check_gpu_sums(struct db *db, int64_t run, struct error *error) {
+    int64_t too_large =
+        db_run(db,
+               "SELECT max(total(calls), total(gpu_ns)) > 9e18 FROM run_counts"
+               " CROSS JOIN series ON series.key = series WHERE run = ? AND kind = 'kernel'",
+               "i", run);
+    return too_large > 0 ? fail(error, EINVAL, "the sums of gpu.rows are beyond 64 bits") : 0;
+}
+
+static int add_document(struct db *db, const cJSON *document, struct error *error) {
     const struct owner run = {db, ADD_COUNTS("run_counts"), add_run(db, member(document, "run"))};
     add_rows(run, ROW_OP, member(document, "ops"));
     add_rows(run, ROW_CAST, member(document, "casts"));
@@ -161,6 +178,7 @@ static void add_document(struct db *db, const cJSON *document) {
             db, run.key, BLIND_SNAPSHOT,
             "the run was exported while it was running, so its later work is missing");
     rollup_totals(db, run.key);
+    return check_gpu_sums(db, run.key, error);
 }
 
 /* An export from after the run's end replaces one from before it. */
@@ -174,13 +192,10 @@ static void remove_snapshot(struct db *db, const cJSON *run) {
 
 int change_import(const struct api_call *call, const cJSON *request, cJSON *answer,
                   struct error *error) {
-    (void)error;
     const char *id = text_of(member(request, "run"), "id");
     remove_snapshot(call->db, member(request, "run"));
     bool is_new = db_run(call->db, "SELECT 1 FROM runs WHERE id = ?", "t", id) < 0;
-    if (is_new)
-        add_document(call->db, request);
     json_add_text(answer, "id", id);
     json_add_flag(answer, "added", is_new);
-    return 0;
+    return is_new ? add_document(call->db, request, error) : 0;
 }

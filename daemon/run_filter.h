@@ -1,0 +1,27 @@
+/* The filters that lists of runs and trends share. Strings belong to the call's query. */
+#ifndef DAEMON_RUN_FILTER_H
+#define DAEMON_RUN_FILTER_H
+
+#include "daemon/paging.h"
+
+#define RUN_FILTER_PARAMETERS "model version status kind framework device tag since until q"
+
+/* NULL is any. */
+struct run_filter {
+    const char *model, *version, *status, *kind, *framework, *device, *search;
+    const char *tags[WIRE_PARAMETERS_MAX]; /* KEY=VALUE, or KEY */
+    size_t tag_count;
+    int64_t since_ms, until_ms;
+};
+
+int run_filter_parse(const struct api_call *call, struct run_filter *filter, struct error *error);
+
+/* -ENOENT, with near matches, if no run at all has the filter's model or version. */
+int run_filter_check_names(struct db *db, const struct run_filter *filter, struct error *error);
+
+/* Starts on the runs that are older than `after`, and then gives those that pass, newest first. */
+sqlite3_stmt *run_filter_start(struct db *db, const struct run_filter *filter, struct place after);
+bool run_filter_next(struct db *db, const struct run_filter *filter, sqlite3_stmt *runs,
+                     struct place *run);
+
+#endif
