@@ -1,12 +1,167 @@
-/* ampprof check. */
-#include "client/command.h"
+/* ampprof check: the gate for CI. */
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "client/diff_report.h"
+#include "client/display.h"
+#include "client/gate.h"
+#include "client/report_options.h"
+#include "client/run_file.h"
+#include "common/document/read.h"
+#include "common/text.h"
 
 extern const struct command check_command;
 
-static int run(int argc, char **argv) {
-    (void)argc;
-    command_usage_error(&check_command, "%s is not built yet", argv[0]);
+struct check_request {
+    const char *run, *baseline;
+    enum format format;
+    struct gate_rules rules;
+};
+
+/* As a share; NaN if the option was not given. */
+static double parse_percent(const char *option, const char *text) {
+    if (!text)
+        return NAN;
+    char *end;
+    double percent = strtod(text, &end);
+    bool is_decimal = end > text && strspn(text, "0123456789.eE+-") >= (size_t)(end - text);
+    if (!is_decimal || (*end && strcmp(end, "%") != 0) || percent < 0 || percent > 100)
+        command_usage_error(&check_command, "bad --%s '%s': use a number from 0 to 100, such as 12.5",
+                            option, text);
+    return fabs(percent) / 100;
+}
+
+/* JSON has shares, so 0.9 may be meant as 90, and would then let almost anything pass. */
+static double parse_floor(const char *option, const char *text) {
+    double share = parse_percent(option, text);
+    if (share > 0 && share < 0.01 && !strchr(text, '%'))
+        say("--%s %s means %s%%, not %g%%", option, text, text, share * 1e4);
+    return share;
+}
+
+static void parse_request(int argc, char **argv, struct check_request *request) {
+    struct gate_rules *rules = &request->rules;
+    const char *format = NULL, *basis = NULL, *dtype = NULL;
+    const char *min_coverage = NULL, *min_tensor_core = NULL, *max_drop = NULL;
+    const struct command_option options[] = {{"format", .value = &format},
+                                             {"basis", .value = &basis},
+                                             {"dtype", .value = &dtype},
+                                             {"baseline", .value = &request->baseline},
+                                             {"min-coverage", .value = &min_coverage},
+                                             {"min-tensor-core", .value = &min_tensor_core},
+                                             {"max-drop", .value = &max_drop},
+                                             {"keep-fp32", .list = &rules->keep_fp32},
+                                             {"allow-incomplete", .flag = &rules->allow_incomplete},
+                                             {"allow-mismatch", .flag = &rules->allow_mismatch},
+                                             {0}};
+    char **operands = command_parse(&check_command, argc, argv, options, OPERANDS_MIXED);
+    check_operand_count(&check_command, operands, 1);
+    request->run = operands[0] ? operands[0] : "latest";
+    request->format = parse_format(&check_command, format);
+    struct error error;
+    if (measure_by_parse(&rules->by, basis, dtype, &error))
+        command_usage_error(&check_command, "%s", error.text);
+    rules->min_coverage = parse_floor("min-coverage", min_coverage);
+    rules->min_tensor_core = parse_floor("min-tensor-core", min_tensor_core);
+    rules->max_drop = max_drop ? parse_percent("max-drop", max_drop) : 0;
+
+    for (size_t i = 0; i < rules->keep_fp32.count; i++)
+        if (!*rules->keep_fp32.items[i] || !utf8_is_valid(rules->keep_fp32.items[i]))
+            command_usage_error(&check_command, "--keep-fp32 needs a pattern, such as '*softmax*'");
+    if (max_drop && !request->baseline)
+        command_usage_error(&check_command, "--max-drop needs --baseline RUN");
+    if (!request->baseline && !min_coverage && !min_tensor_core && !rules->keep_fp32.count)
+        command_usage_error(&check_command,
+                            "nothing to check: give --baseline, --min-coverage, --keep-fp32 or --min-tensor-core");
+}
+
+static void print_checks(const cJSON *checks, enum format format) {
+    /* People find the numbers in the detail. */
+    const struct column columns[] = {{"check", false}, {"result", false}, {"detail", false},
+                                     {format == FORMAT_CSV ? "value" : NULL, true}, {"limit", true}, {0}};
+    struct table table = {.columns = columns, .format = format};
+    const cJSON *check;
+    cJSON_ArrayForEach(check, checks) {
+        for (const struct column *column = columns; column->title; column++) {
+            if (column->is_number)
+                table_add_number(&table, number_of(check, column->title), NULL);
+            else
+                table_add(&table, text_of(check, column->title));
+        }
+    }
+    table_print(&table);
+}
+
+static void print_report(const cJSON *report, enum format format, enum gate_result result) {
+    const cJSON *comparison = member(report, "comparison");
+    print_styled(format, LINE_HEADLINE, "%s", text_or(report, "verdict", "?"));
+    print_paragraph(format, "");
+    print_checks(member(report, "checks"), format);
+    diff_report_print_warnings(member(report, "warnings"), format);
+    if (!cJSON_IsObject(comparison) || format == FORMAT_CSV)
+        return;
+    print_paragraph(format, "");
+    print_styled(format, LINE_PLAIN, "since the baseline a, %s: %s",
+                 label_run(member(member(comparison, "a"), "run")).text,
+                 text_or(comparison, "verdict", "?"));
+    if (result == GATE_FAIL)
+        diff_report_print_changes(comparison, format, false);
+}
+
+/* Returns an enum gate_result, or an error. */
+static int judge_and_print(const struct check_request *request, const cJSON *run,
+                           const cJSON *baseline, struct error *error) {
+    cJSON *report = cJSON_CreateObject();
+    int result = gate_judge(&request->rules, run, baseline, report, error);
+    if (result >= 0 && request->format != FORMAT_JSON)
+        print_report(report, request->format, result);
+    else if (result >= 0 && print_json(report, error))
+        result = -ENOMEM;
+    cJSON_Delete(report);
+    /* main would give 1 for this, which here means a regression. */
+    if (result >= 0 && (fflush(stdout) || ferror(stdout)))
+        return fail_errno(error, "cannot write the output");
+    return result;
+}
+
+static int check(int argc, char **argv) {
+    struct check_request request = {0};
+    parse_request(argc, argv, &request);
+    struct link link = {0};
+    struct answer run, baseline = {0};
+    struct error error;
+    int result = run_load(&link, request.run, NULL, NULL, &run, &error);
+    if (!result && request.baseline)
+        result = run_load(&link, request.baseline, NULL, NULL, &baseline, &error);
+    if (!result)
+        result = judge_and_print(&request, run.document, baseline.document, &error);
+    answer_free(&run);
+    answer_free(&baseline);
+    if (result < 0)
+        say("%s", error.text);
+    return result < 0 ? GATE_UNKNOWN : result;
 }
 
 const struct command check_command = {
-    .name = "check", .summary = "not built yet", .help = "Usage: ampprof check\n", .run = run};
+    .name = "check",
+    .summary = "fail a CI job if a run's mixed precision has regressed",
+    .help = "Usage: ampprof check [RUN] [OPTION]...\n\n"
+            "Judges a run, by default the latest. It exits with 0 for a pass, 1 for a regression,\n"
+            "and 2 if it cannot tell: on any error, and on missing, incomplete or unlike data.\n\n" RUN_HELP "\n"
+            "Checks; give at least one:\n"
+            "  --min-coverage PCT     coverage must be at least PCT percent\n"
+            "  --baseline RUN         coverage must not be lower than in that run\n"
+            "  --max-drop POINTS      but it may be lower by so many percentage points\n"
+            "  --keep-fp32 PATTERN    the ops that match must not run in low precision. It is a glob,\n"
+            "                         with or without 'aten::', and can be repeated.\n"
+            "  --min-tensor-core PCT  at least PCT percent of GPU time must use the Tensor Cores\n\n"
+            "Options:\n"
+            "  --allow-incomplete     judge what was seen of a run that is incomplete or unfinished\n"
+            "  --allow-mismatch       accept a baseline from another device or framework\n"
+            FORMAT_HELP MEASURE_HELP "\n"
+            "Example:\n"
+            "  ampprof check --baseline baseline.json --max-drop 1 --keep-fp32 '*softmax*'\n",
+    .run = check,
+};

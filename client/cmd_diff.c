@@ -1,12 +1,58 @@
-/* ampprof diff. */
-#include "client/command.h"
+/* ampprof diff: what changed from one run to another. */
+#include "client/diff_report.h"
+#include "client/report_options.h"
+#include "client/run_file.h"
+#include "common/document/compare.h"
 
 extern const struct command diff_command;
 
-static int run(int argc, char **argv) {
-    (void)argc;
-    command_usage_error(&diff_command, "%s is not built yet", argv[0]);
+static int diff(int argc, char **argv) {
+    const char *format_name = NULL, *basis = NULL, *dtype = NULL;
+    bool all_ops = false;
+    const struct command_option options[] = {{"format", .value = &format_name},
+                                             {"basis", .value = &basis},
+                                             {"dtype", .value = &dtype},
+                                             {"all", .flag = &all_ops},
+                                             {0}};
+    char **operands = command_parse(&diff_command, argc, argv, options, OPERANDS_MIXED);
+    enum format format = parse_format(&diff_command, format_name);
+    struct measure_by by;
+    struct error error;
+    if (measure_by_parse(&by, basis, dtype, &error))
+        command_usage_error(&diff_command, "%s", error.text);
+    check_operand_count(&diff_command, operands, 2);
+    if (!operands[0] || !operands[1])
+        command_usage_error(&diff_command, "give two runs, the older one first");
+
+    struct link link = {0};
+    struct answer a, b = {0};
+    cJSON *comparison = cJSON_CreateObject();
+    int result = run_load(&link, operands[0], NULL, NULL, &a, &error);
+    if (!result)
+        result = run_load(&link, operands[1], NULL, NULL, &b, &error);
+    if (!result)
+        result = compare_runs(a.document, b.document, by, comparison, &error);
+    if (!result && format == FORMAT_JSON)
+        result = print_json(comparison, &error);
+    else if (!result)
+        diff_report_print(comparison, format, all_ops);
+    cJSON_Delete(comparison);
+    answer_free(&a);
+    answer_free(&b);
+    return result ? command_failed(&error) : 0;
 }
 
 const struct command diff_command = {
-    .name = "diff", .summary = "not built yet", .help = "Usage: ampprof diff\n", .run = run};
+    .name = "diff",
+    .summary = "compare two runs: coverage, settings, and the ops that changed",
+    .help = "Usage: ampprof diff RUN RUN [OPTION]...\n\n"
+            "Shows what changed from the first run, a, to the second, b: the coverage, the commit,\n"
+            "framework, AMP settings and device, and the ops. An op's points are its part of the\n"
+            "change in coverage. Counts are per step, or shares if a run has no steps.\n\n" RUN_HELP "\n"
+            "Options:\n" FORMAT_HELP MEASURE_HELP
+            "  --all         also list the ops that stayed the same or only move data\n\n"
+            "It exits with 0 whatever changed; 'ampprof check' is the gate.\n\n"
+            "Examples:\n  ampprof diff resnet@v1 resnet@v2 --dtype fp16\n"
+            "  ampprof diff baseline.json latest --format markdown\n",
+    .run = diff,
+};

@@ -1,68 +1,12 @@
 #include "client/display.h"
 
 #include <locale.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <wchar.h>
 
 #include "common/text.h"
-
-static PRINTF_LIKE(1, 2) struct label label(const char *format, ...) {
-    struct label result;
-    va_list args;
-    va_start(args, format);
-    vsnprintf(result.text, sizeof result.text, format, args);
-    va_end(args);
-    return result;
-}
-
-struct label label_percent(double share) {
-    if (isnan(share))
-        return label("-");
-    if (share <= 0 || share >= 1)
-        return label("%.0f%%", share * 100);
-    if (share < 0.001)
-        return label("<0.1%%");
-    return share > 0.999 ? label(">99.9%%") : label("%.1f%%", share * 100);
-}
-
-static struct label label_scaled(double amount, const char *unit) {
-    static const char prefixes[] = "kMGTPEZY";
-    if (isnan(amount))
-        return label("-");
-    if (amount < 1000)
-        return label("%.0f%s%s", amount, *unit ? " " : "", unit);
-    size_t prefix = 0;
-    for (amount /= 1000; amount >= 999.95 && prefixes[prefix + 1]; prefix++)
-        amount /= 1000;
-    return label("%.1f %c%s", amount, prefixes[prefix], unit);
-}
-
-struct label label_flops(double flops) {
-    return label_scaled(flops, "");
-}
-
-struct label label_bytes(double bytes) {
-    return label_scaled(bytes, "B");
-}
-
-struct label label_count(double count) {
-    return isnan(count) ? label("-") : label("%.0f", count);
-}
-
-struct label label_time(const char *timestamp) {
-    struct tm parts = {0};
-    struct label result = {"-"};
-    if (timestamp && strptime(timestamp, "%Y-%m-%dT%H:%M:%S", &parts)) {
-        time_t seconds = timegm(&parts);
-        if (localtime_r(&seconds, &parts))
-            strftime(result.text, sizeof result.text, "%Y-%m-%d %H:%M", &parts);
-    }
-    return result;
-}
 
 static bool steers_terminal(uint32_t code) {
     bool changes_direction =

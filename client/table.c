@@ -1,12 +1,15 @@
 #include "client/table.h"
 
+#include <errno.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "client/command.h"
 #include "client/display.h"
+#include "common/document/json.h"
 
 static void escape_csv(struct buffer *out, const char *text) {
     /* A spreadsheet would run such a cell as a formula, even after leading blanks. */
@@ -95,12 +98,41 @@ void table_print(struct table *table) {
     buffer_free(&table->cells);
 }
 
-void print_paragraph(enum format format, const char *text) {
-    if (format == FORMAT_CSV)
+void print_styled(enum format format, enum line_style style, const char *text_format, ...) {
+    /* Two spaces keep Markdown's lines apart. */
+    static const struct {
+        const char *before, *after;
+    } marks[][FORMAT_COUNT] = {
+        [LINE_PLAIN] = {[FORMAT_TABLE] = {"", ""}, [FORMAT_MARKDOWN] = {"", "  "}},
+        [LINE_HEADLINE] = {[FORMAT_TABLE] = {"", ""}, [FORMAT_MARKDOWN] = {"**", "**"}},
+        [LINE_ITEM] = {[FORMAT_TABLE] = {"  ", ""}, [FORMAT_MARKDOWN] = {"- ", ""}}};
+    if (!marks[style][format].before)
+        return;
+    char *text;
+    va_list args;
+    va_start(args, text_format);
+    int length = vasprintf(&text, text_format, args);
+    va_end(args);
+    if (length < 0)
         return;
     struct buffer line = {0};
     escape(&line, format, text);
-    /* Two spaces keep Markdown's lines apart. */
-    printf("%s%s\n", buffer_text(&line), format == FORMAT_MARKDOWN && *text ? "  " : "");
+    if (length > 0)
+        printf("%s%s%s", marks[style][format].before, buffer_text(&line), marks[style][format].after);
+    putchar('\n');
     buffer_free(&line);
+    free(text);
+}
+
+void print_paragraph(enum format format, const char *text) {
+    print_styled(format, LINE_PLAIN, "%s", text);
+}
+
+int print_json(const cJSON *document, struct error *error) {
+    char *json = cJSON_PrintUnformatted(document);
+    bool is_whole = !json_failed() && json;
+    if (is_whole)
+        puts(json);
+    cJSON_free(json);
+    return is_whole ? 0 : fail(error, ENOMEM, "out of memory");
 }

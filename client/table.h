@@ -2,7 +2,10 @@
 #ifndef CLIENT_TABLE_H
 #define CLIENT_TABLE_H
 
+#include <cjson/cJSON.h>
+
 #include "common/buffer.h"
+#include "common/error.h"
 
 enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV, FORMAT_MARKDOWN, FORMAT_COUNT };
 enum { TABLE_COLUMNS_MAX = 24 };
@@ -31,5 +34,12 @@ void table_print(struct table *table);
 
 /* Prints a line of prose in the same format; nothing in CSV. */
 void print_paragraph(enum format format, const char *text);
+
+/* As print_paragraph, for formatted text. In Markdown a headline is bold, and an item is in a list. */
+enum line_style { LINE_PLAIN, LINE_HEADLINE, LINE_ITEM };
+void print_styled(enum format format, enum line_style style, const char *text_format, ...) PRINTF_LIKE(3, 4);
+
+/* Prints a document on one line. -ENOMEM if it, or any part of it, could not be made. */
+int print_json(const cJSON *document, struct error *error);
 
 #endif

@@ -1,10 +1,68 @@
-/* GET /api/v1/matrix. */
+/* GET /api/v1/matrix: op by version, for a model or for the runs that are named. */
 #include <errno.h>
 
-#include "daemon/api.h"
+#include "common/document/compare.h"
+#include "daemon/run_document.h"
+#include "daemon/run_select.h"
+
+enum { DEFAULT_LIMIT = 8 };
+
+struct columns {
+    int64_t runs[LINEUP_RUNS_MAX];
+    size_t count;
+};
+
+static int select_versions(const struct api_call *call, const char *model, struct columns *columns,
+                           struct error *error) {
+    int64_t limit = DEFAULT_LIMIT;
+    int result = api_limit(call, LINEUP_RUNS_MAX, &limit, error);
+    if (result || (result = model_check(call->db, model, error)))
+        return result;
+    sqlite3_stmt *row = db_query(
+        call->db,
+        "SELECT (SELECT key FROM runs WHERE model = ?1 AND version = newest.version"
+        "  ORDER BY started_ms DESC, key DESC LIMIT 1)"
+        " FROM (SELECT version, first_ms, first_run FROM versions WHERE model = ?1"
+        "  ORDER BY first_ms DESC, first_run DESC LIMIT ?2) AS newest ORDER BY first_ms, first_run",
+        "ti", model, limit);
+    while (db_next(call->db, row))
+        columns->runs[columns->count++] = db_integer(row, 0);
+    return 0;
+}
+
+static int select_columns(const struct api_call *call, struct columns *columns,
+                          struct error *error) {
+    const char *model = api_parameter(call, "model"), *selectors[WIRE_PARAMETERS_MAX];
+    size_t count = api_parameters(call, "run", selectors);
+    if (model ? count > 0 : count == 0)
+        return fail(error, EINVAL, "give either model=MODEL, or run=RUN for each column");
+    if (model)
+        return select_versions(call, model, columns, error);
+    if (api_parameter(call, "limit"))
+        return fail(error, EINVAL, "the parameter 'limit' goes with 'model', not with 'run'");
+    if (count > LINEUP_RUNS_MAX)
+        return fail(error, EINVAL, "the parameter 'run' can be given at most %d times",
+                    LINEUP_RUNS_MAX);
+    int result = 0;
+    for (; !result && columns->count < count; columns->count++)
+        result =
+            run_select(call->db, selectors[columns->count], &columns->runs[columns->count], error);
+    return result;
+}
 
 int route_matrix(const struct api_call *call, cJSON *document, struct error *error) {
-    (void)call;
-    (void)document;
-    return fail(error, ENOENT, "not built yet");
+    struct columns columns = {0};
+    int result = select_columns(call, &columns, error);
+    if (result)
+        return result;
+    cJSON *holder = cJSON_CreateArray();
+    const cJSON *documents[LINEUP_RUNS_MAX];
+    for (size_t i = 0; i < columns.count; i++) {
+        cJSON *run = json_append_object(holder);
+        run_document_write(call, columns.runs[i], RUN_WITHOUT_RANKS, run);
+        documents[i] = run;
+    }
+    result = compare_matrix(documents, columns.count, call->by, document, error);
+    cJSON_Delete(holder);
+    return result;
 }

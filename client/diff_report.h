@@ -1,0 +1,17 @@
+/* Prints the document of a comparison, for people or as CSV. */
+#ifndef CLIENT_DIFF_REPORT_H
+#define CLIENT_DIFF_REPORT_H
+
+#include "client/table.h"
+
+/* The verdict, the runs, the warnings, what changed around the model, and the ops. CSV has all the
+ * ops, and so do the others with `all_ops`. */
+void diff_report_print(const cJSON *comparison, enum format format, bool all_ops);
+
+/* Its last two parts, each after an empty line. */
+void diff_report_print_changes(const cJSON *comparison, enum format format, bool all_ops);
+
+/* In CSV, which has no place for them, they go to standard error. */
+void diff_report_print_warnings(const cJSON *warnings, enum format format);
+
+#endif
