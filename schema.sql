@@ -35,6 +35,7 @@ CREATE TABLE runs (
     complete          INTEGER NOT NULL DEFAULT 0,      -- 0 if matmul work may be hidden
     gpu_note          TEXT,                            -- why GPU data is missing or stops
     has_gpu           INTEGER NOT NULL DEFAULT 0,      -- 0: the columns below mean nothing
+    gpu_tensor_core   REAL,                            -- share of the time outside comm
     gpu_traced_share  REAL,                            -- 0 to 1
     gpu_estimated     INTEGER,                         -- 1 if kernels were scaled up from windows
     gpu_dropped       INTEGER,                         -- kernels

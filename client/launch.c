@@ -9,6 +9,7 @@
 #include "client/git.h"
 #include "client/run_id.h"
 #include "client/secrets.h"
+#include "client/tracker_env.h"
 #include "common/clock.h"
 #include "common/document/json.h"
 #include "common/document/read.h"
@@ -16,7 +17,7 @@
 #include "common/notes.h"
 #include "common/text.h"
 
-enum { LABEL_MAX = 255, TAG_VALUE_MAX = 1024, COMMIT_DIGITS = 12 };
+enum { LABEL_MAX = 255, TAG_VALUE_MAX = 1024, TRACKER_TAGS_MAX = 32, COMMIT_DIGITS = 12 };
 
 static int check_text(const char *what, const char *text, size_t length, size_t longest,
                       struct error *error) {
@@ -59,8 +60,8 @@ static void name_after_script(const char *const *command, char *name, size_t siz
     size_t suffix = 0;
     for (size_t i = 0; command[i]; i++) {
         const char *word = command[i];
-        bool is_module =
-            i && strcmp(command[i - 1], "-m") == 0 && !text_starts_with(word, "torch.");
+        bool is_launcher = text_starts_with(word, "torch.") || text_starts_with(word, "paddle.");
+        bool is_module = i && strcmp(command[i - 1], "-m") == 0 && !is_launcher;
         bool is_script = text_ends_with(word, ".py") || text_ends_with(word, ".sh");
         if ((is_module || is_script) && is_plain_name(word)) {
             found = word;
@@ -90,15 +91,41 @@ static void describe_command(const char *const *command, cJSON *notes) {
     buffer_free(&text);
 }
 
-static void describe_tag(const char *tag, cJSON *notes) {
-    char key[NOTE_KEY_MAX];
-    int key_length = (int)strcspn(tag, "=");
-    snprintf(key, sizeof key, NOTE_TAG_PREFIX "%.*s", key_length, tag);
-    struct buffer value = {0};
-    secrets_mask_tag(&value, key, tag + key_length + 1);
-    if (!value.failed)
-        add_note(notes, key, buffer_text(&value));
-    buffer_free(&value);
+/* Cut to the limits only after masking, which needs to see a secret whole. */
+static void set_tag(cJSON *tags, const char *key, const char *value) {
+    char stored_key[LABEL_MAX + 1], stored_value[TAG_VALUE_MAX + 1];
+    struct buffer masked = {0};
+    secrets_mask_tag(&masked, key, value);
+    utf8_copy(stored_key, sizeof stored_key, key);
+    utf8_copy(stored_value, sizeof stored_value, buffer_text(&masked));
+    if (!masked.failed)
+        add_note(tags, stored_key, stored_value);
+    buffer_free(&masked);
+}
+
+void launch_set_tags(const struct option_list *given, cJSON *tags) {
+    for (size_t i = 0; i < given->count; i++) {
+        char key[LABEL_MAX + 1];
+        int key_length = (int)strcspn(given->items[i], "=");
+        snprintf(key, sizeof key, "%.*s", key_length, given->items[i]);
+        set_tag(tags, key, given->items[i] + key_length + 1);
+    }
+}
+
+static void describe_tags(const struct option_list *given, cJSON *notes) {
+    cJSON *tags = cJSON_CreateObject(), *defaults = tracker_env_tags();
+    const cJSON *tag;
+    cJSON_ArrayForEach(tag, defaults)
+        if (tag->string[0] && cJSON_GetArraySize(tags) < TRACKER_TAGS_MAX)
+            set_tag(tags, tag->string, tag->valuestring);
+    launch_set_tags(given, tags);
+    cJSON_ArrayForEach(tag, tags) {
+        char key[NOTE_KEY_MAX];
+        snprintf(key, sizeof key, NOTE_TAG_PREFIX "%s", tag->string);
+        add_note(notes, key, tag->valuestring);
+    }
+    cJSON_Delete(defaults);
+    cJSON_Delete(tags);
 }
 
 cJSON *launch_describe(const struct launch_options *options) {
@@ -108,18 +135,20 @@ cJSON *launch_describe(const struct launch_options *options) {
     char script[LABEL_MAX + 1], commit[COMMIT_DIGITS + 1];
     name_after_script(options->command, script, sizeof script);
     snprintf(commit, sizeof commit, "%.*s", COMMIT_DIGITS, git.commit);
-    const char *const labels[][2] = {
-        {NOTE_MODEL, or_else(options->model, or_else(git.repository, or_else(script, "job")))},
-        {NOTE_VERSION, or_else(options->version, commit)},
-        {NOTE_NAME, or_else(options->name, "")},
-        {NOTE_GIT_COMMIT, git.commit},
-        {NOTE_GIT_BRANCH, git.branch},
-        {NOTE_GIT_DIRTY, git.dirty}};
+    char model[LABEL_MAX + 1], name[LABEL_MAX + 1];
+    utf8_copy(model, sizeof model,
+              or_else(tracker_env_model(), or_else(git.repository, or_else(script, "job"))));
+    utf8_copy(name, sizeof name, or_else(tracker_env_name(), ""));
+    const char *const labels[][2] = {{NOTE_MODEL, or_else(options->model, model)},
+                                     {NOTE_VERSION, or_else(options->version, commit)},
+                                     {NOTE_NAME, or_else(options->name, name)},
+                                     {NOTE_GIT_COMMIT, git.commit},
+                                     {NOTE_GIT_BRANCH, git.branch},
+                                     {NOTE_GIT_DIRTY, git.dirty}};
     for (size_t i = 0; i < COUNT_OF(labels); i++)
         if (labels[i][1][0])
             add_note(notes, labels[i][0], labels[i][1]);
-    for (size_t i = 0; i < options->tags.count; i++)
-        describe_tag(options->tags.items[i], notes);
+    describe_tags(&options->tags, notes);
     describe_command(options->command, notes);
     return notes;
 }

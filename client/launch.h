@@ -17,6 +17,9 @@ struct launch_options {
 /* Refuses what could not be stored as it is. */
 int launch_check(const struct launch_options *options, struct error *error);
 
+/* Puts checked KEY=VALUE tags into the object `tags`, with secrets masked. */
+void launch_set_tags(const struct option_list *given, cJSON *tags);
+
 /* An object of the notes that name a run, with defaults filled in and secrets masked. The caller
  * deletes it. */
 cJSON *launch_describe(const struct launch_options *options);

@@ -109,6 +109,12 @@ void rollup_totals(struct db *db, int64_t run) {
                         "('op', 'kernel')"
                         " GROUP BY 2, 3, 4, 5",
            "i", run);
+    db_run(db,
+           "UPDATE runs SET gpu_tensor_core = (SELECT total(gpu_ns * (tensor_core = 'yes')) / "
+           "total(gpu_ns)"
+           " FROM run_counts CROSS JOIN series ON series.key = series"
+           " WHERE run = ?1 AND gpu_ns > 0 AND class != 'comm') WHERE key = ?1",
+           "i", run);
 }
 
 /* A job may load two frameworks. Calls are summed only then, as that reads every rank's rows. */

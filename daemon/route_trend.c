@@ -193,6 +193,7 @@ static int write_points(struct trend *trend, cJSON *document, struct error *erro
         double share = coverage_share(&point->coverage, trend->by);
         run_write_facts(trend->db, point->run, object);
         coverage_write(&point->coverage, trend->by, object);
+        run_write_gpu_shares(trend->db, point->run, object);
         json_add_share(object, "delta", share - last_share);
         last_share = isnan(share) ? last_share : share;
         write_upgrade(&last_framework, object);

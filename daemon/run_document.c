@@ -113,30 +113,20 @@ static void write_kernels(struct db *db, int64_t run, cJSON *gpu) {
 }
 
 static void write_gpu(struct db *db, int64_t run, cJSON *document) {
+    static const char *const counts[] = {"kernels", "time_ns", "attributed", "dropped", "untimed"};
+    cJSON *gpu = run_write_gpu_shares(db, run, document);
+    if (!gpu)
+        return;
     sqlite3_stmt *row =
         db_query(db,
-                 "SELECT sums.*, gpu_traced_share, gpu_estimated, gpu_dropped, gpu_untimed FROM "
-                 "runs CROSS JOIN"
-                 " (SELECT coalesce(sum(calls), 0), coalesce(sum(gpu_ns), 0),"
-                 "  total(gpu_ns * (class != 'comm' AND tensor_core = 'yes')) / total(gpu_ns * "
-                 "(class != 'comm')),"
-                 "  coalesce(sum(calls * (op != '')), 0)" RUN_ROWS " AND kind = 'kernel') AS sums"
-                 " WHERE key = ?1 AND has_gpu",
+                 "SELECT sums.*, gpu_dropped, gpu_untimed FROM (SELECT coalesce(sum(calls), 0),"
+                 "  coalesce(sum(gpu_ns), 0), coalesce(sum(calls * (op != '')), 0)" RUN_ROWS
+                 "  AND kind = 'kernel') AS sums CROSS JOIN runs ON key = ?1",
                  "i", run);
-    if (!db_next(db, row)) {
-        cJSON_AddNullToObject(document, "gpu");
+    if (!db_next(db, row))
         return;
-    }
-    cJSON *gpu = cJSON_AddObjectToObject(document, "gpu");
-    int column = 0;
-    json_add_count(gpu, "kernels", db_integer(row, column++));
-    json_add_count(gpu, "time_ns", db_integer(row, column++));
-    json_add_share(gpu, "tensor_core", db_real(row, column++));
-    json_add_count(gpu, "attributed", db_integer(row, column++));
-    json_add_share(gpu, "traced_share", db_real(row, column++));
-    json_add_flag(gpu, "estimated", db_integer(row, column++));
-    json_add_count(gpu, "dropped", db_integer(row, column++));
-    json_add_count(gpu, "untimed", db_integer(row, column));
+    for (int column = 0; column < (int)COUNT_OF(counts); column++)
+        json_add_count(gpu, counts[column], db_integer(row, column));
     write_kernels(db, run, gpu);
 }
 

@@ -71,12 +71,20 @@ void run_add_totals(struct db *db, int64_t run, struct work_filter only,
     run_add_work(db, row, coverage);
 }
 
-struct coverage run_summary_write(const struct api_call *call, int64_t run, cJSON *parent) {
-    struct coverage coverage = {0};
-    run_write_facts(call->db, run, parent);
-    run_add_totals(call->db, run, ALL_WORK, &coverage);
-    coverage_write(&coverage, call->by, parent);
-    return coverage;
+cJSON *run_write_gpu_shares(struct db *db, int64_t run, cJSON *parent) {
+    sqlite3_stmt *row = db_query(db,
+                                 "SELECT gpu_tensor_core, gpu_traced_share, gpu_estimated FROM runs"
+                                 " WHERE key = ? AND has_gpu",
+                                 "i", run);
+    if (!db_next(db, row)) {
+        cJSON_AddNullToObject(parent, "gpu");
+        return NULL;
+    }
+    cJSON *gpu = cJSON_AddObjectToObject(parent, "gpu");
+    json_add_share(gpu, "tensor_core", db_real(row, 0));
+    json_add_share(gpu, "traced_share", db_real(row, 1));
+    json_add_flag(gpu, "estimated", db_integer(row, 2));
+    return gpu;
 }
 
 /* The search is bounded, so that a long row of runs with no data costs no more than a short one. */
@@ -105,7 +113,11 @@ static void write_change(const struct coverage *before, const struct coverage *a
 }
 
 void run_item_write(const struct api_call *call, int64_t run, cJSON *item) {
-    const struct coverage coverage = run_summary_write(call, run, item);
+    struct coverage coverage = {0};
+    run_write_facts(call->db, run, item);
+    run_add_totals(call->db, run, ALL_WORK, &coverage);
+    coverage_write(&coverage, call->by, item);
+    run_write_gpu_shares(call->db, run, item);
     sqlite3_stmt *other = earlier_versions(call->db, run);
     while (db_next(call->db, other)) {
         struct coverage before = {0};

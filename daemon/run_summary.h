@@ -20,10 +20,10 @@ void run_add_work(struct db *db, sqlite3_stmt *row, struct coverage *coverage);
 /* Reads a few dozen rows, however many ops and ranks the run has. */
 void run_add_totals(struct db *db, int64_t run, struct work_filter only, struct coverage *coverage);
 
-/* Adds the "run" and "coverage" members to `parent`, and returns that coverage. */
-struct coverage run_summary_write(const struct api_call *call, int64_t run, cJSON *parent);
+/* Adds "gpu" with its shares alone, and returns it; NULL if it is null. */
+cJSON *run_write_gpu_shares(struct db *db, int64_t run, cJSON *parent);
 
-/* An item of a list of runs: the summary, and "previous". */
+/* An item of a list of runs: "run", "coverage", "gpu" and "previous". */
 void run_item_write(const struct api_call *call, int64_t run, cJSON *item);
 
 #endif

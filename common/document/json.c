@@ -1,5 +1,6 @@
 #include "common/document/json.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -124,7 +125,7 @@ static bool keep_digits(cJSON *item, const char **at) { /* NOLINT(misc-no-recurs
     if (!cJSON_IsNumber(item))
         return true;
     const char *digits = next_number(at);
-    if (!is_strict_number(digits))
+    if (*at - digits <= DBL_DIG || !is_strict_number(digits))
         return true;
     item->type = cJSON_Raw;
     item->valuestring = strndup(digits, (size_t)(*at - digits));

@@ -31,8 +31,8 @@ void json_add_share(cJSON *object, const char *key, double share);
 /* Appends a new object to `array` and returns it. */
 cJSON *json_append_object(cJSON *array);
 
-/* Parses a whole text as cJSON does, but keeps each number's digits, as a raw value: read those
- * with number_of and json_count. NULL if it is not JSON. */
+/* Parses a whole text as cJSON does, but a number with more digits than a double keeps becomes a
+ * raw value: read numbers with number_of and json_count. NULL if it is not JSON. */
 cJSON *json_parse_exact(const char *text);
 
 /* A member that is a whole number from 0 to 2^63 - 1, exactly; -1 for anything else. */

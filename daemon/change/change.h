@@ -2,7 +2,7 @@
  * Each change is one transaction, so one that fails changes nothing.
  *
  *   import  a run's document                                        {"id", "added"}
- *   edit    {"run": RUN, "model", "version", "name", "tags": {}}    {"runs": [{"run", "coverage"}]}
+ *   edit    {"run": RUN, "model", "version", "name", "tags": {}}    {"runs": [ITEM]}, as in a list
  *   remove  {"runs": [RUN]}                                         the same, and "removed"
  *   prune   {"before_ms", "model", "dry_run"}                       likewise
  *

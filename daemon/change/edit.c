@@ -38,6 +38,6 @@ int change_edit(const struct api_call *call, const cJSON *request, cJSON *answer
             db_run(call->db, labels[i].update, "it", run, text_of(request, labels[i].member));
     if (cJSON_IsObject(member(request, "tags")))
         result = edit_tags(call->db, run, member(request, "tags"), error);
-    run_summary_write(call, run, json_append_object(cJSON_AddArrayToObject(answer, "runs")));
+    run_item_write(call, run, json_append_object(cJSON_AddArrayToObject(answer, "runs")));
     return result;
 }

@@ -14,22 +14,31 @@ static void free_space(struct db *db) {
         continue;
 }
 
-/* `chosen` holds int64_t keys, maybe one twice. */
+static void choose(struct buffer *chosen, int64_t run) {
+    buffer_append(chosen, &run, sizeof run);
+}
+
+static bool is_chosen(const struct buffer *chosen, int64_t run) {
+    const int64_t *runs = (const int64_t *)chosen->data;
+    for (size_t i = 0; i < chosen->size / sizeof run; i++)
+        if (runs[i] == run)
+            return true;
+    return false;
+}
+
 static int remove_chosen(const struct api_call *call, const struct buffer *chosen, bool dry_run,
                          cJSON *answer, struct error *error) {
     if (chosen->failed)
         return fail(error, ENOMEM, "out of memory");
     const int64_t *runs = (const int64_t *)chosen->data;
+    size_t count = chosen->size / sizeof *runs;
     cJSON *items = cJSON_AddArrayToObject(answer, "runs");
-    for (size_t i = 0; i < chosen->size / sizeof *runs; i++) {
-        if (db_run(call->db, "SELECT 1 FROM runs WHERE key = ?", "i", runs[i]) < 0)
-            continue;
-        run_summary_write(call, runs[i], json_append_object(items));
-        if (!dry_run)
-            db_run(call->db, "DELETE FROM runs WHERE key = ?", "i", runs[i]);
-    }
+    for (size_t i = 0; i < count; i++)
+        run_item_write(call, runs[i], json_append_object(items));
+    for (size_t i = 0; !dry_run && i < count; i++)
+        db_run(call->db, "DELETE FROM runs WHERE key = ?", "i", runs[i]);
     json_add_flag(answer, "removed", !dry_run);
-    if (chosen->size && !dry_run)
+    if (count && !dry_run)
         free_space(call->db);
     return 0;
 }
@@ -46,7 +55,8 @@ int change_remove(const struct api_call *call, const cJSON *request, cJSON *answ
                             error);
         if (result)
             break;
-        buffer_append(&chosen, &run, sizeof run);
+        if (!is_chosen(&chosen, run))
+            choose(&chosen, run);
     }
     if (!result)
         result = remove_chosen(call, &chosen, false, answer, error);
@@ -68,7 +78,7 @@ int change_prune(const struct api_call *call, const cJSON *request, cJSON *answe
         "it", json_count(request, "before_ms"), model);
     struct buffer chosen = {0};
     while (db_next(call->db, old))
-        buffer_append(&chosen, &(int64_t){db_integer(old, 0)}, sizeof(int64_t));
+        choose(&chosen, db_integer(old, 0));
     result = remove_chosen(call, &chosen, cJSON_IsTrue(member(request, "dry_run")), answer, error);
     buffer_free(&chosen);
     return result;

@@ -108,7 +108,7 @@ def test_users_text_stays_text(each_amp, text):
     assert cells["model"] == ("'" + text if text.startswith("=") else text)
     assert each_amp("show", "--format", "csv").stdout.splitlines()[1].startswith('"\'@op|x",')
     markdown = each_amp("runs", "--format", "markdown").stdout.splitlines()
-    assert [re.sub(r"\\.", "", line).count("|") for line in markdown] == [11] * 3
+    assert [re.sub(r"\\.", "", line).count("|") for line in markdown] == [14] * 3
     assert not re.search(r"[<*]", re.sub(r"\\.", "", each_amp("show", "--format=markdown").stdout))
     assert len(each_amp("runs").stdout.splitlines()) == 2
     for command in (["runs"], ["show"], ["show", text]):

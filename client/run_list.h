@@ -1,0 +1,20 @@
+/* The items of a list of runs, as rows of a table on standard output. */
+#ifndef CLIENT_RUN_LIST_H
+#define CLIENT_RUN_LIST_H
+
+#include "client/link.h"
+#include "client/table.h"
+
+/* Prints an array of them. */
+void run_list_print(const cJSON *items, enum format format);
+
+/* The cells that other tables of runs share: "id" and "started", and "coverage". */
+void run_list_add_start(struct table *table, const cJSON *item);
+void run_list_add_coverage(struct table *table, const cJSON *item);
+
+/* Asks for a change, deletes `request`, and prints the runs that it concerns; in a table, under
+ * "`verb` 2 runs". Returns the command's exit status. */
+int run_list_change(enum wire_change_kind kind, cJSON *request, const char *verb,
+                    enum format format);
+
+#endif

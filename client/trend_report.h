@@ -1,0 +1,12 @@
+/* A trend, as /api/v1/trend gives it, on standard output. */
+#ifndef CLIENT_TREND_REPORT_H
+#define CLIENT_TREND_REPORT_H
+
+#include <cjson/cJSON.h>
+
+#include "client/table.h"
+
+/* `dtype` is the one that was measured, or NULL. CSV holds the table of points alone. */
+void trend_report_print(const cJSON *trend, const char *dtype, enum format format);
+
+#endif
