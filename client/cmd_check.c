@@ -28,8 +28,9 @@ static double parse_percent(const char *option, const char *text) {
     double percent = strtod(text, &end);
     bool is_decimal = end > text && strspn(text, "0123456789.eE+-") >= (size_t)(end - text);
     if (!is_decimal || (*end && strcmp(end, "%") != 0) || percent < 0 || percent > 100)
-        command_usage_error(&check_command, "bad --%s '%s': use a number from 0 to 100, such as 12.5",
-                            option, text);
+        command_usage_error(&check_command,
+                            "bad --%s '%s': use a number from 0 to 100, such as 12.5", option,
+                            text);
     return fabs(percent) / 100;
 }
 
@@ -73,14 +74,17 @@ static void parse_request(int argc, char **argv, struct check_request *request) 
     if (max_drop && !request->baseline)
         command_usage_error(&check_command, "--max-drop needs --baseline RUN");
     if (!request->baseline && !min_coverage && !min_tensor_core && !rules->keep_fp32.count)
-        command_usage_error(&check_command,
-                            "nothing to check: give --baseline, --min-coverage, --keep-fp32 or --min-tensor-core");
+        command_usage_error(
+            &check_command,
+            "nothing to check: give --baseline, --min-coverage, --keep-fp32 or --min-tensor-core");
 }
 
 static void print_checks(const cJSON *checks, enum format format) {
     /* People find the numbers in the detail. */
-    const struct column columns[] = {{"check", false}, {"result", false}, {"detail", false},
-                                     {format == FORMAT_CSV ? "value" : NULL, true}, {"limit", true}, {0}};
+    const struct column columns[] = {
+        {"check", false},  {"result", false},
+        {"detail", false}, {format == FORMAT_CSV ? "value" : NULL, true},
+        {"limit", true},   {0}};
     struct table table = {.columns = columns, .format = format};
     const cJSON *check;
     cJSON_ArrayForEach(check, checks) {
@@ -147,21 +151,23 @@ static int check(int argc, char **argv) {
 const struct command check_command = {
     .name = "check",
     .summary = "fail a CI job if a run's mixed precision has regressed",
-    .help = "Usage: ampprof check [RUN] [OPTION]...\n\n"
-            "Judges a run, by default the latest. It exits with 0 for a pass, 1 for a regression,\n"
-            "and 2 if it cannot tell: on any error, and on missing, incomplete or unlike data.\n\n" RUN_HELP "\n"
-            "Checks; give at least one:\n"
-            "  --min-coverage PCT     coverage must be at least PCT percent\n"
-            "  --baseline RUN         coverage must not be lower than in that run\n"
-            "  --max-drop POINTS      but it may be lower by so many percentage points\n"
-            "  --keep-fp32 PATTERN    the ops that match must not run in low precision. It is a glob,\n"
-            "                         with or without 'aten::', and can be repeated.\n"
-            "  --min-tensor-core PCT  at least PCT percent of GPU time must use the Tensor Cores\n\n"
-            "Options:\n"
-            "  --allow-incomplete     judge what was seen of a run that is incomplete or unfinished\n"
-            "  --allow-mismatch       accept a baseline from another device or framework\n"
-            FORMAT_HELP MEASURE_HELP "\n"
-            "Example:\n"
-            "  ampprof check --baseline baseline.json --max-drop 1 --keep-fp32 '*softmax*'\n",
+    .help =
+        "Usage: ampprof check [RUN] [OPTION]...\n\n"
+        "Judges a run, by default the latest. It exits with 0 for a pass, 1 for a regression,\n"
+        "and 2 if it cannot tell: on any error, and on missing, incomplete or unlike "
+        "data.\n\n" RUN_HELP "\n"
+        "Checks; give at least one:\n"
+        "  --min-coverage PCT     coverage must be at least PCT percent\n"
+        "  --baseline RUN         coverage must not be lower than in that run\n"
+        "  --max-drop POINTS      but it may be lower by so many percentage points\n"
+        "  --keep-fp32 PATTERN    the ops that match must not run in low precision. It is a glob,\n"
+        "                         with or without 'aten::', and can be repeated.\n"
+        "  --min-tensor-core PCT  at least PCT percent of GPU time must use the Tensor Cores\n\n"
+        "Options:\n"
+        "  --allow-incomplete     judge what was seen of a run that is incomplete or unfinished\n"
+        "  --allow-mismatch       accept a baseline from another device or "
+        "framework\n" FORMAT_HELP MEASURE_HELP "\n"
+        "Example:\n"
+        "  ampprof check --baseline baseline.json --max-drop 1 --keep-fp32 '*softmax*'\n",
     .run = check,
 };

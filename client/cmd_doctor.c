@@ -22,20 +22,33 @@ extern const struct command doctor_command;
 
 enum { PYTHON_TIMEOUT_MS = 180000, ARGUMENTS_MAX = 32, TRIAL_FLOPS = 2 * 4 * 8 * 3 };
 
-/* Its answers are lines that start with "ampprof:", among whatever else the imports print. */
+static const struct framework {
+    const char *module, *title, *matmul; /* `matmul` is one line of Python */
+    const char *op;
+    enum dtype dtype;
+} frameworks[] = {
+    {"torch", "PyTorch",
+     "with torch.autocast('cpu', dtype=torch.bfloat16): torch.ones(4, 8) @ torch.ones(8, 3)",
+     "aten::mm", DTYPE_BF16},
+    {"paddle", "PaddlePaddle", "paddle.ones([4, 8]) @ paddle.ones([8, 3])", "matmul", DTYPE_FP32},
+};
+
+/* It takes a module and a matmul. Its answers are lines that start with "ampprof:", among whatever
+ * else the imports print. */
 static const char trial_script[] =
     "import sys\n"
     "def tell(key, text):\n"
     "    print('\\nampprof:%s %s' % (key, ' '.join(str(text).split())))\n"
     "    sys.stdout.flush()\n"
     "tell('python', '%s, version %s' % (sys.executable, sys.version.split()[0]))\n"
+    "name, matmul = sys.argv[1:]\n"
     "try:\n"
-    "    import torch\n"
-    "    tell('torch', torch.__version__)\n"
-    "    with torch.autocast('cpu', dtype=torch.bfloat16):\n"
-    "        torch.ones(4, 8) @ torch.ones(8, 3)\n"
+    "    module = __import__(name)\n"
+    "    tell('version', module.__version__)\n"
+    "    exec(matmul, {name: module})\n"
     "except Exception as error:\n"
-    "    tell('error', '%s: %s' % (type(error).__name__, error))\n";
+    "    absent = isinstance(error, ImportError) and getattr(error, 'name', '') == name\n"
+    "    tell('absent' if absent else 'error', '%s: %s' % (type(error).__name__, error))\n";
 
 static PRINTF_LIKE(4, 5) bool add_check(cJSON *checks, const char *name, bool ok,
                                         const char *format, ...) {
@@ -78,6 +91,7 @@ static bool find_told(const struct buffer *output, const char *key, struct error
 }
 
 struct trial {
+    const struct framework *framework;
     bool has_journal, counted;
     struct error refusal; /* why the shim stayed out; empty if it did not */
 };
@@ -93,14 +107,15 @@ static void read_journal(int fd, struct trial *trial) {
     for (uint32_t i = 0; i < journal.header->row_count; i++) {
         struct row row;
         journal_read_row(&journal, i, &row);
-        trial->counted |= strcmp(row.key.name, "aten::mm") == 0 && row.key.dtype == DTYPE_BF16 &&
-                          row.calls == 1 && row.work.flops == TRIAL_FLOPS;
+        trial->counted |= strcmp(row.key.name, trial->framework->op) == 0 &&
+                          row.key.dtype == trial->framework->dtype && row.calls == 1 &&
+                          row.work.flops == TRIAL_FLOPS;
     }
     journal_close(&journal);
 }
 
-static struct trial read_and_remove(const char *path) {
-    struct trial trial = {0};
+static struct trial read_and_remove(const char *path, const struct framework *framework) {
+    struct trial trial = {.framework = framework};
     DIR *folder = opendir(path);
     int folder_fd = folder ? dirfd(folder) : -1;
     for (const struct dirent *entry; folder_fd >= 0 && (entry = readdir(folder));) {
@@ -127,67 +142,86 @@ static void judge_hook(cJSON *checks, const struct trial *trial, const struct ch
         add_check(checks, "hook", false, "Python died: %s", strsignal(WTERMSIG(run->wait_status)));
     else if (!trial->has_journal)
         add_check(checks, "hook", false,
-                  "the shim did not see PyTorch load: this Python may be static or setuid, or a "
-                  "launcher may clear LD_PRELOAD");
+                  "the shim did not see %s load: this Python may be static or setuid, or a "
+                  "launcher may clear LD_PRELOAD",
+                  trial->framework->title);
     else if (find_told(&run->output, "error", &told))
         add_check(checks, "hook", false, "a trial matmul failed: %s", told.text);
     else
-        add_check(checks, "hook", trial->counted, "a matmul under bf16 autocast was %s",
+        add_check(checks, "hook", trial->counted, "a matmul in %s was %s",
+                  dtype_names[trial->framework->dtype],
                   trial->counted ? "counted, with the right dtype and FLOPs"
                                  : "not counted rightly");
 }
 
-static void judge(cJSON *checks, const char *python, const struct trial *trial,
-                  const struct child_result *run) {
+/* A framework that is not installed is a fault only if all are missing. Returns whether to go on.
+ */
+static bool judge(cJSON *checks, const char *python, const struct trial *trial,
+                  const struct child_result *run, struct buffer *absent) {
     struct error told;
     const char *output = run->output.size ? run->output.data : "it printed nothing";
-    if (!find_told(&run->output, "python", &told)) {
-        add_check(checks, "python", false, "%s did not work as a Python: %.*s", python,
-                  (int)strcspn(output, "\n"), output);
-        return;
-    }
-    add_check(checks, "python", true, "%s", told.text);
-    if (find_told(&run->output, "torch", &told)) {
-        add_check(checks, "framework", true, "PyTorch %s", told.text);
+    const char *title = trial->framework->title;
+    if (!find_told(&run->output, "python", &told))
+        return add_check(checks, "python", false, "%s did not work as a Python: %.*s", python,
+                         (int)strcspn(output, "\n"), output);
+    if (trial->framework == frameworks)
+        add_check(checks, "python", true, "%s", told.text);
+    if (find_told(&run->output, "version", &told)) {
+        add_check(checks, "framework", true, "%s %s", title, told.text);
         judge_hook(checks, trial, run);
+    } else if (find_told(&run->output, "absent", &told)) {
+        buffer_printf(absent, "%scannot import %s: %s", absent->size ? "; " : "", title, told.text);
     } else {
-        add_check(checks, "framework", false, "cannot import PyTorch: %s",
+        add_check(checks, "framework", false, "cannot import %s: %s", title,
                   find_told(&run->output, "error", &told) ? told.text : "Python died as it tried");
     }
+    return true;
 }
 
-static void check_python(cJSON *checks, char **python) {
-    char shim[PATH_MAX], folder[PATH_MAX];
+static bool try_framework(cJSON *checks, char **python, const char *shim,
+                          const struct framework *framework, struct buffer *absent) {
+    char folder[PATH_MAX];
     struct error error;
-    bool ok = install_find_shim(shim, &error) == 0;
-    if (!add_check(checks, "shim", ok, "%s", ok ? shim : error.text))
-        return;
     const char *temporary = job_env_get("TMPDIR");
     snprintf(folder, sizeof folder, "%s/ampprof-doctor-XXXXXX", temporary ? temporary : "/tmp");
     if (!mkdtemp(folder)) {
         fail_errno(&error, "cannot create %s", folder);
-        add_check(checks, "hook", false, "%s", error.text);
-        return;
+        return add_check(checks, "hook", false, "%s", error.text);
     }
-    const char *argv[ARGUMENTS_MAX + 3] = {"python3"};
+    const char *argv[ARGUMENTS_MAX + 5] = {"python3"};
     size_t count = 0;
     for (; python[count] && count < ARGUMENTS_MAX; count++)
         argv[count] = python[count];
     count += count == 0;
-    argv[count] = "-c";
-    argv[count + 1] = trial_script;
+    const char *const trial_arguments[] = {"-c", trial_script, framework->module,
+                                           framework->matmul};
+    memcpy((void *)&argv[count], (const void *)trial_arguments, sizeof trial_arguments);
 
     /* With no socket, the trial stays out of the user's history. */
-    const struct preload preload = {shim, "doctor", folder, ""};
+    const struct preload preload = {
+        .shim = shim, .run_id = "doctor", .journals = folder, .socket = ""};
     struct child_result run;
     int result =
         child_run(argv, preload_apply, &preload, deadline_in(PYTHON_TIMEOUT_MS), &run, &error);
-    struct trial trial = read_and_remove(folder);
-    if (result)
-        add_check(checks, "python", false, "%s", error.text);
-    else
-        judge(checks, argv[0], &trial, &run);
+    struct trial trial = read_and_remove(folder, framework);
+    bool go_on = result ? add_check(checks, "python", false, "%s", error.text)
+                        : judge(checks, argv[0], &trial, &run, absent);
     buffer_free(&run.output);
+    return go_on;
+}
+
+static void check_python(cJSON *checks, char **python) {
+    char shim[PATH_MAX];
+    struct error error;
+    bool ok = install_find_shim(shim, &error) == 0;
+    add_check(checks, "shim", ok, "%s", ok ? shim : error.text);
+    struct buffer absent = {0};
+    for (size_t i = 0; ok && i < COUNT_OF(frameworks); i++)
+        ok = try_framework(checks, python, shim, &frameworks[i], &absent);
+    const cJSON *last = cJSON_GetArrayItem(checks, cJSON_GetArraySize(checks) - 1);
+    if (ok && strcmp(text_or(last, "check", ""), "python") == 0)
+        add_check(checks, "framework", false, "%s", buffer_text(&absent));
+    buffer_free(&absent);
 }
 
 static void print_checks(const cJSON *document, enum format format) {
@@ -233,9 +267,9 @@ const struct command doctor_command = {
     .name = "doctor",
     .summary = "check that a Python's framework can be hooked, and say why if not",
     .help = "Usage: ampprof doctor [OPTION]... [-- PYTHON]\n\n"
-            "Checks the storage and the daemon. Then it runs one matmul in PYTHON (by default\n"
-            "python3) under the shim, and checks that it was counted. It stores no run, and exits\n"
-            "with 1 if anything is wrong.\n\n"
+            "Checks the storage and the daemon. Then it runs one matmul under the shim in each\n"
+            "framework that PYTHON (by default python3) has, and checks that it was counted. It\n"
+            "stores no run, and exits with 1 if anything is wrong.\n\n"
             "Options:\n" FORMAT_HELP "\nExample:\n  ampprof doctor -- .venv/bin/python\n",
     .run = examine,
 };

@@ -88,7 +88,8 @@ static int export(int argc, char **argv) {
                                              {"dtype", .value = &dtype},
                                              {0}};
     char **operands = command_parse(&export_command, argc, argv, options, OPERANDS_MIXED);
-    enum format format = parse_format(&export_command, format_name ? format_name : default_format(path));
+    enum format format =
+        parse_format(&export_command, format_name ? format_name : default_format(path));
     check_measure(&export_command, basis, dtype);
     check_operand_count(&export_command, operands, 1);
     if (!*path)
@@ -97,7 +98,8 @@ static int export(int argc, char **argv) {
     struct link link = {0};
     struct answer answer;
     struct error error;
-    int result = run_load(&link, operands[0] ? operands[0] : "latest", basis, dtype, &answer, &error);
+    int result =
+        run_load(&link, operands[0] ? operands[0] : "latest", basis, dtype, &answer, &error);
     if (!result)
         result = strcmp(path, "-") == 0 ? print_run(answer.document, format, &error)
                                         : write_run(answer.document, format, path, &error);
@@ -110,14 +112,15 @@ static int export(int argc, char **argv) {
 const struct command export_command = {
     .name = "export",
     .summary = "write a run to a file, to commit as a baseline or to import elsewhere",
-    .help = "Usage: ampprof export [RUN] [OPTION]...\n\n"
-            "Writes a run, by default the latest. As JSON it is whole, with a line for each row:\n"
-            "import reads it back, and show, diff and check take its path as a RUN.\n\n" RUN_HELP "\n"
-            "Options:\n"
-            "  -o, --output FILE\n"
-            "                write FILE in place of standard output; a failure leaves it as it was\n"
-            "  --format F    json, csv (the op table), markdown or table; by default json, unless\n"
-            "                FILE ends in .csv or .md\n" MEASURE_HELP "\n"
-            "Example:\n  ampprof export resnet@v2 -o baseline.json\n",
+    .help =
+        "Usage: ampprof export [RUN] [OPTION]...\n\n"
+        "Writes a run, by default the latest. As JSON it is whole, with a line for each row:\n"
+        "import reads it back, and show, diff and check take its path as a RUN.\n\n" RUN_HELP "\n"
+        "Options:\n"
+        "  -o, --output FILE\n"
+        "                write FILE in place of standard output; a failure leaves it as it was\n"
+        "  --format F    json, csv (the op table), markdown or table; by default json, unless\n"
+        "                FILE ends in .csv or .md\n" MEASURE_HELP "\n"
+        "Example:\n  ampprof export resnet@v2 -o baseline.json\n",
     .run = export,
 };

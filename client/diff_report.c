@@ -100,7 +100,8 @@ static void add_phases(struct table *table, const cJSON *op) {
 /* One value if the runs agree on it. */
 static void add_amounts(struct table *table, const cJSON *op, const char *key,
                         struct label (*label)(double)) {
-    struct label a = label(number_of(member(op, "a"), key)), b = label(number_of(member(op, "b"), key));
+    struct label a = label(number_of(member(op, "a"), key)),
+                 b = label(number_of(member(op, "b"), key));
     struct buffer text = {0};
     buffer_append_text(&text, a.text);
     if (strcmp(a.text, b.text) != 0)
@@ -131,9 +132,15 @@ static struct work_column work_column_of(const cJSON *comparison) {
 static void print_ops(const cJSON *comparison, enum format format, bool all_ops) {
     bool per_step = is_per_step(comparison);
     const struct work_column work = work_column_of(comparison);
-    const struct column columns[] = {
-        {"op", false}, {"change", false}, {"points", true}, {"in a", false}, {"in b", false},
-        {"changed in", false}, {per_step ? "calls/step" : "of calls", true}, {work.title, true}, {0}};
+    const struct column columns[] = {{"op", false},
+                                     {"change", false},
+                                     {"points", true},
+                                     {"in a", false},
+                                     {"in b", false},
+                                     {"changed in", false},
+                                     {per_step ? "calls/step" : "of calls", true},
+                                     {work.title, true},
+                                     {0}};
     struct table table = {.columns = columns, .format = format};
     size_t most = format == FORMAT_MARKDOWN ? MARKDOWN_OPS_MAX : SIZE_MAX, shown = 0, hidden = 0;
     const cJSON *op;
@@ -167,10 +174,10 @@ static void print_ops(const cJSON *comparison, enum format format, bool all_ops)
 
 static void print_csv(const cJSON *comparison) {
     static const struct column columns[] = {
-        {"op", false},        {"class", false},     {"change", false},   {"contribution", true},
-        {"phases", false},    {"basis", false},     {"unit", false},
-        {"a_dtypes", false},  {"a_coverage", true}, {"a_calls", true},   {"a_work", true},
-        {"b_dtypes", false},  {"b_coverage", true}, {"b_calls", true},   {"b_work", true}, {0}};
+        {"op", false},        {"class", false},  {"change", false}, {"contribution", true},
+        {"phases", false},    {"basis", false},  {"unit", false},   {"a_dtypes", false},
+        {"a_coverage", true}, {"a_calls", true}, {"a_work", true},  {"b_dtypes", false},
+        {"b_coverage", true}, {"b_calls", true}, {"b_work", true},  {0}};
     struct table table = {.columns = columns, .format = FORMAT_CSV};
     const cJSON *op;
     cJSON_ArrayForEach(op, member(comparison, "ops")) {

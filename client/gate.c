@@ -62,10 +62,14 @@ static void judge_floor(struct judge *judge, const char *name, double share, dou
     } else {
         buffer_append_text(&judge->detail, " is ");
         write_percent(&judge->detail, share, floor);
-        buffer_printf(&judge->detail, "%%, %s the floor of %.12g%%", is_below ? "below" : "not below",
-                      floor * 100);
+        buffer_printf(&judge->detail, "%%, %s the floor of %.12g%%",
+                      is_below ? "below" : "not below", floor * 100);
     }
-    conclude(judge, name, isnan(share) ? GATE_UNKNOWN : is_below ? GATE_FAIL : GATE_PASS, share, floor);
+    conclude(judge, name,
+             isnan(share) ? GATE_UNKNOWN
+             : is_below   ? GATE_FAIL
+                          : GATE_PASS,
+             share, floor);
 }
 
 static void name_coverage(struct judge *judge, const cJSON *measure) {
@@ -98,9 +102,11 @@ static void judge_drop(struct judge *judge, const cJSON *comparison) {
         return;
     }
     name_coverage(judge, comparison);
-    buffer_printf(&judge->detail, " went from %s to %s",
-                  label_percent(number_of(member(member(comparison, "a"), "coverage"), "low_precision")).text,
-                  label_percent(number_of(member(member(comparison, "b"), "coverage"), "low_precision")).text);
+    buffer_printf(
+        &judge->detail, " went from %s to %s",
+        label_percent(number_of(member(member(comparison, "a"), "coverage"), "low_precision")).text,
+        label_percent(number_of(member(member(comparison, "b"), "coverage"), "low_precision"))
+            .text);
     if (drop > 0) {
         buffer_append_text(&judge->detail, ": a drop of ");
         write_percent(&judge->detail, drop, limit);
@@ -113,8 +119,8 @@ static void judge_drop(struct judge *judge, const cJSON *comparison) {
 /* "aten::_softmax" also answers to "_softmax" and "softmax". */
 static bool op_matches(const char *op, const char *pattern) {
     const char *separator = strstr(op, "::"), *bare = separator ? separator + 2 : op;
-    return strcmp(pattern, op) == 0 || fnmatch(pattern, op, 0) == 0 || fnmatch(pattern, bare, 0) == 0 ||
-           fnmatch(pattern, bare + strspn(bare, "_"), 0) == 0;
+    return strcmp(pattern, op) == 0 || fnmatch(pattern, op, 0) == 0 ||
+           fnmatch(pattern, bare, 0) == 0 || fnmatch(pattern, bare + strspn(bare, "_"), 0) == 0;
 }
 
 static int dtype_of(const cJSON *row) {
@@ -129,7 +135,8 @@ static void suggest_op(struct judge *judge, const char *pattern) {
     const cJSON *row;
     cJSON_ArrayForEach(row, member(judge->run, "ops")) {
         if (is_floating_work(row) && strcasestr(text_or(row, "op", ""), pattern)) {
-            buffer_printf(&judge->detail, "; '*%s*' would come nearer to %s", pattern, text_of(row, "op"));
+            buffer_printf(&judge->detail, "; '*%s*' would come nearer to %s", pattern,
+                          text_of(row, "op"));
             return;
         }
     }
@@ -148,8 +155,9 @@ static void judge_fp32(struct judge *judge, const char *pattern) {
             continue;
         narrow_calls += number_of(row, "calls");
         if (narrow_rows++ < OPS_NAMED_MAX)
-            buffer_printf(&judge->detail, "%s%s in %s (%s)", narrow_rows == 1 ? " left fp32: " : ", ",
-                          text_or(row, "op", "?"), text_of(row, "dtype"), text_or(row, "phase", "?"));
+            buffer_printf(&judge->detail, "%s%s in %s (%s)",
+                          narrow_rows == 1 ? " left fp32: " : ", ", text_or(row, "op", "?"),
+                          text_of(row, "dtype"), text_or(row, "phase", "?"));
     }
     if (narrow_rows > OPS_NAMED_MAX)
         buffer_printf(&judge->detail, " and %zu more", narrow_rows - OPS_NAMED_MAX);
@@ -160,7 +168,10 @@ static void judge_fp32(struct judge *judge, const char *pattern) {
         buffer_printf(&judge->detail, " stayed in fp32 or wider, in %.0f call%s", calls,
                       calls == 1 ? "" : "s");
     }
-    conclude(judge, "keep-fp32", calls == 0 ? GATE_UNKNOWN : narrow_rows ? GATE_FAIL : GATE_PASS,
+    conclude(judge, "keep-fp32",
+             calls == 0    ? GATE_UNKNOWN
+             : narrow_rows ? GATE_FAIL
+                           : GATE_PASS,
              narrow_calls / calls, 0);
 }
 

@@ -10,8 +10,11 @@
 #include "common/job_env.h"
 #include "common/text.h"
 
-/* Its value cannot be the id: it is "none" unless the user chooses one. */
-#define TORCHRUN_VARIABLE "TORCHELASTIC_RUN_ID"
+/* A variable that a launcher gives its ranks, and a library that shows it to be that launcher. The
+ * value cannot be the id: it is a constant unless the user chooses one. */
+static const struct launcher {
+    const char *variable, *library;
+} launchers[] = {{"TORCHELASTIC_RUN_ID", "/libtorch"}, {"PADDLE_LOCAL_RANK", "/libpaddle"}};
 
 enum { ANCESTORS_MAX = 16, STAT_PARENT = 4, STAT_START_TIME = 22 };
 
@@ -44,36 +47,38 @@ static int64_t stat_field(struct buffer *scratch, int64_t pid, int number) {
     return rest && field && text_to_number(field, INT64_MAX, &value) == 0 ? value : -1;
 }
 
-static bool has_variable(const struct buffer *environment, const char *prefix) {
+static bool has_variable(const struct buffer *environment, const char *name) {
     for (size_t at = 0; at < environment->size; at += strlen(environment->data + at) + 1)
-        if (text_starts_with(environment->data + at, prefix))
+        if (text_starts_with(environment->data + at, name) &&
+            environment->data[at + strlen(name)] == '=')
             return true;
     return false;
 }
 
-/* torchrun is the nearest ancestor that did not itself start with the variable. */
-static int64_t find_torchrun(struct buffer *scratch) {
-    int64_t pid = getppid();
+static bool has_library(struct buffer *scratch, int64_t pid, const char *library) {
+    return read_process_file(scratch, pid, "maps") == 0 && strstr(scratch->data, library);
+}
+
+/* The launcher is the nearest ancestor that did not itself start with the variable. A variable that
+ * someone set by hand must not merge all the jobs of their shell. */
+static int64_t find_launcher(struct buffer *scratch, const struct launcher *launcher) {
+    int64_t pid = job_env_get(launcher->variable) ? getppid() : -1;
     for (int i = 0; i < ANCESTORS_MAX && pid > 0; i++) {
         if (read_process_file(scratch, pid, "environ"))
             break;
-        if (!has_variable(scratch, TORCHRUN_VARIABLE "="))
-            return pid;
+        if (!has_variable(scratch, launcher->variable))
+            return has_library(scratch, pid, launcher->library) ? pid : -1;
         pid = stat_field(scratch, pid, STAT_PARENT);
     }
     return -1;
 }
 
-static bool is_torchrun(struct buffer *scratch, int64_t pid) {
-    /* A variable that someone set by hand must not merge all the jobs of their shell. */
-    return read_process_file(scratch, pid, "maps") == 0 && strstr(scratch->data, "/libtorch");
-}
-
 void run_id_choose(char id[ID_MAX + 1], const char *const *labels) {
     struct buffer scratch = {0};
-    int64_t pid = job_env_get(TORCHRUN_VARIABLE) ? find_torchrun(&scratch) : -1;
-    int64_t started =
-        pid > 0 && is_torchrun(&scratch, pid) ? stat_field(&scratch, pid, STAT_START_TIME) : -1;
+    int64_t pid = -1;
+    for (size_t i = 0; pid < 0 && i < COUNT_OF(launchers); i++)
+        pid = find_launcher(&scratch, &launchers[i]);
+    int64_t started = pid > 0 ? stat_field(&scratch, pid, STAT_START_TIME) : -1;
     if (started >= 0 && read_file(&scratch, "/proc/sys/kernel/random/boot_id") == 0) {
         buffer_printf(&scratch, "%lld %lld", (long long)pid, (long long)started);
         uint64_t hash = id_hash(ID_HASH_START, buffer_text(&scratch));

@@ -4,8 +4,9 @@
 
 #include "common/id.h"
 
-/* The id is random, unless torchrun started this wrapper. Then all the ranks and restarts that one
- * torchrun starts with the same `labels` get the same id. `labels` ends with NULL. */
+/* The id is random, unless torchrun or Paddle's launcher started this wrapper. Then all the ranks
+ * and restarts that one launcher starts with the same `labels` get the same id. `labels` ends with
+ * NULL. */
 void run_id_choose(char id[ID_MAX + 1], const char *const *labels);
 
 #endif

@@ -118,7 +118,8 @@ void print_styled(enum format format, enum line_style style, const char *text_fo
     struct buffer line = {0};
     escape(&line, format, text);
     if (length > 0)
-        printf("%s%s%s", marks[style][format].before, buffer_text(&line), marks[style][format].after);
+        printf("%s%s%s", marks[style][format].before, buffer_text(&line),
+               marks[style][format].after);
     putchar('\n');
     buffer_free(&line);
     free(text);

@@ -35,9 +35,11 @@ void table_print(struct table *table);
 /* Prints a line of prose in the same format; nothing in CSV. */
 void print_paragraph(enum format format, const char *text);
 
-/* As print_paragraph, for formatted text. In Markdown a headline is bold, and an item is in a list. */
+/* As print_paragraph, for formatted text. In Markdown a headline is bold, and an item is in a list.
+ */
 enum line_style { LINE_PLAIN, LINE_HEADLINE, LINE_ITEM };
-void print_styled(enum format format, enum line_style style, const char *text_format, ...) PRINTF_LIKE(3, 4);
+void print_styled(enum format format, enum line_style style, const char *text_format, ...)
+    PRINTF_LIKE(3, 4);
 
 /* Prints a document on one line. -ENOMEM if it, or any part of it, could not be made. */
 int print_json(const cJSON *document, struct error *error);

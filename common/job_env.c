@@ -10,6 +10,8 @@
 static const struct {
     const char *rank, *world_size;
 } launchers[] = {
+    /* A cluster may set RANK to the node's number, and Paddle's launcher leaves it so. */
+    {"PADDLE_TRAINER_ID", "PADDLE_TRAINERS_NUM"},
     {"RANK", "WORLD_SIZE"},
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
     {"PMI_RANK", "PMI_SIZE"},

@@ -7,6 +7,8 @@
 #define COMMON_NOTES_H
 
 /* About the source. */
+#define NOTE_FRAMEWORK "framework"
+#define NOTE_FRAMEWORK_VERSION "framework_version"
 #define NOTE_HOST "host"
 #define NOTE_RANK "rank"
 #define NOTE_WORLD_SIZE "world_size"
@@ -16,11 +18,10 @@
 #define NOTE_EXIT_SIGNAL "exit.signal"
 
 /* About the run, from a process. */
-#define NOTE_FRAMEWORK "framework"
-#define NOTE_FRAMEWORK_VERSION "framework_version"
 #define NOTE_AUTOCAST_PREFIX "autocast."   /* then a dtype's name */
 #define NOTE_AMP_LEVEL_PREFIX "amp_level." /* then O0, OD, O1 or O2 */
 #define NOTE_GPU "gpu_note"                /* why there is no GPU data, or why it stops */
+#define NOTE_GPU_ESTIMATED "gpu_estimated" /* kernel rows are scaled up from windows */
 #define NOTE_BLIND_PREFIX "blind."         /* then a kind, and optionally ':' and a subject */
 
 /* About the run, from a launch. */
@@ -37,6 +38,7 @@
 #define BLIND_ATTACH_FAILED "attach-failed"
 #define BLIND_COMPILED "compiled"
 #define BLIND_CUSTOM_OP "custom-op"
+#define BLIND_LEGACY_EXECUTOR "legacy-executor"
 #define BLIND_LOST_COUNTS "lost-counts"
 #define BLIND_MISSING_RANKS "missing-ranks"
 #define BLIND_NOT_ATTACHED "not-attached"

@@ -30,18 +30,24 @@ static struct {
     /* Set once, by recorder_open. The job may change its environment later. */
     bool open;
     char run_id[ID_MAX + 1], folder[PATH_MAX], socket_path[PATH_MAX];
-    char framework[32], version[64];
 
     pthread_mutex_t lock; /* for everything below, except reading `ready` and the index */
     atomic_bool ready;    /* the journal and the index exist, and the sender has been started */
     bool failed, finished;
+    const char *framework, *version;
     pid_t owner;
     struct journal journal;
     struct slot *index;
     atomic_uint index_used;
 } recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* The lock is held. */
+/* The lock is held for these two. */
+static void note_framework(void) {
+    journal_note(&recorder.journal, NOTE_FRAMEWORK, recorder.framework);
+    if (recorder.version[0])
+        journal_note(&recorder.journal, NOTE_FRAMEWORK_VERSION, recorder.version);
+}
+
 static bool create_journal(void) {
     if (recorder.index || recorder.failed)
         return !recorder.failed;
@@ -54,9 +60,7 @@ static bool create_journal(void) {
         return false;
     recorder.index = index;
     recorder.owner = getpid();
-    journal_note(&recorder.journal, NOTE_FRAMEWORK, recorder.framework);
-    if (recorder.version[0])
-        journal_note(&recorder.journal, NOTE_FRAMEWORK_VERSION, recorder.version);
+    note_framework();
     job_env_note_rank(&recorder.journal);
     return true;
 }
@@ -121,8 +125,8 @@ int recorder_open(const char *framework, const char *version) {
     copy_variable(recorder.run_id, sizeof recorder.run_id, ENV_RUN_ID);
     copy_variable(recorder.folder, sizeof recorder.folder, ENV_JOURNALS);
     copy_variable(recorder.socket_path, sizeof recorder.socket_path, ENV_SOCKET);
-    snprintf(recorder.framework, sizeof recorder.framework, "%s", framework);
-    snprintf(recorder.version, sizeof recorder.version, "%s", version);
+    recorder.framework = framework;
+    recorder.version = version;
     int result = id_is_valid(recorder.run_id)
                      ? -pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child)
                      : -EINVAL;
@@ -209,6 +213,16 @@ void recorder_note(const char *key, const char *value) {
         return;
     pthread_mutex_lock(&recorder.lock);
     journal_note(&recorder.journal, key, value);
+    pthread_mutex_unlock(&recorder.lock);
+}
+
+void recorder_name_framework(const char *framework, const char *version) {
+    if (!is_ready())
+        return;
+    pthread_mutex_lock(&recorder.lock);
+    recorder.framework = framework;
+    recorder.version = version;
+    note_framework();
     pthread_mutex_unlock(&recorder.lock);
 }
 

@@ -8,7 +8,8 @@
 
 #include "common/row.h"
 
-/* Starts recording, if the environment names a run. Call it before anything else here. */
+/* Starts recording, if the environment names a run. Call it before anything else here.
+ * The framework's name and version must last for ever. */
 int recorder_open(const char *framework, const char *version);
 
 /* Adds one call. The key's strings must last for ever: rows are found again by their addresses. */
@@ -19,8 +20,9 @@ void recorder_drop(void);
 
 void recorder_count_step(void);
 
-/* These two take a lock, so keep them off the path of every op. */
+/* These three take a lock, so keep them off the path of every op. */
 void recorder_note(const char *key, const char *value);
+void recorder_name_framework(const char *framework, const char *version);
 void recorder_refresh_rank(void);
 
 /* At exit: gives the daemon a short time to take the rest. Safe without recorder_open. */

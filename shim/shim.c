@@ -2,7 +2,7 @@
 #include "shim/shim.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <stdatomic.h>
 
 #include "common/job_env.h"
 #include "common/notes.h"
@@ -10,22 +10,47 @@
 #include "shim/libraries.h"
 #include "shim/recorder.h"
 
-static const struct framework *const frameworks[] = {&torch_framework};
+static const struct framework *const frameworks[] = {&torch_framework, &paddle_framework};
 
 enum attachment { NOT_LOADED, LEFT_ALONE, ATTACHED };
 
-static enum attachment attach(const struct framework *framework, const char *library_path) {
+static struct {
+    enum attachment attachment;
+    char version[64];
+} states[COUNT_OF(frameworks)];
+
+THREAD_LOCAL const struct row_key *shim_current_op;
+
+static enum attachment attach(const struct framework *framework, const char *library_path,
+                              char *version, size_t version_size) {
     if (job_env_is_disabled())
         return LEFT_ALONE;
-    char version[64];
-    framework->read_version(version, sizeof version);
+    framework->read_version(library_path, version, version_size);
     if (recorder_open(framework->name, version))
         return LEFT_ALONE;
-    struct error error;
-    if (framework->attach(library_path, version, &error) == 0)
+    struct error why = {"ampprof hooks it on x86-64 only"}, error;
+#ifdef __x86_64__
+    if (framework->attach(library_path, version, &why) == 0)
         return ATTACHED;
+#endif
+    error_set(&error, "%s%s%s was left alone: %s", framework->title, *version ? " " : "", version,
+              why.text);
     recorder_note(NOTE_BLIND_PREFIX BLIND_ATTACH_FAILED, error.text);
     return LEFT_ALONE;
+}
+
+/* Libraries import one framework for a job that trains in the other. So a process belongs to the
+ * first that runs a matmul, or else to the first that runs any op. */
+void shim_op_starts(const struct framework *framework, const struct row_key *key) {
+    static atomic_int strongest_claim;
+    shim_current_op = key;
+    int claim = op_class_has_flops(key->op_class) ? 2 : 1;
+    if (claim <= atomic_load_explicit(&strongest_claim, memory_order_relaxed))
+        return;
+    strongest_claim = claim;
+    for (size_t i = 0; i < COUNT_OF(frameworks); i++)
+        if (frameworks[i] == framework)
+            recorder_name_framework(framework->name, states[i].version);
 }
 
 /* Each library's _init calls this gprof hook if anyone defines it. That shows us every load
@@ -33,15 +58,16 @@ static enum attachment attach(const struct framework *framework, const char *lib
  * so calls do not overlap. */
 EXPORTED void __gmon_start__(void);
 void __gmon_start__(void) {
-    static enum attachment states[COUNT_OF(frameworks)];
     int saved_errno = errno;
     const char *path = library_containing(__builtin_return_address(0));
     for (size_t i = 0; path && i < COUNT_OF(frameworks); i++) {
         const struct framework *framework = frameworks[i];
-        if (states[i] == ATTACHED && framework->on_library)
+        if (states[i].attachment == ATTACHED && framework->on_library)
             framework->on_library(path);
-        if (states[i] == NOT_LOADED && text_starts_with(text_file_name(path), framework->library))
-            states[i] = attach(framework, path);
+        if (states[i].attachment == NOT_LOADED &&
+            text_starts_with(text_file_name(path), framework->library))
+            states[i].attachment =
+                attach(framework, path, states[i].version, sizeof states[i].version);
     }
     errno = saved_errno;
 }
@@ -55,6 +81,9 @@ const char *__asan_default_options(void) {
 
 __attribute__((destructor)) static void at_exit(void) {
     int saved_errno = errno;
+    for (size_t i = 0; i < COUNT_OF(frameworks); i++)
+        if (states[i].attachment == ATTACHED && frameworks[i]->on_exit)
+            frameworks[i]->on_exit();
     recorder_finish();
     errno = saved_errno;
 }

@@ -6,6 +6,7 @@
 #define SHIM_SHIM_H
 
 #include "common/error.h"
+#include "common/row.h"
 
 /* Also list the symbol in exports.map. */
 #define EXPORTED __attribute__((visibility("default")))
@@ -14,17 +15,25 @@
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
 struct framework {
-    const char *name;
+    const char *name, *title;
     const char *library; /* attach when a library whose file name starts with this loads */
     /* Writes the framework's version, or "" if it cannot be told. */
-    void (*read_version)(char *version, size_t size);
+    void (*read_version)(const char *library_path, char *version, size_t size);
     /* Runs once, inside dlopen, before that library's constructors and after those of the libraries
      * that it needs. On failure it leaves nothing behind that the framework would call. */
     int (*attach)(const char *library_path, const char *version, struct error *error);
     /* Told of each library that loads after a successful attach, inside dlopen. May be NULL. */
     void (*on_library)(const char *path);
+    /* Runs as the process exits, before the last report. May be NULL. */
+    void (*on_exit)(void);
 };
 
-extern const struct framework torch_framework;
+extern const struct framework paddle_framework, torch_framework;
+
+/* The op that this thread is running, or NULL. GPU kernels that it launches belong to that op. */
+extern THREAD_LOCAL const struct row_key *shim_current_op;
+
+/* Sets shim_current_op, so `key` must stay valid until that changes. Cheap enough for each op. */
+void shim_op_starts(const struct framework *framework, const struct row_key *key);
 
 #endif

@@ -98,7 +98,8 @@ void warn_about_run(const cJSON *document, struct measure_by by, cJSON *warnings
     coverage_add_rows(&coverage, document);
     if (by.basis < 0 && coverage_default_basis(&coverage) == BASIS_CALLS)
         warn(warnings, WARNING_BASIS,
-             "%s has no coverage by FLOPs, so calls are counted, which weigh small and large ops alike",
+             "%s has no coverage by FLOPs, so calls are counted, which weigh small and large ops "
+             "alike",
              name.text);
 }
 

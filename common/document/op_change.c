@@ -3,7 +3,7 @@
 #include <math.h>
 
 const char *const op_change_names[OP_CHANGE_COUNT] = {"widened", "narrowed", "switched",
-                                                   "added",   "removed",  "same"};
+                                                      "added",   "removed",  "same"};
 
 /* The part of an op that must move between dtypes that both runs use, to count as a change. Calls
  * are exact, work varies with the batches' shapes, and times and estimates vary from run to run. */
@@ -113,9 +113,8 @@ static enum op_change change_within(const struct op_pair *pair, int phase) {
     bool is_estimate = pair->a->is_estimate || pair->b->is_estimate;
     bool is_noisy = is_estimate || pair->basis == BASIS_GPU_TIME;
     enum op_change change = change_of(&work, is_noisy ? NOISE_TOLERANCE : WORK_TOLERANCE);
-    return change != OP_SAME
-               ? change
-               : change_of(&calls, is_estimate ? NOISE_TOLERANCE : CALLS_TOLERANCE);
+    return change != OP_SAME ? change
+                             : change_of(&calls, is_estimate ? NOISE_TOLERANCE : CALLS_TOLERANCE);
 }
 
 static bool ran_in(const struct op_use *use, enum phase phase) {

@@ -58,6 +58,7 @@ static void start_call(struct call *call, const struct torch_record *record,
     call->classes_inside = 0;
     measure_call(op, summary, &call->key, &call->work);
     call->key.phase = phase_of_call(op, summary);
+    shim_op_starts(&torch_framework, &call->key);
     if (op->traits & (OP_CONVERTS | OP_COPIES))
         measure_record_casts(op, summary, &call->key);
     if (op->traits & OP_LEADS_TO_BYPASS)
@@ -163,7 +164,10 @@ static void on_end(const struct torch_record *record, void *context) {
             count(&thread.kernel);
     } else if (thread.custom_depth && record == thread.custom[thread.custom_depth - 1].record) {
         end_custom_op(&thread.custom[--thread.custom_depth]);
+    } else {
+        return;
     }
+    shim_current_op = thread.custom_depth ? &thread.custom[thread.custom_depth - 1].key : NULL;
 }
 
 void observer_start(void) {

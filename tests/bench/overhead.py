@@ -18,14 +18,16 @@ from pathlib import Path
 HERE = Path(__file__).parent
 AMPPROF = str(Path(os.environ.get("AMPPROF_BUILD", HERE.parent.parent / "build")) / "ampprof")
 WARM_UP_ROUNDS = 20
-ROUNDS = {"dispatch-bound": 1000, "compute-bound": 100, "compute-bound-fp32": 500}
-SIDES = {
-    "bare": ([], "none"),
-    "bare, again": ([], "none"),
-    "ampprof": ([AMPPROF, "run", "-q", "--"], "none"),
-    "torch.profiler": ([], "profiler"),
-    "dispatch mode": ([], "mode"),
+WRAPPER = [AMPPROF, "run", "-q", "--"]
+ROUNDS = {
+    "torch": {"dispatch-bound": 1000, "compute-bound": 100, "compute-bound-fp32": 500},
+    "paddle": {"eager": 1000, "to_static": 1000},
 }
+OTHER_OBSERVERS = {
+    "torch": {"torch.profiler": "profiler", "dispatch mode": "mode"},
+    "paddle": {"its collector": "collector"},
+}
+Result = tuple[dict[str, float], float]
 
 
 def resident_mb(pid: int) -> float:
@@ -34,12 +36,11 @@ def resident_mb(pid: int) -> float:
 
 
 class Worker:
-    def __init__(self, wrapper: list[str], model: str, observer: str) -> None:
-        command = [*wrapper, sys.executable, str(HERE / "worker.py"), model, observer]
+    def __init__(self, command: list[str]) -> None:
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
         )
-        pid, self.torch_version = self.read().split()
+        pid, self.version = self.read().split()
         self.pid = int(pid)
         self.times: list[float] = []
 
@@ -68,9 +69,15 @@ def check_that_ampprof_counted(steps: int) -> None:
         raise SystemExit(f"ampprof did not count the benchmark: {document['run']}")
 
 
-def measure(model: str, rounds: int) -> tuple[dict[str, float], float]:
+def measure(framework: str, model: str, rounds: int) -> Result:
     """Returns each side's added share of step time, and ampprof's added memory."""
-    workers = {name: Worker(wrapper, model, seen_by) for name, (wrapper, seen_by) in SIDES.items()}
+    job = [sys.executable, str(HERE / f"{framework}_worker.py"), model]
+    workers = {
+        "bare": Worker([*job, "none"]),
+        "bare, again": Worker([*job, "none"]),
+        "ampprof": Worker([*WRAPPER, *job, "none"]),
+        **{name: Worker([*job, observer]) for name, observer in OTHER_OBSERVERS[framework].items()},
+    }
     order = list(workers.values())
     for _ in range(WARM_UP_ROUNDS + rounds):
         random.shuffle(order)
@@ -79,7 +86,7 @@ def measure(model: str, rounds: int) -> tuple[dict[str, float], float]:
 
     bare = workers["bare"]
     bare_times, bare_mb = bare.times[WARM_UP_ROUNDS:], bare.resident_mb()
-    print(f"\n{model}: torch {bare.torch_version}, {rounds} rounds,", end=" ")
+    print(f"\n{model}: {framework} {bare.version}, {rounds} rounds,", end=" ")
     print(f"bare step {statistics.median(bare_times) * 1000:.2f} ms")
     print(f"  {'':16}{'step time':>10}{'added memory':>15}")
     added = {}
@@ -99,25 +106,38 @@ def print_goal(text: str, figure: float, limit: float, unit: str = "") -> None:
     print(f"  {text}: {figure:.2f}{unit} (goal: at most {limit:.2f}{unit}) {verdict}")
 
 
+def judge_torch(results: dict[str, Result]) -> None:
+    dispatch = results["dispatch-bound"][0]
+    share_of_profiler = dispatch["ampprof"] / dispatch["torch.profiler"]
+    print_goal("dispatch-bound, as a share of what torch.profiler adds", share_of_profiler, 1 / 3)
+    for model in ("compute-bound", "compute-bound-fp32"):
+        print_goal(model, 100 * results[model][0]["ampprof"], 3, "%")
+
+
+def judge_paddle(results: dict[str, Result]) -> None:
+    for model, (added, _) in results.items():
+        print_goal(model, 100 * added["ampprof"], max(100 * added["its collector"], 3), "%")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of rounds")
-    scale = parser.parse_args().scale
+    parser.add_argument("framework", choices=ROUNDS)
+    options = parser.parse_args()
     # The daemon inherits this too, so its work competes with the steps.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(AMPPROF_HOME=home, AMPPROF_HTTP="127.0.0.1:0")
         try:
-            results = {m: measure(m, max(1, round(count * scale))) for m, count in ROUNDS.items()}
+            results = {
+                model: measure(options.framework, model, max(1, round(count * options.scale)))
+                for model, count in ROUNDS[options.framework].items()
+            }
         finally:
             subprocess.run([AMPPROF, "daemon", "stop"], stdout=subprocess.DEVNULL, check=False)
 
-    dispatch = results["dispatch-bound"][0]
     print("\nWhat ampprof adds")
-    share_of_profiler = dispatch["ampprof"] / dispatch["torch.profiler"]
-    print_goal("dispatch-bound, as a share of what torch.profiler adds", share_of_profiler, 1 / 3)
-    for model in ("compute-bound", "compute-bound-fp32"):
-        print_goal(model, 100 * results[model][0]["ampprof"], 3, "%")
+    {"torch": judge_torch, "paddle": judge_paddle}[options.framework](results)
     print_goal("memory", max(memory for _, memory in results.values()), 16, " MB")
 
 

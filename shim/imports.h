@@ -1,0 +1,37 @@
+/* Redirects a loaded library's own references to a symbol, by changing its offset table.
+ *
+ * Unlike exporting the symbol, this touches nothing until the shim has checked the library, can
+ * treat two callers differently, and works for variables. x86-64 only.
+ * Call it only while the loader's lock is held, as it is when a library attaches. */
+#ifndef SHIM_IMPORTS_H
+#define SHIM_IMPORTS_H
+
+#include "common/base.h"
+
+typedef void any_function(void);
+
+/* An array of these ends with {0}. */
+struct redirect {
+    /* A name that ends in '*' stands for the first symbol met that starts with the rest. */
+    const char *symbol;
+    any_function *replacement;
+    void *original; /* where to store the function's own address; may be NULL */
+    void *variable; /* in place of `replacement` */
+    bool is_required;
+    const char *matched; /* the whole name, once it has been met */
+};
+
+/* The members that put `hook` in front of a function, and that function's address in `real`. The
+ * compiler checks that the two have the same type. */
+#define WRAP(name, hook, real)                                                                     \
+    .symbol = (name), .replacement = (any_function *)(1 ? (hook) : (__typeof__(real))0),           \
+    .original = (void *)&(real)
+
+/* Redirects the references of the library at `path`. Originals are looked up from the library at
+ * `owner`, which must have been opened by name. */
+int imports_redirect(const char *path, const char *owner, struct redirect *redirects);
+
+/* The first required symbol that the library does not refer to, or NULL. Changes nothing. */
+const char *imports_find_missing(const char *path, const struct redirect *redirects);
+
+#endif

@@ -1,0 +1,135 @@
+#include "shim/paddle/abi.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "shim/libraries.h"
+
+struct paddle_abi paddle_abi;
+
+int paddle_abi_bind(const char *library_path, const char **ops_path, struct error *error) {
+    const struct {
+        const char *symbol;
+        void *place;
+    } wanted[] = {
+        {SYMBOL_FLAG, (void *)&paddle_abi.flag},
+        {SYMBOL_COUNTER, (void *)&paddle_abi.count},
+        {"_ZN3phi18TransToFluidOpNameE" STRING_REF, (void *)&paddle_abi.legacy_name},
+        {"_ZNK6paddle10imperative8AmpAttrs11GetAmpLevelEv", (void *)&paddle_abi.amp_level},
+        {"_ZNK6paddle9framework15InstructionBase13DeviceContextEv",
+         (void *)&paddle_abi.device_context},
+        {"_ZTVN3phi11DenseTensorE", (void *)&paddle_abi.dense_tensor_methods},
+        {"_ZNK3phi11DenseTensor4dimsEv", (void *)&paddle_abi.dims},
+        {"_ZNK3phi11DenseTensor5dtypeEv", (void *)&paddle_abi.dtype},
+    };
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        void *address = library_symbol(library_path, wanted[i].symbol);
+        if (!address)
+            return fail(error, ENOENT, "it lacks the symbol %s", wanted[i].symbol);
+        memcpy(wanted[i].place, &address, sizeof address);
+    }
+    void *custom_place = library_symbol(library_path, "_ZNK3phi13CustomContext8GetPlaceEv");
+    memcpy((void *)&paddle_abi.custom_place, &custom_place, sizeof custom_place);
+    /* An object points past its table's offset and type. */
+    paddle_abi.dense_tensor_methods = (const void *const *)paddle_abi.dense_tensor_methods + 2;
+    *ops_path = library_containing(library_symbol(library_path, SYMBOL_COUNTER));
+    if (!*ops_path || strcmp(*ops_path, library_path) == 0)
+        return fail(error, ENOTSUP, "its ops are not in a library of their own");
+    return 0;
+}
+
+/* phi::DataType. */
+static const struct {
+    uint8_t dtype, size;
+} data_types[] = {
+    {DTYPE_OTHER, 0}, {DTYPE_INT, 1},  {DTYPE_INT, 1},   {DTYPE_INT, 1},    {DTYPE_INT, 2},
+    {DTYPE_INT, 2},   {DTYPE_INT, 4},  {DTYPE_INT, 4},   {DTYPE_INT, 8},    {DTYPE_INT, 8},
+    {DTYPE_FP32, 4},  {DTYPE_FP64, 8}, {DTYPE_OTHER, 8}, {DTYPE_OTHER, 16}, {DTYPE_OTHER, 0},
+    {DTYPE_FP16, 2},  {DTYPE_BF16, 2}, {DTYPE_FP8, 1},   {DTYPE_FP8, 1},
+};
+
+static size_t known_type(int32_t code) {
+    return (uint32_t)code < COUNT_OF(data_types) ? (size_t)code : 0;
+}
+
+enum dtype paddle_dtype(int32_t code) {
+    return data_types[known_type(code)].dtype;
+}
+
+const char *paddle_amp_level_name(int32_t level) {
+    static const char *const names[] = {NULL, "O1", "O2", NULL, "OD"};
+    return (uint32_t)level < COUNT_OF(names) ? names[level] : NULL;
+}
+
+/* A context's class is named in the type information, which lies just before its methods. */
+uint8_t paddle_backend_of_instruction(const void *instruction) {
+    const void *context = paddle_abi.device_context(instruction);
+    const char *const *const *methods =
+        context ? *(const char *const *const *const *)context : NULL;
+    const char *class_name = methods && methods[-1] ? methods[-1][1] : "";
+    if (strcmp(class_name, "N3phi10GPUContextE") == 0)
+        return PADDLE_BACKEND_GPU;
+    if (strcmp(class_name, "N3phi10XPUContextE") == 0)
+        return PADDLE_BACKEND_XPU;
+    if (paddle_abi.custom_place && strcmp(class_name, "N3phi13CustomContextE") == 0)
+        return (uint8_t)(PADDLE_BACKEND_LAST + paddle_abi.custom_place(context)->type_id);
+    return PADDLE_BACKEND_CPU;
+}
+
+/* phi::Backend. */
+static const char *const backends[PADDLE_BACKEND_LAST + 1] = {
+    "cpu", "cpu", "cpu", "gpu", "gpu", "xpu", "ipu", "xpu", "custom", "custom"};
+
+static struct {
+    atomic_bool claimed, named;
+    char name[32];
+} custom_devices[16];
+
+const char *paddle_device_name(uint8_t backend) {
+    if (backend < COUNT_OF(backends))
+        return backends[backend];
+    size_t id = backend - PADDLE_BACKEND_LAST;
+    return id < COUNT_OF(custom_devices) && custom_devices[id].named ? custom_devices[id].name
+                                                                     : "custom";
+}
+
+void paddle_device_learn(size_t type_id, const struct paddle_string *name) {
+    if (type_id >= COUNT_OF(custom_devices) || custom_devices[type_id].claimed ||
+        atomic_exchange(&custom_devices[type_id].claimed, true))
+        return;
+    utf8_copy(custom_devices[type_id].name, sizeof custom_devices[type_id].name, name->data);
+    custom_devices[type_id].named = true;
+}
+
+struct paddle_tensor_facts paddle_read_tensor(const struct paddle_tensor *tensor,
+                                              struct paddle_shape *shape) {
+    shape->present = tensor != NULL;
+    shape->rank = -1;
+    if (!tensor || *(const void *const *)tensor != paddle_abi.dense_tensor_methods)
+        return (struct paddle_tensor_facts){DTYPE_OTHER, tensor ? -1 : 0};
+    const struct paddle_ddim *ddim = paddle_abi.dims(tensor);
+    shape->rank = ddim->rank;
+    memcpy(shape->dims, ddim->dims, sizeof shape->dims);
+    size_t type = known_type(paddle_abi.dtype(tensor));
+    int64_t size = paddle_shape_size(shape), bytes;
+    if (size < 0 || !data_types[type].size ||
+        __builtin_mul_overflow(size, data_types[type].size, &bytes))
+        bytes = -1;
+    return (struct paddle_tensor_facts){data_types[type].dtype, bytes};
+}
+
+/* A list keeps its first items inside itself, and moves them all out when it needs more room. */
+static bool list_is_readable(const struct paddle_tensor_list *list) {
+    bool is_inline = list->items == list->inline_items;
+    return list->count <= list->capacity && list->count <= PADDLE_OPERANDS_MAX &&
+           (is_inline ? list->capacity == COUNT_OF(list->inline_items)
+                      : list->count > COUNT_OF(list->inline_items));
+}
+
+bool paddle_context_is_readable(const struct paddle_kernel_context *context) {
+    /* One of the two must prove the layout by pointing into itself. */
+    return list_is_readable(&context->inputs) && list_is_readable(&context->outputs) &&
+           context->outputs.items == context->outputs.inline_items;
+}

@@ -1,0 +1,159 @@
+/* Everything that the shim assumes about Paddle's binaries: symbols, layouts and enum values.
+ * Checked against Paddle 3.0 to 3.3, on x86-64 with the C++11 string ABI.
+ *
+ * A mangled name holds its parameters' types, so a function whose signature changes is not found,
+ * rather than called wrongly. Names that end in '*' are for functions whose arguments we only pass
+ * on. `paddle_abi` is written once, by paddle_abi_bind; the rest is safe on any thread. */
+#ifndef SHIM_PADDLE_ABI_H
+#define SHIM_PADDLE_ABI_H
+
+#include "common/error.h"
+#include "common/paddle_flops.h"
+#include "common/vocabulary.h"
+
+#define STRING_REF "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+
+/* Paddle's own statistics. Each op calls the counter if the flag is set. */
+#define SYMBOL_FLAG "_ZN12paddle_flags27FLAGS_low_precision_op_listE"
+#define SYMBOL_COUNTER                                                                             \
+    "_ZN3phi13KernelFactory27AddToLowPrecisionKernelListE" STRING_REF "RKNS_8DataTypeE"
+
+/* An eager op, in this order: it selects its kernel, calls the counter, prepares each input, sets
+ * each output, asks whether the profiler is on, infers shapes, asks again, and runs the kernel. */
+#define SYMBOL_SELECT_OR_THROW                                                                     \
+    "_ZNK3phi13KernelFactory24SelectKernelOrThrowErrorE" STRING_REF "RKNS_9KernelKeyEb"
+#define PREPARE_DATA(input)                                                                        \
+    "_ZN6paddle12experimental11PrepareDataE" input "RKN3phi12TensorArgDefERKNS0_13TransformFlagEb"
+#define SYMBOL_PREPARE_INPUT PREPARE_DATA("RKNS_6TensorE")
+#define SYMBOL_PREPARE_OPTIONAL_INPUT PREPARE_DATA("RKNS_8optionalINS_6TensorEEE")
+#define SYMBOL_SET_OUTPUT "_ZN6paddle12experimental15SetKernelOutputEPNS_6TensorE"
+#define SYMBOL_IS_PROFILING "_ZN3phi11RecordEvent9IsEnabledEv"
+enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
+
+/* An op of _legacy_C_ops skips the counter. The tracer runs it, and selects its kernel. */
+#define SYMBOL_TRACE_OP "_ZN6paddle10imperative6Tracer11TraceOpImplIN3egr13EagerVariableEEEvRKNSt7*"
+#define SYMBOL_SELECT "_ZNK3phi13KernelFactory12SelectKernelE" STRING_REF "RKNS_9KernelKeyE"
+
+/* A PIR instruction is handed to a function that calls the counter. It then infers shapes, and runs
+ * the kernel, which unpacks its outputs last. */
+#define SYMBOL_RECORD_INSTRUCTION                                                                  \
+    "_ZN6paddle9framework20RecordLowPrecisionOpEPKNS0_15InstructionBaseE"
+#define SYMBOL_UNPACK_OUTPUT "_ZNK3phi13KernelContext13OutputRangeAtEm"
+#define SYMBOL_RUN_PROGRAM "_ZN6paddle9framework18StandaloneExecutor3RunE*"
+
+#define SYMBOL_RUN_BACKWARD "_ZN3egr11RunBackwardE*"
+/* AMP asks this for each op whose dtype it decides, and at no other time. */
+#define SYMBOL_AMP_DTYPE "_ZNK6paddle10imperative8AmpAttrs14GetAmpPhiDtypeEv"
+#define SYMBOL_DEVICE_TYPE_ID                                                                      \
+    "_ZN3phi25CustomRegisteredDeviceMap31GetOrRegisterGlobalDeviceTypeIdE" STRING_REF
+
+/* Ways to run work that never reaches the counter. */
+#define FRAMEWORK(name) "_ZN6paddle9framework" name "*"
+#define SYMBOL_LEGACY_INTERPRETER FRAMEWORK("11interpreter15BuildOpFuncListE")
+#define SYMBOL_LEGACY_EXECUTOR FRAMEWORK("8Executor25RunPartialPreparedContextE")
+#define SYMBOL_LEGACY_PREDICTOR FRAMEWORK("13NaiveExecutor3RunEv")
+#define SYMBOL_CINN FRAMEWORK("18CinnJitInstructionC1E")
+#define SYMBOL_TENSORRT FRAMEWORK("25TensorRTEngineInstructionC1E")
+#define SYMBOL_CUSTOM_ENGINE FRAMEWORK("23CustomEngineInstructionC1E")
+#define SYMBOL_STATIC_CUSTOM_OP FRAMEWORK("23CustomKernelInstructionC1E")
+#define SYMBOL_EAGER_CUSTOM_OP "_ZN3egr18run_custom_op_implE*"
+
+/* Enough integer arguments for each '*' function above; none takes a float. Passing on more than
+ * the caller gave copies a little of its frame, and nothing reads the copy. */
+#define ANY_PARAMETERS                                                                             \
+    void *a1, void *a2, void *a3, void *a4, void *a5, void *a6, void *a7, void *a8, void *a9,      \
+        void *a10, void *a11, void *a12, void *a13, void *a14
+#define ANY_ARGUMENTS a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14
+typedef void *paddle_any_call(ANY_PARAMETERS);
+
+struct paddle_string {
+    const char *data;
+    size_t length;
+};
+
+struct paddle_kernel_key {
+    uint8_t backend;
+    int32_t layout, dtype;
+};
+
+struct paddle_selection {
+    const void *kernel;
+    bool falls_back_to_cpu, is_strided;
+};
+
+/* A custom device's backend is PADDLE_BACKEND_LAST plus the id of its type, which starts at 1. */
+enum {
+    PADDLE_BACKEND_CPU = 1,
+    PADDLE_BACKEND_GPU = 3,
+    PADDLE_BACKEND_XPU = 5,
+    PADDLE_BACKEND_LAST = 9
+};
+
+struct paddle_tensor; /* phi::TensorBase */
+
+struct paddle_optional_tensor {
+    bool present;
+    void *storage; /* the tensor itself starts here */
+};
+
+struct paddle_tensor_list {
+    const struct paddle_tensor *const *items;
+    uint32_t count, capacity;
+    const struct paddle_tensor *inline_items[6];
+};
+
+struct paddle_kernel_context {
+    const void *device_context;
+    struct paddle_tensor_list inputs, outputs;
+};
+
+struct paddle_ddim {
+    int64_t dims[PADDLE_RANK_MAX];
+    int32_t rank;
+};
+
+struct paddle_place {
+    int8_t index, kind;
+    size_t type_id; /* of a custom device */
+};
+
+extern struct paddle_abi {
+    const int32_t *flag; /* the real one, which the script sets */
+    void (*count)(void *factory, const struct paddle_string *name, const int32_t *dtype);
+    const struct paddle_string *(*legacy_name)(const struct paddle_string *name);
+    int32_t (*amp_level)(const void *attributes);
+    const void *(*device_context)(const void *instruction);
+    const struct paddle_place *(*custom_place)(const void *context); /* NULL in some builds */
+    const void *dense_tensor_methods;
+    const struct paddle_ddim *(*dims)(const struct paddle_tensor *tensor);
+    int32_t (*dtype)(const struct paddle_tensor *tensor);
+} paddle_abi;
+
+/* Looks up the symbols, and gives the path of the library that holds eager mode's ops. */
+int paddle_abi_bind(const char *library_path, const char **ops_path, struct error *error);
+
+enum dtype paddle_dtype(int32_t code);
+
+/* NULL for O0 and for a level that we do not know. */
+const char *paddle_amp_level_name(int32_t level);
+
+/* Only for an instruction that runs a kernel. */
+uint8_t paddle_backend_of_instruction(const void *instruction);
+
+/* The string lasts for ever. */
+const char *paddle_device_name(uint8_t backend);
+void paddle_device_learn(size_t type_id, const struct paddle_string *name);
+
+struct paddle_tensor_facts {
+    enum dtype dtype;
+    int64_t bytes; /* negative if not known */
+};
+
+/* `tensor` may be NULL. One that is not dense is present, with a shape that is not known. */
+struct paddle_tensor_facts paddle_read_tensor(const struct paddle_tensor *tensor,
+                                              struct paddle_shape *shape);
+
+/* Whether the context looks as we expect, which must hold before its tensors are read. */
+bool paddle_context_is_readable(const struct paddle_kernel_context *context);
+
+#endif

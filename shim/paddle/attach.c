@@ -1,0 +1,81 @@
+/* PaddlePaddle's entry in the table of frameworks. */
+#include <errno.h>
+#include <pthread.h>
+
+#include "common/text.h"
+#include "shim/libraries.h"
+#include "shim/paddle/hooks.h"
+#include "shim/paddle/phase.h"
+#include "shim/shim.h"
+#include "shim/version_file.h"
+
+static const char *libpaddle;
+
+/* Paddle's ops read this in place of their flag, so they always call the counter. The script reads
+ * and writes the real flag, and sees nothing of ours. */
+static int32_t always_counting = 1;
+static struct redirect flag_redirects[] = {
+    {SYMBOL_FLAG, .variable = &always_counting, .is_required = true},
+    {0},
+};
+
+static void read_version(const char *library_path, char *version, size_t size) {
+    version_file_read(library_path, "../version/__init__.py", "full_version", version, size);
+}
+
+static int hook(const char *library_path, const char *version, struct error *error) {
+    if (text_starts_with(version, "1.") || text_starts_with(version, "2."))
+        return fail(error, ENOTSUP,
+                    "ampprof needs 3.0 or later; 'ampprof analyze' reads its saved programs");
+    const char *ops_path;
+    int result = paddle_abi_bind(library_path, &ops_path, error);
+    if (result)
+        return result;
+    /* The flags come last: until then no op calls the counter unless the script asks. */
+    const struct {
+        const char *path;
+        struct redirect *redirects;
+    } plan[] = {
+        {ops_path, paddle_eager_redirects},      {ops_path, paddle_kernel_redirects},
+        {library_path, paddle_kernel_redirects}, {library_path, paddle_tracer_redirects},
+        {library_path, paddle_static_redirects}, {library_path, paddle_phase_redirects},
+        {library_path, paddle_remark_redirects}, {ops_path, flag_redirects},
+        {library_path, flag_redirects},
+    };
+    for (size_t i = 0; i < COUNT_OF(plan); i++) {
+        const char *missing = imports_find_missing(plan[i].path, plan[i].redirects);
+        if (missing)
+            return fail(error, ENOTSUP, "%s does not reach %s in a way that can be hooked",
+                        text_file_name(plan[i].path), missing);
+    }
+    if (pthread_atfork(NULL, NULL, call_forget))
+        return fail(error, ENOMEM, "out of memory");
+    for (size_t i = 0; !result && i < COUNT_OF(plan); i++)
+        result = imports_redirect(plan[i].path, library_path, plan[i].redirects);
+    return result ? fail(error, -result, "its calls could not be redirected") : 0;
+}
+
+static void hook_kernels(const char *path) {
+    imports_redirect(path, libpaddle, paddle_kernel_redirects);
+}
+
+static int attach(const char *library_path, const char *version, struct error *error) {
+    int result = hook(library_path, version, error);
+    if (result)
+        return result;
+    libpaddle = library_path;
+    const char *gpu_kernels = library_matching("/libphi_gpu.so");
+    if (gpu_kernels)
+        hook_kernels(gpu_kernels);
+    return 0;
+}
+
+const struct framework paddle_framework = {
+    .name = "paddle",
+    .title = "PaddlePaddle",
+    .library = "libpaddle.so",
+    .read_version = read_version,
+    .attach = attach,
+    .on_library = hook_kernels,
+    .on_exit = call_give_up,
+};

@@ -1,0 +1,123 @@
+#include "shim/paddle/call.h"
+
+#include <stdatomic.h>
+
+#include "common/notes.h"
+#include "shim/paddle/phase.h"
+#include "shim/recorder.h"
+#include "shim/shim.h"
+
+static const struct work unmeasured = {.unknown = UNKNOWN_FLOPS | UNKNOWN_BYTES};
+
+static THREAD_LOCAL struct {
+    const struct paddle_op *op; /* NULL unless a call waits */
+    enum call_mode mode;
+    struct row_key key;
+    struct work work;
+    struct paddle_operands operands;
+    enum dtype output_dtype;
+} call;
+
+void call_give_up(void) {
+    if (call.op)
+        recorder_count(&call.key, &unmeasured);
+    call.op = NULL;
+}
+
+void call_forget(void) {
+    call.op = NULL;
+}
+
+/* The daemon takes the highest level that is noted. */
+static void note_default_level(void) {
+    static atomic_bool noted;
+    if (!atomic_load_explicit(&noted, memory_order_relaxed) && !atomic_exchange(&noted, true))
+        recorder_note(NOTE_AMP_LEVEL_PREFIX "O0", "1");
+}
+
+bool call_begin(const struct paddle_op *op, int32_t dtype, uint8_t backend, enum call_mode mode) {
+    call_give_up();
+    if (!op) {
+        recorder_drop();
+        return false;
+    }
+    call.key = (struct row_key){.name = op->name,
+                                .module = "",
+                                .device = paddle_device_name(backend),
+                                .kind = ROW_OP,
+                                .op_class = op->op_class,
+                                .dtype = paddle_dtype(dtype),
+                                .phase = paddle_phase_of(op, mode)};
+    note_default_level();
+    shim_op_starts(&paddle_framework, &call.key);
+    if (!op->is_measured) {
+        recorder_count(&call.key, &unmeasured);
+        return false;
+    }
+    call.op = op;
+    call.mode = mode;
+    call.work = (struct work){0};
+    call.operands.input_count = call.operands.output_count = 0;
+    return true;
+}
+
+void call_count_natively(const struct paddle_op *op, void *factory,
+                         const struct paddle_string *name, const int32_t *dtype) {
+    if (op && op->native_name)
+        recorder_count(&(struct row_key){.name = op->native_name,
+                                         .module = "",
+                                         .device = "",
+                                         .kind = ROW_NATIVE,
+                                         .dtype = paddle_dtype(*dtype)},
+                       &unmeasured);
+    if (*paddle_abi.flag >= 1)
+        paddle_abi.count(factory, name, dtype);
+}
+
+bool call_is_waiting(enum call_mode mode) {
+    return call.op && call.mode == mode;
+}
+
+void call_add_input(const struct paddle_tensor *tensor) {
+    struct paddle_operands *operands = &call.operands;
+    if (operands->input_count == PADDLE_OPERANDS_MAX) {
+        call.work.unknown = unmeasured.unknown;
+        return;
+    }
+    int64_t bytes = paddle_read_tensor(tensor, &operands->inputs[operands->input_count++]).bytes;
+    if (bytes < 0)
+        call.work.unknown |= UNKNOWN_BYTES;
+    else
+        call.work.bytes += (wide_count)bytes;
+}
+
+void call_add_output(const struct paddle_tensor *tensor) {
+    struct paddle_operands *operands = &call.operands;
+    if (operands->output_count < PADDLE_OPERANDS_MAX)
+        call.output_dtype =
+            paddle_read_tensor(tensor, &operands->outputs[operands->output_count++]).dtype;
+}
+
+static void count_cast(void) {
+    if (call.operands.output_count != 1 || call.output_dtype == call.key.dtype)
+        return;
+    struct row_key key = call.key;
+    key.name = "";
+    key.kind = ROW_CAST;
+    key.to_dtype = call.output_dtype;
+    recorder_count(&key, &call.work);
+}
+
+void call_end(void) {
+    const struct paddle_op *op = call.op;
+    if (!op)
+        return;
+    call.op = NULL;
+    if (!call.operands.input_count)
+        call.work.unknown |= UNKNOWN_BYTES;
+    if (!op->formula || paddle_flops(op->formula, &call.operands, &call.work.flops))
+        call.work.unknown |= UNKNOWN_FLOPS;
+    recorder_count(&call.key, &call.work);
+    if (op->op_class == CLASS_CAST)
+        count_cast();
+}

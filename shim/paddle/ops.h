@@ -1,0 +1,25 @@
+/* What the shim knows of each of Paddle's ops, found by the name that Paddle gives at the call.
+ * Any thread, without locks. Entries last for ever, and a forked child keeps them. */
+#ifndef SHIM_PADDLE_OPS_H
+#define SHIM_PADDLE_OPS_H
+
+#include "shim/paddle/abi.h"
+
+enum paddle_spelling { SPELLING_API, SPELLING_LEGACY };
+
+struct paddle_op {
+    const char *name;        /* canonical */
+    const char *native_name; /* as in Paddle's own table; NULL if that leaves the op out */
+    const struct paddle_formula *formula;
+    uint8_t op_class, phase;
+    bool is_measured; /* its shapes are worth reading */
+    uint8_t spelling;
+    size_t given_length;
+    char given[];
+};
+
+/* NULL if the table is full or memory has run out. Keeps errno. */
+const struct paddle_op *paddle_op_find(const struct paddle_string *name,
+                                       enum paddle_spelling spelling);
+
+#endif

@@ -1,0 +1,76 @@
+#include "shim/paddle/phase.h"
+
+#include <stdatomic.h>
+#include <unwind.h>
+
+#include "shim/shim.h"
+#include "shim/steps.h"
+
+static THREAD_LOCAL unsigned backward_depth;
+static atomic_long passes;
+
+/* The backward pass of a to_static function runs on the executor's threads. */
+static atomic_uint threads_in_backward;
+
+/* A static program's gradients and updates run on several threads and overlap, so its step can only
+ * be judged when the whole program has run. */
+static atomic_bool program_ran_backward, program_updated;
+
+static paddle_any_call *run_backward, *run_program;
+
+static void leave_backward(void) {
+    if (--backward_depth == 0)
+        threads_in_backward--;
+}
+
+/* The unwinder calls this as an exception leaves on_backward. A C cleanup would need libgcc. */
+static __attribute__((used)) _Unwind_Reason_Code on_unwind(int version, _Unwind_Action actions) {
+    (void)version;
+    if (actions & _UA_CLEANUP_PHASE)
+        leave_backward();
+    return _URC_CONTINUE_UNWIND;
+}
+
+static void *on_backward(ANY_PARAMETERS) {
+    __asm__(".cfi_personality 0x1b, on_unwind");
+    if (backward_depth++ == 0) {
+        threads_in_backward++;
+        steps_saw_backward(passes++);
+    }
+    void *result = run_backward(ANY_ARGUMENTS);
+    leave_backward();
+    return result;
+}
+
+static void *on_program(ANY_PARAMETERS) {
+    void *result = run_program(ANY_ARGUMENTS);
+    call_give_up();
+    if (atomic_exchange(&program_ran_backward, false))
+        steps_saw_backward(passes++);
+    if (atomic_exchange(&program_updated, false))
+        steps_saw_update(false);
+    return result;
+}
+
+static void raise_flag(atomic_bool *flag) {
+    if (!atomic_load_explicit(flag, memory_order_relaxed))
+        *flag = true;
+}
+
+enum phase paddle_phase_of(const struct paddle_op *op, enum call_mode mode) {
+    bool in_backward = mode == CALL_STATIC ? threads_in_backward > 0 : backward_depth > 0;
+    enum phase phase = op->phase == PHASE_FORWARD && in_backward ? PHASE_BACKWARD : op->phase;
+    if (phase == PHASE_FORWARD)
+        steps_saw_forward();
+    else if (mode == CALL_STATIC && !in_backward)
+        raise_flag(phase == PHASE_BACKWARD ? &program_ran_backward : &program_updated);
+    else if (phase == PHASE_OPTIMIZER)
+        steps_saw_update(in_backward);
+    return phase;
+}
+
+struct redirect paddle_phase_redirects[] = {
+    {WRAP(SYMBOL_RUN_BACKWARD, on_backward, run_backward), .is_required = true},
+    {WRAP(SYMBOL_RUN_PROGRAM, on_program, run_program), .is_required = true},
+    {0},
+};

@@ -1,0 +1,33 @@
+/* Eager ops that still go through the legacy tracer, such as the gradient scaler's check. Paddle's
+ * own table leaves them out. */
+#include "shim/paddle/call.h"
+#include "shim/paddle/hooks.h"
+#include "shim/shim.h"
+
+static THREAD_LOCAL struct paddle_kernel_key last_key;
+
+static paddle_any_call *trace_op;
+static const void *(*select_kernel)(const void *factory, const struct paddle_string *name,
+                                    const struct paddle_kernel_key *key);
+
+/* The last kernel selected is the one that runs: a fallback to the CPU comes second. */
+static const void *on_select(const void *factory, const struct paddle_string *name,
+                             const struct paddle_kernel_key *key) {
+    last_key = *key;
+    return select_kernel(factory, name, key);
+}
+
+static void *on_trace_op(ANY_PARAMETERS) {
+    last_key = (struct paddle_kernel_key){0};
+    void *result = trace_op(ANY_ARGUMENTS);
+    if (call_begin(paddle_op_find(a2, SPELLING_LEGACY), last_key.dtype, last_key.backend,
+                   CALL_EAGER))
+        call_give_up();
+    return result;
+}
+
+struct redirect paddle_tracer_redirects[] = {
+    {WRAP(SYMBOL_TRACE_OP, on_trace_op, trace_op)},
+    {WRAP(SYMBOL_SELECT, on_select, select_kernel)},
+    {0},
+};

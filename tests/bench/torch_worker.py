@@ -1,0 +1,79 @@
+"""The PyTorch models of the overhead benchmark."""
+
+import argparse
+import contextlib
+import os
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from worker import serve
+
+# Width, batch, tokens and autocast. A CPU without bf16 instructions runs the second so slowly that
+# any observer looks cheap, so the third is the harder test there.
+MODELS = {
+    "dispatch-bound": (16, 2, 8, True),
+    "compute-bound": (128, 8, 64, True),
+    "compute-bound-fp32": (128, 8, 64, False),
+}
+
+
+class Counting(TorchDispatchMode):
+    """The least that a Python counter of ops by dtype can do."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.counts: Counter[tuple[Any, Any]] = Counter()
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        dtype = next((a.dtype for a in args if isinstance(a, torch.Tensor)), None)
+        self.counts[op, dtype] += 1
+        return op(*args, **(kwargs or {}))
+
+
+OBSERVERS: dict[str, Callable[[], contextlib.AbstractContextManager[Any]]] = {
+    "none": contextlib.nullcontext,
+    "profiler": lambda: torch.profiler.profile(
+        activities=[torch.profiler.ProfilerActivity.CPU], record_shapes=True
+    ),
+    "mode": Counting,
+}
+
+
+def make_step(width: int, batch: int, tokens: int, autocast: bool) -> Callable[[], None]:
+    layer = nn.TransformerEncoderLayer(width, 4, 4 * width, dropout=0.0, batch_first=True)
+    model = nn.TransformerEncoder(layer, 2)
+    optimizer = torch.optim.AdamW(model.parameters())
+    inputs, targets = torch.randn(2, batch, tokens, width)
+
+    def step() -> None:
+        with torch.autocast("cpu", dtype=torch.bfloat16, enabled=autocast):
+            loss = nn.functional.mse_loss(model(inputs), targets)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+    return step
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=MODELS)
+    parser.add_argument("observer", choices=OBSERVERS)
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    step = make_step(*MODELS[options.model])
+    with OBSERVERS[options.observer]():
+        serve(torch.__version__, step)
+        # The profiler would now spend minutes on its events, which is not what is measured.
+        if options.observer == "profiler":
+            os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,141 @@
+"""Usage: paddle_cases.py CASE [ARGUMENT]. Corners of counting Paddle's ops."""
+
+import contextlib
+import json
+import os
+import sys
+import threading
+
+import paddle
+from paddle import nn
+from paddle.amp import debugging
+from paddle.nn import functional
+
+from paddle_train import ones
+
+# name: (inputs' shapes, function). The test knows each one's multiply-adds.
+PRODUCTS = {
+    "matmul": [
+        (((2, 3, 5, 7), (7, 11)), paddle.matmul),
+        (((5, 7), (5, 7)), lambda x, y: paddle.matmul(x, y, transpose_y=True)),
+        (((5, 7), (5, 7)), lambda x, y: paddle.matmul(x, y, transpose_x=True)),
+        (((7,), (3, 7, 2)), paddle.matmul),
+        (((3, 7), (7,)), paddle.matmul),
+    ],
+    "bmm": [(((2, 3, 5), (2, 5, 7)), paddle.bmm)],
+    "mv": [(((3, 5), (5,)), paddle.mv)],
+    "dot": [(((9,), (9,)), paddle.dot)],
+    "addmm": [(((3, 7), (3, 5), (5, 7)), paddle.addmm)],
+    "conv2d": [
+        (((2, 4, 9, 9), (6, 2, 3, 3)), lambda x, w: functional.conv2d(x, w, stride=2, groups=2)),
+        (((2, 4, 9, 9), (6, 2, 3, 3)), lambda x, w: functional.conv2d(x, w, padding=1, groups=2)),
+    ],
+    "conv3d": [(((1, 2, 4, 4, 4), (3, 2, 2, 2, 2)), functional.conv3d)],
+    "conv2d_transpose": [
+        (((2, 4, 5, 5), (4, 3, 2, 2)), lambda x, w: functional.conv2d_transpose(x, w, stride=2))
+    ],
+}
+
+
+def apply(function, inputs):
+    return function(*inputs)  # to_static cannot convert a lambda by itself
+
+
+def products(mode):
+    for cases in PRODUCTS.values():
+        for shapes, function in cases:
+            run = paddle.jit.to_static(apply, full_graph=True) if mode == "static" else apply
+            run(function, [ones(*shape) for shape in shapes]).sum().backward()
+
+
+def without_formula():
+    paddle.matmul(ones(2, 2), ones(2, 2))
+    nn.LSTM(4, 4)(ones(2, 3, 4))
+
+
+def hand_written_ops():
+    paddle.add_n([ones(2), ones(2)])
+    nn.Embedding(5, 3)(paddle.to_tensor([1, 2])).sum().backward()
+
+
+def own_collector():
+    x = ones(2, 2)
+    debugging.disable_operator_stats_collection()  # with nothing enabled, this prints nothing
+    for _ in range(2):
+        paddle.matmul(x, x)
+        with debugging.collect_operator_stats():
+            paddle.matmul(x, x).sum().backward()
+            x.astype("float16")
+    paddle.matmul(x, x)
+    print(paddle.get_flags("FLAGS_low_precision_op_list"))
+    print(paddle.base.core.get_low_precision_op_list())
+
+
+def whole_table():
+    with debugging.collect_operator_stats():
+        x = ones(2, 2)
+        (paddle.matmul(x, x) + x).astype("bfloat16").astype("float16").sum().backward()
+        paddle.arange(3) * 2
+        paddle.jit.to_static(apply, full_graph=True)(paddle.tanh, [x])
+
+
+def errors():
+    def refuse(_):
+        raise KeyError
+
+    x = ones(2, 3)
+    with contextlib.suppress(ValueError):
+        paddle.bmm(ones(1, 2, 3), ones(1, 2, 3))
+    y = paddle.tanh(x)
+    y.register_hook(refuse)
+    with contextlib.suppress(Exception):
+        y.sum().backward()
+    paddle.matmul(x, ones(3, 4))
+
+
+def accumulation():
+    net = nn.Linear(2, 2)
+    optimizers = [paddle.optimizer.SGD(parameters=[p]) for p in net.parameters()]
+    for _ in range(4):
+        for _ in range(3):
+            net(ones(1, 2)).sum().backward()
+        for optimizer in optimizers:
+            optimizer.step()
+
+
+def threads_and_forks():
+    def work():
+        for _ in range(500):
+            paddle.matmul(x, x)
+
+    x = ones(2, 2, trainable=False)
+    threads = [threading.Thread(target=work) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    if (child := os.fork()) == 0:
+        work()
+        os._exit(0)
+    os.waitpid(child, 0)
+
+
+def profiled():
+    with paddle.profiler.Profiler(targets=[paddle.profiler.ProfilerTarget.CPU], record_shapes=True):
+        paddle.matmul(ones(2, 3), ones(3, 4))
+
+
+def beside_torch(torch_path):
+    sys.path += json.loads(torch_path)
+    import torch
+
+    paddle.ones([2]) + 1
+    torch.ones(2, 2) @ torch.ones(2, 2)
+
+
+def rank():
+    for _ in range(1 + paddle.distributed.get_rank()):
+        paddle.matmul(ones(2, 2), ones(2, 2))
+
+
+globals()[sys.argv[1]](*sys.argv[2:])
