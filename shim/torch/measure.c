@@ -2,12 +2,7 @@
 
 #include "shim/recorder.h"
 
-enum {
-    FLOATING = 1 << DTYPE_FP64 | 1 << DTYPE_FP32 | 1 << DTYPE_BF16 | 1 << DTYPE_FP16 |
-        1 << DTYPE_FP8 | 1 << DTYPE_FP4,
-    BOTH_HALVES = 1 << DTYPE_BF16 | 1 << DTYPE_FP16,
-    LIST_DEPTH_MAX = 2, /* all_gather takes lists of lists */
-};
+enum { LIST_DEPTH_MAX = 2 /* all_gather takes lists of lists */ };
 
 static inline void add_device(struct input_summary *summary, int device_type) {
     if (device_type != TORCH_DEVICE_CPU && summary->device_type != TORCH_DEVICE_META)
@@ -18,7 +13,7 @@ static inline void add_tensor(struct input_summary *summary, const struct torch_
     summary->keys |= tensor->keys;
     if (abi_is_python_scalar(tensor)) {
         summary->has_python_scalar = true;
-        summary->has_python_float |= tensor->scalar_type == TORCH_FLOAT64;
+        summary->operands.has_python_float |= tensor->scalar_type == TORCH_FLOAT64;
         return;
     }
     if (!summary->first)
@@ -26,12 +21,9 @@ static inline void add_tensor(struct input_summary *summary, const struct torch_
     add_device(summary, tensor->device_type);
     struct torch_scalar_type type = abi_scalar_type(tensor->scalar_type);
     summary->bytes += (wide_count)(uint64_t)tensor->numel * type.size;
-    summary->has_complex |= type.is_complex;
     summary->has_unknown_size |= !type.size;
-    if (tensor->dim || (tensor->keys & abi.shapeless_keys))
-        summary->dtypes |= 1u << type.dtype;
-    else
-        summary->scalar_dtypes |= 1u << type.dtype;
+    torch_operands_add(&summary->operands, type.dtype, type.is_complex,
+                       tensor->dim || (tensor->keys & abi.shapeless_keys));
 }
 
 static void add_list(struct input_summary *summary, struct torch_values list, int depth) {
@@ -75,45 +67,38 @@ void measure_inputs(const struct torch_op *op, const struct torch_record *record
     }
 }
 
-static enum dtype promoted_dtype(const struct input_summary *summary) {
-    unsigned floating = summary->dtypes & FLOATING;
-    if (!floating)
-        floating = summary->scalar_dtypes & FLOATING;
-    if (summary->has_complex)
-        return DTYPE_OTHER;
-    if (!floating)
-        return (summary->dtypes | summary->scalar_dtypes) == 1u << DTYPE_INT ? DTYPE_INT
-                                                                             : DTYPE_OTHER;
-    if ((floating & BOTH_HALVES) == BOTH_HALVES)
-        floating |= 1u << DTYPE_FP32;
-    return (enum dtype)__builtin_ctz(floating); /* enum dtype lists the widest first */
-}
-
 static enum dtype dtype_of(int64_t scalar_type) {
     return abi_scalar_type(scalar_type).dtype;
 }
 
-static enum dtype compute_dtype(const struct torch_op *op, const struct input_summary *summary) {
-    if (!summary->first) {
-        int64_t fallback = op->traits & OP_MAKES_FLOATS ? abi.default_scalar_type() : -1;
-        return dtype_of(abi_int(summary->dtype_argument, fallback));
+static enum dtype default_dtype(void) {
+    return dtype_of(abi.default_scalar_type());
+}
+
+static struct torch_arg read_arg(const void *items, size_t index) {
+    const struct torch_value *value = (const struct torch_value *)items + index;
+    const struct torch_tensor *tensor = abi_tensor(value);
+    struct torch_arg arg = TORCH_NO_ARG;
+    if (tensor) {
+        arg.is_tensor = true;
+        arg.dtype = dtype_of(tensor->scalar_type);
+        arg.sizes = tensor->keys & abi.shapeless_keys ? NULL : abi_sizes(tensor);
+        arg.dim = tensor->dim;
+    } else {
+        struct torch_values list = abi_list(value);
+        arg.flag = abi_bool(value);
+        arg.integer = abi_int(value, -1);
+        arg.list = (struct torch_args){list.items, 0, list.count, read_arg};
     }
-    if (op->traits & OP_QUANTIZED)
-        return DTYPE_INT;
-    if (op->traits & OP_NO_PROMOTION) {
-        const struct torch_tensor *operand = abi_tensor(abi_at(summary->inputs, op->operand));
-        return dtype_of((operand ? operand : summary->first)->scalar_type);
-    }
-    const struct torch_value *last = abi_at(summary->inputs, summary->inputs.count - 1);
-    if ((op->traits & OP_TAKES_DTYPE) && abi_int(last, -1) >= 0)
-        return dtype_of(abi_int(last, -1));
-    if ((op->traits & OP_TAKES_HALF_TO_FLOAT) && abi_bool(last))
-        return DTYPE_FP32;
-    enum dtype dtype = promoted_dtype(summary);
-    /* A third input of div is a rounding mode, under which integers stay integers. */
-    bool floats = ((op->traits & OP_FLOATS_INTEGERS) && summary->inputs.count <= 2) ||
-                  (summary->has_python_float && op->op_class == CLASS_ELEMENTWISE);
-    return dtype == DTYPE_INT && floats ? dtype_of(abi.default_scalar_type()) : dtype;
+    return arg;
+}
+
+static enum dtype compute_dtype(const struct torch_op *op, const struct input_summary *summary,
+                                struct torch_args inputs) {
+    if (summary->first)
+        return torch_call_dtype(&op->rule, inputs, &summary->operands, dtype_of, default_dtype);
+    int64_t fallback = op->traits & OP_MAKES_FLOATS ? abi.default_scalar_type() : -1;
+    return dtype_of(abi_int(summary->dtype_argument, fallback));
 }
 
 /* The recorder tells strings apart by address. */
@@ -121,22 +106,20 @@ static const char no_text[] = "";
 
 void measure_call(const struct torch_op *op, const struct input_summary *summary,
                   struct row_key *key, struct work *work) {
+    const struct torch_args inputs = {summary->inputs.items, 0, summary->inputs.count, read_arg};
     *key = (struct row_key){
         .name = op->name,
         .module = no_text,
         .device = abi_device_name(summary->device_type),
         .kind = ROW_OP,
         .op_class = op->op_class,
-        .dtype = compute_dtype(op, summary),
+        .dtype = compute_dtype(op, summary, inputs),
     };
     *work = (struct work){.bytes = summary->bytes};
     if (summary->has_unknown_size || (summary->keys & abi.shapeless_keys))
         *work = (struct work){.unknown = UNKNOWN_BYTES};
-    struct torch_values inputs = summary->inputs;
     wide_count flops = 0;
-    if (op->flops && op->operand < inputs.count &&
-        op->flops((struct torch_values){inputs.items + op->operand, inputs.count - op->operand},
-                  &flops))
+    if (torch_call_flops(&op->rule, inputs, &flops))
         work->flops = flops;
     else
         work->unknown |= UNKNOWN_FLOPS;

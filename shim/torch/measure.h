@@ -13,10 +13,8 @@ struct input_summary {
     int device_type;            /* an accelerator wins over the CPU, and meta over everything */
     wide_count bytes;
     const struct torch_tensor *first; /* the first tensor that is not a Python number, or NULL */
-    bool has_python_scalar, has_python_float, has_complex, has_unknown_size;
-    /* A bit for each enum dtype. As in PyTorch's promotion, tensors with no dimensions count only
-     * if there is no floating tensor that has some. */
-    uint16_t dtypes, scalar_dtypes;
+    bool has_python_scalar, has_unknown_size;
+    struct torch_operands operands;
     const struct torch_value *dtype_argument; /* of an op that makes a tensor, or NULL */
 };
 

@@ -41,7 +41,9 @@ add_op(const struct torch_record *record, const char *schema_name, const struct 
     op->schema_name = schema_name;
     op->kernels = kernels;
     memcpy(op->name, schema_name, length);
-    torch_op_apply_rules(op);
+    op->rule = torch_rule_for(op->name);
+    op->op_class = op->rule.op_class;
+    op->traits = op->rule.traits;
     if (is_out_variant(overload))
         op->out_count = (uint8_t)abi.record_output_count(record);
 

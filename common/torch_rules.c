@@ -1,5 +1,7 @@
 /* The PyTorch ops that need more than their class to be measured. */
-#include "shim/torch/ops.h"
+#include "common/torch_rules.h"
+
+#include <string.h>
 
 #include "common/op_classes.h"
 #include "common/text.h"
@@ -64,38 +66,56 @@ static const struct {
 /* Namespaces of helper ops that come with PyTorch and hide no work worth a warning. */
 static const char bundled_namespaces[] = "prims inductor inductor_prims fsdp profiler export";
 
-static void apply_aten_rules(struct torch_op *op, const char *name) {
+static void apply_aten_rules(struct torch_rule *rule, const char *name) {
     size_t length = strlen(name);
     if (length && name[length - 1] == '_')
         length--;
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         if (!text_in_list(name, length, rules[i].names))
             continue;
-        op->traits |= rules[i].traits;
+        rule->traits |= rules[i].traits;
         if (rules[i].flops) {
-            op->flops = rules[i].flops;
-            op->operand = rules[i].operand;
+            rule->flops = rules[i].flops;
+            rule->operand = rules[i].operand;
         }
     }
 }
 
-void torch_op_apply_rules(struct torch_op *op) {
-    op->op_class = torch_op_class(op->name);
+struct torch_rule torch_rule_for(const char *name) {
+    struct torch_rule rule = {.op_class = torch_op_class(name)};
     /* These take fp32 statistics, scales or parameters beside a low-precision operand. */
-    if (op_class_has_flops(op->op_class) || op->op_class == CLASS_NORM)
-        op->traits |= OP_NO_PROMOTION;
+    if (op_class_has_flops(rule.op_class) || rule.op_class == CLASS_NORM)
+        rule.traits |= OP_NO_PROMOTION;
     /* The fp16 forms only store their weights that way. */
-    if (op_class_has_flops(op->op_class) && strstr(op->name, "quantized") &&
-        !strstr(op->name, "fp16"))
-        op->traits |= OP_QUANTIZED;
-    if (op->op_class == CLASS_ATTENTION || op->op_class == CLASS_NORM)
-        op->traits |= OP_SAVES_RESULT;
+    if (op_class_has_flops(rule.op_class) && strstr(name, "quantized") && !strstr(name, "fp16"))
+        rule.traits |= OP_QUANTIZED;
+    if (rule.op_class == CLASS_ATTENTION || rule.op_class == CLASS_NORM)
+        rule.traits |= OP_SAVES_RESULT;
 
-    if (text_starts_with(op->name, "aten::")) {
-        apply_aten_rules(op, op->name + strlen("aten::"));
-    } else if (op->op_class != CLASS_COMM) {
-        op->traits |= OP_CUSTOM;
-        if (!text_in_list(op->name, strcspn(op->name, ":"), bundled_namespaces))
-            op->traits |= OP_THIRD_PARTY;
+    if (text_starts_with(name, "aten::")) {
+        apply_aten_rules(&rule, name + strlen("aten::"));
+    } else if (rule.op_class != CLASS_COMM) {
+        rule.traits |= OP_CUSTOM;
+        if (!text_in_list(name, strcspn(name, ":"), bundled_namespaces))
+            rule.traits |= OP_THIRD_PARTY;
     }
+    return rule;
+}
+
+static bool any_inside(unsigned classes_inside, bool (*is_such)(enum op_class)) {
+    for (enum op_class inside = 0; inside < CLASS_COUNT; inside++)
+        if ((classes_inside & 1u << inside) && is_such(inside))
+            return true;
+    return false;
+}
+
+bool torch_custom_op_counts(const struct torch_rule *rule, unsigned classes_inside) {
+    return !any_inside(classes_inside, op_class_has_flops) &&
+           (op_class_has_flops(rule->op_class) || !any_inside(classes_inside, op_class_computes));
+}
+
+/* A few light ops inside leave it open whether there is such a kernel too. */
+bool torch_custom_op_may_hide_work(const struct torch_rule *rule, unsigned classes_inside) {
+    return (rule->traits & OP_THIRD_PARTY) && op_class_computes(rule->op_class) &&
+           !any_inside(classes_inside, op_class_has_flops);
 }

@@ -2,12 +2,12 @@
  *
  * Each takes the op's inputs from its main operand on, and returns false if the shapes do not say
  * how much work there is, as for sparse tensors. Pure functions: any thread. */
-#ifndef SHIM_TORCH_FLOPS_H
-#define SHIM_TORCH_FLOPS_H
+#ifndef COMMON_TORCH_FLOPS_H
+#define COMMON_TORCH_FLOPS_H
 
-#include "shim/torch/abi.h"
+#include "common/torch_args.h"
 
-typedef bool flop_formula(struct torch_values inputs, wide_count *flops);
+typedef bool flop_formula(struct torch_args inputs, wide_count *flops);
 
 flop_formula flops_matmul, flops_matmul_lists, flops_matvec, flops_outer, flops_linear,
     flops_int4_linear, flops_grouped_matmul;
