@@ -22,8 +22,9 @@ BYTE_VALUES = 256
 
 
 class Block(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, fp32_attention: bool) -> None:
         super().__init__()
+        self.fp32_attention = fp32_attention
         self.attention_norm = nn.LayerNorm(WIDTH)
         self.qkv = nn.Linear(WIDTH, 3 * WIDTH)
         self.projection = nn.Linear(WIDTH, WIDTH)
@@ -31,20 +32,28 @@ class Block(nn.Module):
             nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(), nn.Linear(4 * WIDTH, WIDTH)
         )
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def attend(self, x: torch.Tensor) -> torch.Tensor:
         qkv = self.qkv(self.attention_norm(x)).unflatten(-1, (3, HEADS, -1))
         query, key, value = qkv.permute(2, 0, 3, 1, 4)
         mixed = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
-        x = x + self.projection(mixed.transpose(1, 2).flatten(2))
+        return self.projection(mixed.transpose(1, 2).flatten(2))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if self.fp32_attention:
+            # A common cure for an overflow in the softmax. It takes both projections with it.
+            with torch.autocast(x.device.type, enabled=False):
+                x = x + self.attend(x.float())
+        else:
+            x = x + self.attend(x)
         return x + self.mlp(x)
 
 
 class CharModel(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, fp32_attention: bool) -> None:
         super().__init__()
         self.embedding = nn.Embedding(BYTE_VALUES, WIDTH)
         self.positions = nn.Parameter(torch.zeros(CONTEXT, WIDTH))
-        self.blocks = nn.Sequential(Block(), Block())
+        self.blocks = nn.Sequential(Block(fp32_attention), Block(fp32_attention))
         self.norm = nn.LayerNorm(WIDTH)
         self.head = nn.Linear(WIDTH, BYTE_VALUES)
 
@@ -64,13 +73,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--precision", choices=PRECISIONS, default="bf16")
     parser.add_argument("--steps", type=int, default=40)
+    parser.add_argument("--fp32-attention", action="store_true", help="turn autocast off there")
     options = parser.parse_args()
 
     torch.manual_seed(0)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     dtype = PRECISIONS[options.precision]
     text = load_text().to(device)
-    model = CharModel().to(device)
+    model = CharModel(options.fp32_attention).to(device)
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
     scaler = torch.amp.GradScaler(device, enabled=dtype == torch.float16)
 
@@ -84,7 +94,7 @@ def main() -> None:
         scaler.scale(loss).backward()
         scaler.step(optimizer)
         scaler.update()
-        if step == 1 or step % 20 == 0:
+        if step == 1 or step % 20 == 0 or step == options.steps:
             print(f"step {step:3}  loss {loss.item():.3f}")
 
 
