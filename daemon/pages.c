@@ -5,30 +5,62 @@
 #include "common/base.h"
 #include "common/embed.h"
 
-EMBED_FILE(index_html, "web/index.html");
-EMBED_FILE(style_css, "web/style.css");
-EMBED_FILE(icon_svg, "web/icon.svg");
-EMBED_FILE(app_js, "web/app.js");
-EMBED_FILE(api_js, "web/api.js");
-EMBED_FILE(format_js, "web/format.js");
-EMBED_FILE(widgets_js, "web/widgets.js");
-EMBED_FILE(run_js, "web/run.js");
-EMBED_FILE(runs_js, "web/runs.js");
-
 #define HTML "text/html; charset=utf-8"
+#define CSS "text/css; charset=utf-8"
 #define SCRIPT "text/javascript; charset=utf-8"
+#define SVG "image/svg+xml"
 
+/* Each is served at its path below web/. */
+#define WEB_FILES(X)                                                                               \
+    X(icon_svg, SVG, "icon.svg")                                                                   \
+    X(data_css, CSS, "style/data.css")                                                             \
+    X(layout_css, CSS, "style/layout.css")                                                         \
+    X(theme_css, CSS, "style/theme.css")                                                           \
+    X(app_js, SCRIPT, "app.js")                                                                    \
+    X(lib_address, SCRIPT, "lib/address.js")                                                       \
+    X(lib_api, SCRIPT, "lib/api.js")                                                               \
+    X(lib_csv, SCRIPT, "lib/csv.js")                                                               \
+    X(lib_dom, SCRIPT, "lib/dom.js")                                                               \
+    X(lib_format, SCRIPT, "lib/format.js")                                                         \
+    X(widgets_chart, SCRIPT, "widgets/chart.js")                                                   \
+    X(widgets_chart_config, SCRIPT, "widgets/chart_config.js")                                     \
+    X(widgets_columns, SCRIPT, "widgets/columns.js")                                               \
+    X(widgets_controls, SCRIPT, "widgets/controls.js")                                             \
+    X(widgets_filters, SCRIPT, "widgets/filters.js")                                               \
+    X(widgets_layout, SCRIPT, "widgets/layout.js")                                                 \
+    X(widgets_names, SCRIPT, "widgets/names.js")                                                   \
+    X(widgets_shares, SCRIPT, "widgets/shares.js")                                                 \
+    X(widgets_table, SCRIPT, "widgets/table.js")                                                   \
+    X(pages_compare, SCRIPT, "pages/compare.js")                                                   \
+    X(pages_compare_ops, SCRIPT, "pages/compare_ops.js")                                           \
+    X(pages_error, SCRIPT, "pages/error.js")                                                       \
+    X(pages_history, SCRIPT, "pages/history.js")                                                   \
+    X(pages_matrix, SCRIPT, "pages/matrix.js")                                                     \
+    X(pages_op, SCRIPT, "pages/op.js")                                                             \
+    X(pages_run, SCRIPT, "pages/run.js")                                                           \
+    X(pages_run_gpu, SCRIPT, "pages/run_gpu.js")                                                   \
+    X(pages_run_ops, SCRIPT, "pages/run_ops.js")                                                   \
+    X(pages_runs, SCRIPT, "pages/runs.js")                                                         \
+    X(pages_trend, SCRIPT, "pages/trend.js")
+
+#define EMBED_WEB_FILE(name, type, path) EMBED_FILE(name, "web/" path);
+#define WEB_FILE_PAGE(name, type, path) {"/" path, type, name},
+
+WEB_FILES(EMBED_WEB_FILE)
+EMBED_FILE(index_html, "web/index.html");
+/* The distribution's file, whole: it starts with its licence notice. */
+EMBED_FILE(chart_js, CHARTJS);
+
+/* web/app.js chooses the view for each path that has index.html. */
 static const struct page pages[] = {
     {"/", HTML, index_html},
     {"/runs/?*", HTML, index_html},
-    {"/style.css", "text/css; charset=utf-8", style_css},
-    {"/icon.svg", "image/svg+xml", icon_svg},
-    {"/app.js", SCRIPT, app_js},
-    {"/api.js", SCRIPT, api_js},
-    {"/format.js", SCRIPT, format_js},
-    {"/widgets.js", SCRIPT, widgets_js},
-    {"/run.js", SCRIPT, run_js},
-    {"/runs.js", SCRIPT, runs_js},
+    {"/trend", HTML, index_html},
+    {"/op", HTML, index_html},
+    {"/compare", HTML, index_html},
+    {"/matrix", HTML, index_html},
+    {"/chart.min.js", SCRIPT, chart_js},
+    WEB_FILES(WEB_FILE_PAGE) /* and a comma after each */
 };
 
 const struct page *page_at(const char *path) {

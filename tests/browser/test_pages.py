@@ -1,87 +1,272 @@
-"""The pages, in a real browser, against a real daemon."""
+"""The five pages, in a real browser, on a daemon that the demo has filled with real runs."""
 
-import shutil
-import subprocess
-import sys
+import json
+import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from reading import (
+    PHONE,
+    change,
+    chart,
+    click_point,
+    column,
+    download,
+    field,
+    heading,
+    link,
+    parse_csv,
+    percent,
+    query,
+    rows,
+    scrolls_sideways,
+    settled,
+    table,
+    visit,
+)
 
-from support import DRIVE_RECORDER
+from support import BUILD, ROOT, Ampprof
 
-expect.set_options(timeout=60_000)
+MODEL = "ampprof-demo"
+V1, V2, V3 = (f"{MODEL}@v{number}" for number in (1, 2, 3))
+VIEWS = {
+    "/": "Runs",
+    f"/trend?model={MODEL}": "History",
+    f"/runs/{V3}": "Ops",
+    f"/compare?a={V2}&b={V3}": "Ops",
+    f"/matrix?model={MODEL}": "Ops",
+    f"/op?model={MODEL}&op=aten::mm": "History",
+}
 
 
 @pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if not chromium or chromium.startswith("/snap/"):
-        chromium = None
-        install = [sys.executable, "-m", "playwright", "install", "--with-deps", "chromium"]
-        subprocess.run(install, check=True)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+def demo(tmp_path_factory, python):
+    with Ampprof(BUILD, tmp_path_factory.mktemp("demo"), python) as amp:
+        amp.output = amp.bare(ROOT / "scripts/demo", BUILD, python, env={"BROWSER": "true"}).stdout
+        amp.url = amp.daemon()["url"]
+        amp.ids = {run["version"]: run["id"] for run in amp.runs()}
+        yield amp
 
 
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.errors = []
-        page.on("pageerror", lambda error: page.errors.append(str(error)))
-        page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
-        yield page
+def coverages(demo, *options):
+    points = demo.json("trend", "--model", MODEL, *options)["points"]
+    return [point["coverage"]["low_precision"] for point in points]
 
 
-def cells(page, table):
-    rows = page.get_by_role("table", name=table).locator("tbody tr")
-    return rows.evaluate_all("rows => rows.map(row => [...row.cells].map(c => c.textContent))")
+def test_the_demo_ends_on_the_comparison_that_shows_its_regression(demo, page):
+    fp32, mixed, regressed = coverages(demo)
+    assert fp32 == 0 and mixed > 0.9 and 0.4 < regressed < 0.7
+    visit(page, demo.output.splitlines()[-1])
+    assert heading(page) == "v2 → v3"
+    expect(table(page, "Around the model").locator("mark")).to_have_text(["--fp32-attention"])
 
 
-def test_from_the_list_to_a_runs_ops(amp, page):
-    page.goto(amp.daemon()["url"])
-    expect(page.get_by_text("No runs yet")).to_be_visible()
+def test_by_mouse_from_the_list_through_the_trend_and_a_comparison_to_an_op(demo, page):
+    visit(page, demo.url)
+    listed = demo.json("runs")["runs"]
+    assert column(page, "Runs", "Coverage") == [percent(c) for c in reversed(coverages(demo))]
+    assert column(page, "Runs", "Change") == [
+        f"{change(listed[0]['previous']['delta'])} from v2",
+        f"{change(listed[1]['previous']['delta'])} from v1",
+        "\N{EN DASH}",
+    ]
 
-    job = amp.job("train.py", "transformer-dropout", "bf16")
-    summary = amp("run", "--model", "net", "--name", "first", "--", *job).stderr.splitlines()
-    amp("run", "--model", "empty", "--", "true")
-    document = amp.show(amp.runs()[1]["id"])
-    share = f"{100 * document['coverage']['low_precision']:.1f}%"
-    page.reload()
-    expect(page.get_by_role("link", name="first")).to_be_visible()
-    empty, trained = cells(page, "Runs")
-    assert (empty[1], empty[4], empty[8]) == ("empty", "finished, incomplete", "not known")
-    assert trained[4:8] == ["finished", "3", share, "FLOPs"]
+    link(table(page, "Models"), MODEL).click()
+    assert heading(page) == MODEL
+    assert chart(page, "chart.data.datasets[0].data") == coverages(demo)
+    assert chart(page, "chart.data.datasets[0].pointStyle") == ["circle", "circle", "triangle"]
 
-    page.get_by_role("link", name="first").press("Enter")
-    expect(page.get_by_text(f"{share} of FLOPs ran in low precision")).to_be_visible()
-    assert summary[-1] == f"ampprof: {page.url}"
-    assert [row[:6] for row in cells(page, "Ops")] == [
+    click_point(page, 2)
+    assert query(page) == {"a": demo.ids["v2"], "b": demo.ids["v3"]}
+    diff = demo.json("diff", V2, V3)
+    expect(page.get_by_role("heading", name=diff["verdict"])).to_be_visible()
+    widened = [op for op in diff["ops"] if op["change"] == "widened" and op["contribution"]]
+    assert len(widened) > 2
+    assert [(row["Op"], row["Contribution"]) for row in rows(page, "Ops")][: len(widened)] == [
+        (op["op"], change(op["contribution"])) for op in widened
+    ]
+
+    worst = widened[0]["op"]
+    link(page, worst).click()
+    assert heading(page) == worst
+    history = coverages(demo, "--op", worst)
+    assert chart(page, "chart.data.datasets[0].data") == history
+    assert column(page, "History", "Coverage") == [percent(c) for c in reversed(history)]
+    expect(page.get_by_text("It first changed dtype in v2, from fp32 to")).to_be_visible()
+    calls = sum(op["calls"] for op in demo.show(V3)["ops"] if op["op"] == worst)
+    assert float(rows(page, "History")[0]["Calls/step"]) == calls / demo.show(V3)["run"]["steps"]
+
+
+def tab_to(page, target):
+    expect(target).to_be_visible()
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if target.evaluate("node => node === document.activeElement"):
+            return
+    pytest.fail(f"the Tab key does not reach {target}")
+
+
+def test_the_same_walk_by_keyboard(demo, page):
+    visit(page, demo.url)
+    tab_to(page, link(table(page, "Models"), MODEL))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name=MODEL)).to_be_focused()
+
+    slider = page.get_by_role("slider", name="Share of FLOPs in low precision")
+    tab_to(page, slider)
+    _, mixed, regressed = coverages(demo)
+    page.keyboard.press("ArrowLeft")
+    assert f"{percent(mixed)} of FLOPs" in slider.get_attribute("aria-valuetext")
+    assert chart(page, "chart.tooltip.title") == ["v2: bf16 autocast"]
+    page.keyboard.press("End")
+    drop = f"Down {100 * (mixed - regressed):.1f} points from v2"
+    assert drop in slider.get_attribute("aria-valuetext")
+    page.keyboard.press("Enter")
+    assert heading(page) == "v2 → v3"
+
+    tab_to(page, link(page, "aten::mm"))
+    page.keyboard.press("Enter")
+    assert heading(page) == "aten::mm"
+
+
+@pytest.mark.parametrize("basis", ["flops", "bytes", "calls"])
+def test_a_run_agrees_with_the_command_line(demo, page, basis):
+    visit(page, f"{demo.url}/runs/{V2}?ops.all=1")
+    field(page, "Basis").select_option(basis)
+    document = demo.show(V2, "--basis", basis)
+    verdict, share = re.search(
+        r"^(.+): (\S+) of ", demo("show", V2, "--basis", basis).stdout, re.M
+    ).groups()
+    panel = settled(page).locator("#coverage")
+    expect(panel.get_by_role("heading")).to_have_text(verdict.capitalize())
+    expect(panel.locator(".figure strong")).to_have_text(share)
+    titles = ("Op", "Class", "Dtype", "Phase", "Device", "Calls")
+    assert [[row[title] for title in titles] for row in rows(page, "Ops")] == [
         [op["op"], op["class"], op["dtype"], op["phase"], op["device"], f"{op['calls']:,}"]
         for op in document["ops"]
     ]
-    in_terminal = next(line for line in amp("show").stdout.splitlines() if "not seen" in line)
-    page.goto(page.url.replace(document["run"]["id"], "latest"))
-    expect(page.get_by_text(in_terminal)).to_be_visible()
-    assert page.errors == []
+    assert column(page, "Casts", "Calls") == [f"{cast['calls']:,}" for cast in document["casts"]]
+
+    ours, theirs = (
+        [{**row, "share": row["share"] and round(float(row["share"]), 12)} for row in lines]
+        for lines in (
+            download(page, "Ops"),
+            parse_csv(demo("show", V2, "--basis", basis, "--format", "csv").stdout),
+        )
+    )
+    assert ours == theirs
 
 
-def test_markup_in_names_stays_text_and_the_page_fits_a_phone(amp, page):
-    text = "<img src=x onerror=alert(1)>模型"
-    labels = ["--model", text, "--name", text, "--tag", f"k={text}"]
-    amp("run", *labels, "--", DRIVE_RECORDER, text, input="count <b>op</b> 2 1500\n")
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.goto(amp.daemon()["url"])
-    page.get_by_role("link", name=text).click()
-    expect(page.get_by_role("heading", name=text)).to_be_visible()
-    assert cells(page, "Ops") == [
-        ["<b>op</b>", "matmul", "bf16", "forward", "cpu", "2", "3.0 k", "4 B"]
+def test_a_run_can_be_exported_and_compared_with_the_previous_version(demo, page):
+    visit(page, f"{demo.url}/runs/latest")
+    with page.expect_download() as started:
+        link(page, "Export").click()
+    assert json.loads(started.value.path().read_text()) == demo.show(V3)
+    link(page, "Compare").click()
+    assert heading(page) == "v2 → v3"
+    field(page, "Before").select_option(demo.ids["v1"])
+    assert heading(page) == "v1 → v3"
+    link(page, "Swap").click()
+    assert heading(page) == "v3 → v1"
+
+
+def test_the_address_holds_the_state_through_reload_back_and_forward(demo, page):
+    visit(page, f"{demo.url}/runs/{V3}")
+    states = [rows(page, "Ops")]
+    for act in (
+        lambda: field(page, "Search ops").press_sequentially("mm"),
+        lambda: field(page, "Dtype").select_option("fp32"),
+        lambda: link(table(page, "Ops"), "Op").click(),
+        lambda: field(page, "Basis").select_option("calls"),
+    ):
+        act()
+        states.append(rows(page, "Ops"))
+        assert states[-1] != states[-2]
+    assert query(page) == {"q": "mm", "ops.dtype": "fp32", "ops.sort": "op", "basis": "calls"}
+    assert [(row["Op"], row["Dtype"]) for row in states[-1]] == [
+        ("aten::addmm", "fp32"),
+        ("aten::mm", "fp32"),
     ]
-    assert page.locator("main img, main b").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert page.errors == []
+
+    page.reload()
+    for state in reversed(states[1:]):
+        assert rows(page, "Ops") == state
+        page.go_back()
+    assert rows(page, "Ops") == states[0]
+    expect(field(page, "Search ops")).to_have_value("")
+    page.go_forward()
+    assert rows(page, "Ops") == states[1]
+    expect(field(page, "Search ops")).to_have_value("mm")
 
 
-def test_an_unknown_run_says_so(amp, page):
-    page.goto(amp.daemon()["url"] + "/runs/nope")
-    expect(page.get_by_role("alert")).to_contain_text("no run matches 'nope'")
+def test_the_measure_goes_from_page_to_page(demo, page):
+    visit(page, demo.url)
+    field(page, "Measure").select_option("fp32")
+    field(page, "Basis").select_option("bytes")
+    link(table(page, "Models"), MODEL).click()
+    field(page, "Phase").select_option("backward")
+    options = ("--dtype", "fp32", "--basis", "bytes", "--phase", "backward")
+    assert chart(page, "chart.data.datasets[0].data") == coverages(demo, *options)
+    expect(page.get_by_role("heading", name="Share of bytes in fp32")).to_be_visible()
+
+
+def test_picked_runs_open_as_a_comparison_or_a_matrix(demo, page):
+    boxes = table(visit(page, demo.url), "Runs").get_by_role("checkbox")
+    boxes.nth(0).check()
+    boxes.nth(2).check()
+    link(page, "Compare 2 runs").click()
+    assert heading(page) == "v1 → v3"
+    page.go_back()
+    boxes.nth(1).check()
+    link(page, "Compare 3 runs").click()
+    cells = next(list(row.values()) for row in rows(page, "Ops") if row["Op"] == "aten::mm")
+    assert ["narrowed" in cell for cell in cells[1:]] == [False, True, False]
+    assert ["widened" in cell for cell in cells[1:]] == [False, False, True]
+    line = next(line for line in download(page, "Ops") if line["op"] == "aten::mm")
+    assert [float(line[f"v{number} coverage"]) for number in (1, 2, 3)] == pytest.approx(
+        coverages(demo, "--op", "aten::mm")
+    )
+
+
+def test_the_downloads_hold_the_command_lines_numbers(demo, page):
+    for path, name, options in (
+        ("/", "Runs", ()),
+        (f"/trend?model={MODEL}", "History", ()),
+        (f"/op?model={MODEL}&op=aten::mm", "History", ("--op", "aten::mm")),
+    ):
+        lines = download(visit(page, demo.url + path), name)[::-1]
+        assert [line["id"] for line in lines] == [demo.ids[v] for v in ("v1", "v2", "v3")]
+        assert [float(line["coverage"]) for line in lines] == coverages(demo, *options)
+    lines = download(visit(page, f"{demo.url}/compare?a={V2}&b={V3}&change=all"), "Ops")
+    assert [(line["op"], line["change"], float(line["contribution"])) for line in lines] == [
+        (op["op"], op["change"], op["contribution"]) for op in demo.json("diff", V2, V3)["ops"]
+    ]
+
+
+def test_every_view_fits_a_phone(demo, page):
+    page.set_viewport_size(PHONE)
+    for path, name in VIEWS.items():
+        assert rows(visit(page, demo.url + path), name), path
+        assert not scrolls_sideways(page), path
+
+
+def test_a_dtype_has_one_colour_in_labels_and_charts_in_light_and_dark(demo, page):
+    visit(page, f"{demo.url}/trend?model={MODEL}")
+    line_colours, dtype_colours = set(), set()
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        page.wait_for_function(
+            "seen => !seen.includes(Chart.getChart(document.querySelector('canvas'))"
+            ".data.datasets[0].borderColor)",
+            arg=list(line_colours),
+        )
+        line, *bars = chart(
+            page, "chart.data.datasets.map(d => d.borderColor || d.backgroundColor)"
+        )
+        labels = page.locator(".legend .dtype").evaluate_all(
+            "labels => labels.map(label => getComputedStyle(label, '::before').backgroundColor)"
+        )
+        assert labels == [f"rgb{tuple(bytes.fromhex(colour[1:]))}" for colour in bars]
+        line_colours.add(line)
+        dtype_colours.update(labels)
+    assert len(dtype_colours) == 2

@@ -1,0 +1,72 @@
+// Fetches the daemon's documents, and keeps them so that sorting a table asks for nothing.
+
+import { address, measure } from "./address.js";
+
+const PATIENCE_MS = 20000;
+const KEPT_MAX = 8;
+const LIMIT_MAX = "1000";
+
+/** @type {Map<string, any>} */
+const kept = new Map();
+
+/** The daemon's refusal. With no status, it did not answer. */
+export class ApiError extends Error {
+  /**
+   * @param {string} message
+   * @param {number | null} status
+   */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @param {string} url */
+async function ask(url) {
+  const abort = new AbortController();
+  const timer = setTimeout(() => abort.abort(), PATIENCE_MS);
+  try {
+    const response = await fetch(url, { signal: abort.signal });
+    return { status: response.status, body: await response.json() };
+  } catch (error) {
+    throw new ApiError("the daemon does not answer", null);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/**
+ * The page's own basis and dtype go with every question.
+ * @param {string} route below /api/v1, percent-encoded
+ * @param {import("./address.js").Parameters} parameters
+ * @returns {Promise<any>}
+ */
+export async function fetchDocument(route, parameters = {}) {
+  const url = address(`/api/v1${route}`, { ...parameters, ...measure() });
+  if (kept.has(url)) return kept.get(url);
+  const { status, body } = await ask(url);
+  if (status !== 200) throw new ApiError(body.error, status);
+  if (kept.size >= KEPT_MAX) forgetDocuments();
+  kept.set(url, body);
+  return body;
+}
+
+/**
+ * Every page of a list, the newest page first.
+ * @param {string} route
+ * @param {import("./address.js").Parameters} parameters
+ * @returns {Promise<any[]>}
+ */
+export async function fetchAllPages(route, parameters) {
+  const pages = [];
+  let cursor = null;
+  do {
+    pages.push(await fetchDocument(route, { ...parameters, limit: LIMIT_MAX, cursor }));
+    cursor = pages[pages.length - 1].next;
+  } while (cursor);
+  return pages;
+}
+
+export function forgetDocuments() {
+  kept.clear();
+}

@@ -1,0 +1,178 @@
+// The shapes of the daemon's documents, for the type checker. The browser never loads this file.
+
+/** @typedef {"flops" | "bytes" | "calls" | "gpu_time"} Basis */
+/** @typedef {Record<string, number> | null} Shares */
+
+/**
+ * @typedef {object} Coverage
+ * @property {Basis | null} basis
+ * @property {string} [dtype]
+ * @property {number | null} low_precision
+ * @property {Shares} flops
+ * @property {Shares} bytes
+ * @property {Shares} calls
+ * @property {Shares} gpu_time
+ */
+
+/**
+ * @typedef {object} Run
+ * @property {string} id
+ * @property {string} kind
+ * @property {string | null} model
+ * @property {string | null} version
+ * @property {string | null} name
+ * @property {Record<string, string>} tags
+ * @property {string} status
+ * @property {number | null} exit_code
+ * @property {number | null} signal
+ * @property {string} started
+ * @property {string | null} ended
+ * @property {number | null} steps
+ * @property {number} ranks
+ * @property {string | null} framework
+ * @property {string | null} framework_version
+ * @property {string | null} host
+ * @property {string | null} command
+ * @property {string | null} gpu_note
+ * @property {boolean} sampled
+ * @property {boolean} complete
+ * @property {{dtype: string | null, level: string | null}} amp
+ * @property {{commit: string, branch: string | null, dirty: boolean | null} | null} git
+ */
+
+/** @typedef {Pick<Gpu, "tensor_core" | "traced_share" | "estimated">} GpuSummary */
+/** @typedef {{run: Run, coverage: Coverage, gpu?: GpuSummary | null}} RunSummary */
+/** @typedef {{id: string, version: string | null, basis: Basis, delta: number | null}} Previous */
+/** @typedef {RunSummary & {previous: Previous | null}} ListedRun */
+/** @typedef {{runs: ListedRun[], next: string | null, hint: string | null}} RunList */
+/** @typedef {{model: string, runs: number, versions: number, latest: ListedRun}} Model */
+/** @typedef {{models: Model[], next: string | null}} ModelList */
+
+/**
+ * @typedef {object} Op
+ * @property {string} op
+ * @property {string} class
+ * @property {string} dtype
+ * @property {string} phase
+ * @property {string} device
+ * @property {number} calls
+ * @property {number | null} flops
+ * @property {number | null} bytes
+ */
+
+/**
+ * @typedef {object} Kernel
+ * @property {string | null} op
+ * @property {string} class
+ * @property {string} dtype
+ * @property {string} phase
+ * @property {string} kernel
+ * @property {string} family
+ * @property {string} kernel_dtype
+ * @property {"yes" | "no" | "unknown"} tensor_core
+ * @property {number} kernels
+ * @property {number} time_ns
+ */
+
+/**
+ * @typedef {object} Gpu
+ * @property {number} kernels
+ * @property {number} time_ns
+ * @property {number | null} tensor_core
+ * @property {number | null} traced_share
+ * @property {boolean} estimated
+ * @property {number} attributed
+ * @property {number} dropped
+ * @property {number} untimed
+ * @property {Kernel[]} rows
+ */
+
+/** @typedef {{from: string, to: string, calls: number, bytes: number | null}} Cast */
+/** @typedef {{rank: number, host: string | null, coverage: Coverage}} Rank */
+
+/**
+ * @typedef {object} RunDocument
+ * @property {Run} run
+ * @property {Coverage} coverage
+ * @property {Op[]} ops
+ * @property {Cast[]} casts
+ * @property {Rank[]} by_rank
+ * @property {Gpu | null} gpu
+ * @property {{kind: string, detail: string}[]} blind_spots
+ */
+
+/**
+ * @typedef {object} OpSide an op in one of the runs that are compared
+ * @property {Shares} dtypes
+ * @property {number | null} coverage
+ * @property {number | null} share
+ * @property {number | null} calls
+ * @property {number | null} work
+ */
+
+/**
+ * @typedef {object} ComparedOp
+ * @property {string} op
+ * @property {string} class
+ * @property {string} change
+ * @property {number | null} contribution
+ * @property {string[]} phases
+ * @property {OpSide | null} a
+ * @property {OpSide | null} b
+ */
+
+/**
+ * @typedef {object} Comparison
+ * @property {RunSummary} a
+ * @property {RunSummary} b
+ * @property {Basis | null} basis
+ * @property {"per_step" | "share"} unit
+ * @property {number | null} delta
+ * @property {string} verdict
+ * @property {{kind: string, detail: string}[]} warnings
+ * @property {{name: string, a: string | null, b: string | null}[]} environment
+ * @property {{a: GpuSummary, b: GpuSummary, tensor_core_delta: number | null} | null} gpu
+ * @property {ComparedOp[]} ops
+ */
+
+/**
+ * @typedef {object} MatrixOp
+ * @property {string} op
+ * @property {string} class
+ * @property {boolean} changed
+ * @property {(string | null)[]} changes
+ * @property {(OpSide | null)[]} cells
+ */
+
+/**
+ * @typedef {object} Matrix
+ * @property {Basis | null} basis
+ * @property {(RunSummary & {delta: number | null})[]} runs
+ * @property {MatrixOp[]} ops
+ */
+
+/** @typedef {{op: string, from: string[], to: string[], previous: string}} DtypeChange */
+
+/**
+ * @typedef {object} PointFacts
+ * @property {number | null} delta
+ * @property {{from: string, to: string} | null} upgrade
+ * @property {number} changed_ops
+ * @property {DtypeChange[]} changes
+ * @property {string[]} [dtypes] in the trend of one op
+ * @property {Op[]} [ops] likewise
+ */
+
+/** @typedef {RunSummary & PointFacts} Point */
+
+/**
+ * @typedef {object} Trend
+ * @property {string} model
+ * @property {string | null} op
+ * @property {Basis | null} basis
+ * @property {Point[]} points
+ * @property {(DtypeChange & {run: string, version: string | null}) | null} first_change
+ * @property {string | null} next
+ */
+
+export {};

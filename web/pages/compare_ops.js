@@ -1,0 +1,134 @@
+// The ops of a comparison, ranked by their part in the change.
+
+import { parameter } from "../lib/address.js";
+import { element, muted, spoken } from "../lib/dom.js";
+import { BASIS_NAMES, capitalized, count, direction, percent, work } from "../lib/format.js";
+import { choice, input, matchesSearch, toolbar } from "../widgets/controls.js";
+import { opLink } from "../widgets/names.js";
+import { changeLabel, deltaMeter, shareBar, sharesText } from "../widgets/shares.js";
+import { tablePanel } from "../widgets/table.js";
+
+/** @typedef {import("../lib/documents.js").Comparison} Comparison */
+/** @typedef {import("../lib/documents.js").ComparedOp} ComparedOp */
+/** @typedef {import("../widgets/table.js").Column<ComparedOp>} Column */
+
+const CHANGES = ["widened", "narrowed", "switched", "added", "removed", "same"];
+
+/**
+ * Such ops follow the dtype of others, so they are left out until the reader asks for them.
+ * @param {string} kind an op's class
+ */
+export function onlyMovesData(kind) {
+  return kind === "view" || kind === "memory";
+}
+
+export function noOpsAdvice() {
+  return ["q", "change"].some(parameter)
+    ? "No op matches. Choose “all ops”, or clear the search."
+    : "No op that computes has changed. Choose “all ops” to see them anyway.";
+}
+
+/**
+ * By default, the ops that changed or that moved the total.
+ * @param {ComparedOp} op
+ */
+function isWanted({ op, change, contribution, class: kind }) {
+  const wanted = parameter("change");
+  if (!matchesSearch("q", op, kind)) return false;
+  if (wanted) return wanted === "all" || wanted === change;
+  return (change !== "same" && !onlyMovesData(kind)) || direction(contribution) !== 0;
+}
+
+/**
+ * @param {"a" | "b"} side
+ * @param {string} title
+ * @returns {Column[]}
+ */
+function sideColumns(side, title) {
+  /** @param {"coverage" | "share" | "calls" | "work"} member */
+  const numberColumn = (member) => ({
+    name: `${side}_${member}`,
+    value: (/** @type {ComparedOp} */ { [side]: seen }) => seen && seen[member],
+  });
+  return [
+    {
+      name: `${side}_dtypes`, title,
+      value: ({ [side]: seen }) => seen && sharesText(seen.dtypes),
+      cell: ({ [side]: seen }) => (seen ? shareBar(seen.dtypes) : muted("did not run")),
+    },
+    numberColumn("coverage"), numberColumn("share"), numberColumn("calls"), numberColumn("work"),
+  ];
+}
+
+/**
+ * An amount in both runs, written once if it is the same.
+ * @param {"calls" | "work"} member
+ * @param {string} title
+ * @param {(amount: number | null) => string} print
+ * @returns {Column}
+ */
+function amountColumn(member, title, print) {
+  return {
+    title, style: "number wide-only",
+    cell: ({ a, b }) => {
+      const [before, after] = [a, b].map((seen) => print(seen && seen[member]));
+      const arrow = element("span", { "aria-hidden": "true" }, " → ");
+      return before === after ? after : [muted(before, arrow, spoken(" to ")), after];
+    },
+  };
+}
+
+/**
+ * @param {Comparison} comparison
+ * @returns {Column[]}
+ */
+function amountColumns({ basis, unit }) {
+  const perStep = unit === "per_step";
+  /** @param {string} name */
+  const title = (name) => (perStep ? `${capitalized(name)}/step` : `Share of ${name}`);
+  const calls = amountColumn("calls", title("calls"), perStep ? count : percent);
+  if (!basis || basis === "calls") return [calls];
+  const print = perStep ? (/** @type {number | null} */ amount) => work(amount, basis) : percent;
+  return [calls, amountColumn("work", title(BASIS_NAMES[basis]), print)];
+}
+
+/** @param {Comparison} comparison */
+export function comparedOpTable(comparison) {
+  const { a, b, ops, unit } = comparison;
+  const rows = ops.filter(isWanted);
+  const largest = ops.reduce((most, op) => Math.max(most, Math.abs(op.contribution || 0)), 0);
+  const titles = Object.fromEntries(CHANGES.map((change) =>
+    [change, `${change} (${ops.filter((op) => op.change === change).length})`]));
+  return tablePanel({
+    name: "ops",
+    title: "Ops",
+    note: `${count(rows.length)} of ${count(ops.length)}. Contributions add up to the change.`,
+    controls: toolbar(
+      ["q", "change"],
+      input("q", "Search ops", "search", "Search ops and classes"),
+      choice("change", "Show", "what changed", ["all", ...CHANGES], { ...titles, all: "all ops" })
+    ),
+    empty: noOpsAdvice(),
+    rows,
+    shown: 25,
+    key: ({ op }) => op,
+    columns: [
+      { name: "op", title: "Op", cell: (op) => opLink(op.op, (op.b ? b : a).run.model) },
+      { name: "class" },
+      {
+        name: "contribution", title: "Contribution", style: "number",
+        cell: ({ contribution }) => deltaMeter(contribution, largest),
+      },
+      {
+        name: "change", title: "Change",
+        cell: ({ change, phases }) =>
+          element("span", { title: phases.join(", ") }, changeLabel(change)),
+      },
+      { name: "phases", value: ({ phases }) => phases.join(" ") },
+      ...sideColumns("a", "Before"),
+      ...sideColumns("b", "After"),
+      ...amountColumns(comparison),
+      { name: "unit", value: () => unit },
+    ],
+  });
+}

@@ -1,0 +1,172 @@
+// One run: its verdict, what it was, and its ops, kernels, casts and ranks.
+
+import { here, pageAddress } from "../lib/address.js";
+import { fetchDocument } from "../lib/api.js";
+import { code, element, muted } from "../lib/dom.js";
+import { BASIS_NAMES, count, joined, localTime, percent, scaled } from "../lib/format.js";
+import { changeLink } from "../widgets/columns.js";
+import { buttonLink, factList, figure, panel, row, warning } from "../widgets/layout.js";
+import { frameworkName, fullName, marks, shortId, trail } from "../widgets/names.js";
+import { dtypeLabel, ofMeasure, shareBar, sharesOf, sharesText } from "../widgets/shares.js";
+import { tablePanel } from "../widgets/table.js";
+import { gpuPanels, kernelTable } from "./run_gpu.js";
+import { opTable } from "./run_ops.js";
+
+/** @typedef {import("../lib/documents.js").RunDocument} RunDocument */
+/** @typedef {import("../lib/documents.js").Basis} Basis */
+
+// As in the command line's summary.
+const WORKING_SHARE = 0.9;
+
+/** @param {RunDocument} report */
+function verdict({ run, coverage: { dtype, low_precision: share } }) {
+  if (share === null) return "Coverage is not known";
+  if (dtype) return `Coverage of ${dtype}`;
+  const partly = share > 0 ? "Mixed precision is partial" : "No mixed precision";
+  const words = share >= WORKING_SHARE ? "Mixed precision is working" : partly;
+  return run.complete ? words : `${words} in what was seen`;
+}
+
+/** @param {RunDocument} report */
+function headline({ run, coverage: { basis, low_precision: share } }) {
+  if (share !== null) return figure(percent(share), ofMeasure(basis));
+  const advice = run.status === "running" ? " yet. This page will update itself." : ".";
+  return element("p", { class: "empty" }, basis
+    ? `Its ${BASIS_NAMES[basis]} could not be measured. Choose another basis.`
+    : `No floating-point work was counted${advice}`);
+}
+
+/**
+ * @param {RunDocument} report
+ * @param {import("../lib/documents.js").Previous | null} previous
+ */
+function coveragePanel(report, previous) {
+  const { coverage } = report;
+  const all = /** @type {Basis[]} */ (Object.keys(BASIS_NAMES));
+  const bases = all.filter((basis) => coverage[basis]).flatMap((basis) => [
+    element("a", { href: here({ basis }), "aria-current": basis === coverage.basis && "true" },
+      `By ${BASIS_NAMES[basis]}`),
+    shareBar(coverage[basis]),
+  ]);
+  const change = changeLink({ ...report, previous });
+  return panel({ name: "coverage", title: verdict(report), action: change },
+    headline(report), element("div", { class: "bases" }, bases));
+}
+
+/** @param {import("../lib/documents.js").Run} run */
+function statusText({ status, signal, exit_code: exitCode }) {
+  if (signal) return `${status} by signal ${signal}`;
+  return exitCode ? `${status} with status ${exitCode}` : status;
+}
+
+/** @param {RunDocument} report */
+function factPanel({ run, gpu }) {
+  const { git, amp } = run;
+  const tags = Object.entries(run.tags).map((tag) => tag.join("=")).map((tag) =>
+    element("a", { class: "tag", href: pageAddress("/", { tag }) }, tag));
+  return panel({ name: "facts", title: "About this run" }, factList([
+    ["Status", statusText(run)],
+    ["Started", joined([localTime(run.started), run.host], " on ")],
+    ["Framework", frameworkName(run)],
+    ["Autocast", run.framework && (joined([amp.dtype, amp.level], ", level ") || "none")],
+    ["Steps", run.kind === "static" ? "one pass, not run" : run.steps !== null && count(run.steps)],
+    ["Ranks", run.ranks > 1 && count(run.ranks)],
+    ["Git", git && [code(git.commit.slice(0, 12)), git.branch && ` on ${git.branch}`,
+      Boolean(git.dirty) && ", with uncommitted changes"]],
+    ["Tags", tags.length > 0 && tags],
+    ["Command", run.command && code(run.command)],
+    ["GPU", !gpu && run.gpu_note],
+    ["Id", code(run.id)],
+  ]));
+}
+
+/** @param {RunDocument} report */
+function castTable({ casts }) {
+  return casts.length > 0 && tablePanel({
+    name: "casts",
+    title: "Casts",
+    rows: casts,
+    key: (cast) => `${cast.from} ${cast.to}`,
+    columns: [
+      { name: "from", title: "From", cell: (cast) => dtypeLabel(cast.from) },
+      { name: "to", title: "To", cell: (cast) => dtypeLabel(cast.to) },
+      { name: "calls", title: "Calls", style: "number", cell: (cast) => count(cast.calls) },
+      { name: "bytes", title: "Bytes", style: "number", cell: (cast) => scaled(cast.bytes, "B") },
+    ],
+  });
+}
+
+/** @param {RunDocument} report */
+function rankTable({ by_rank: ranks }) {
+  return ranks.length > 1 && tablePanel({
+    name: "ranks",
+    title: "Ranks",
+    rows: ranks,
+    shown: 16,
+    key: ({ rank }) => `${rank}`,
+    columns: [
+      { name: "rank", title: "Rank" },
+      { name: "host", title: "Host", style: "wide-only" },
+      {
+        name: "coverage", title: "Coverage", style: "number",
+        value: ({ coverage }) => coverage.low_precision,
+        cell: ({ coverage }) => percent(coverage.low_precision),
+      },
+      { name: "basis", value: ({ coverage }) => coverage.basis },
+      {
+        name: "dtypes", title: "Dtypes",
+        value: ({ coverage }) => sharesText(sharesOf(coverage)),
+        cell: ({ coverage }) => shareBar(sharesOf(coverage)),
+      },
+    ],
+  });
+}
+
+/**
+ * The list of runs knows which one the previous version is.
+ * @param {import("../lib/documents.js").Run} run
+ */
+async function previousVersion({ model, id }) {
+  /** @type {import("../lib/documents.js").RunList} */
+  const { runs } = await fetchDocument("/runs", { model, q: id });
+  const listed = runs.find(({ run }) => run.id === id);
+  return listed ? listed.previous : null;
+}
+
+/**
+ * @param {import("../lib/documents.js").Run} run
+ * @param {import("../lib/documents.js").Previous | null} previous
+ */
+function actions(run, previous) {
+  const href = `/api/v1/runs/${encodeURIComponent(run.id)}`;
+  return [
+    buttonLink(pageAddress("/compare", { a: previous && previous.id, b: run.id }), "Compare"),
+    element("a", { class: "button", href, download: `ampprof-${shortId(run)}.json` }, "Export"),
+  ];
+}
+
+/**
+ * @param {string} selector percent-encoded
+ * @returns {Promise<import("../widgets/layout.js").Page>}
+ */
+export async function runPage(selector) {
+  /** @type {RunDocument} */
+  const report = await fetchDocument(`/runs/${selector}`);
+  const { run } = report;
+  const previous = await previousVersion(run);
+  return {
+    title: fullName(run),
+    aside: [run.name && muted(run.name), ...marks(report)],
+    trail: trail(run.model),
+    actions: actions(run, previous),
+    live: run.status === "running",
+    content: [
+      row("summary", coveragePanel(report, previous), factPanel(report)),
+      ...report.blind_spots.map(({ detail }) => warning("Not seen", detail)),
+      ...gpuPanels(report),
+      opTable(report),
+      kernelTable(report),
+      row("details", castTable(report), rankTable(report)),
+    ],
+  };
+}

@@ -1,0 +1,155 @@
+// What a run's GPU did: the Tensor Core share, the ops that missed them, and every kernel.
+
+import { here } from "../lib/address.js";
+import { element, muted } from "../lib/dom.js";
+import { count, counted, duration, joined, percent } from "../lib/format.js";
+import { choice, input, matchesChoice, matchesSearch, toolbar } from "../widgets/controls.js";
+import { figure, link, panel, warning } from "../widgets/layout.js";
+import { opLink } from "../widgets/names.js";
+import { dtypeLabel, meter } from "../widgets/shares.js";
+import { tablePanel } from "../widgets/table.js";
+
+/** @typedef {import("../lib/documents.js").RunDocument} RunDocument */
+/** @typedef {import("../lib/documents.js").Gpu} Gpu */
+/** @typedef {import("../lib/documents.js").Kernel} Kernel */
+
+/** The classes that have FLOPs, and that Tensor Cores are for. */
+export const HEAVY_CLASSES = ["matmul", "conv", "attention"];
+
+/** @param {{op: string | null, dtype: string, phase: string}} row */
+export function launchKey({ op, dtype, phase }) {
+  return JSON.stringify([op, dtype, phase]);
+}
+
+/** @param {Kernel[]} kernels */
+export function timeOf(kernels) {
+  return kernels.reduce((sum, kernel) => sum + kernel.time_ns, 0);
+}
+
+/** @param {Kernel[]} kernels */
+export function byLaunchingOp(kernels) {
+  /** @type {Map<string, Kernel[]>} */
+  const groups = new Map();
+  for (const kernel of kernels) {
+    const group = groups.get(launchKey(kernel)) || [];
+    group.push(kernel);
+    groups.set(launchKey(kernel), group);
+  }
+  return groups;
+}
+
+/** @param {Gpu} gpu */
+function figures(gpu) {
+  const gaps = joined([
+    gpu.kernels > gpu.attributed && `${count(gpu.kernels - gpu.attributed)} outside any op`,
+    gpu.dropped > 0 && `${count(gpu.dropped)} more dropped`,
+    gpu.untimed > 0 && `${count(gpu.untimed)} not timed`,
+  ], ", ");
+  const note = gpu.estimated && "Estimated: scaled up from the windows that were traced";
+  return panel({ name: "gpu", title: "GPU", note }, element(
+    "div",
+    { class: "figures" },
+    figure(percent(gpu.tensor_core), "of kernel time on Tensor Cores, without communication"),
+    figure(duration(gpu.time_ns), joined([`in ${counted(gpu.kernels, "kernel")}`, gaps], "; ")),
+    figure(percent(gpu.traced_share), "of the run was traced")
+  ));
+}
+
+/**
+ * @param {Gpu} gpu
+ * @param {string | null} model
+ */
+function missedTable(gpu, model) {
+  const missed = gpu.rows.filter((kernel) =>
+    kernel.op !== null && HEAVY_CLASSES.includes(kernel.class) && kernel.tensor_core === "no");
+  const rows = [...byLaunchingOp(missed).values()]
+    .map((kernels) => ({ ...kernels[0], time_ns: timeOf(kernels) }))
+    .sort((a, b) => b.time_ns - a.time_ns);
+  /** @param {Kernel} row */
+  const itsKernels = ({ op }) => `${here({ "kernels.op": op, "kernels.tc": "no" })}#kernels`;
+  return rows.length > 0 && tablePanel({
+    name: "missed",
+    title: "Missed the Tensor Cores",
+    note: "Matmul, conv and attention ops, by their time in other kernels",
+    rows,
+    shown: 5,
+    key: launchKey,
+    columns: [
+      { name: "op", title: "Op", cell: ({ op }) => opLink(op, model) },
+      { name: "dtype", title: "Dtype", cell: ({ dtype }) => dtypeLabel(dtype) },
+      { name: "phase", title: "Phase" },
+      { name: "kernel", title: "Costliest kernel", style: "fill wide-only", cell: kernelName },
+      {
+        name: "time_ns", title: "Time", style: "number",
+        cell: (row) => link(itsKernels(row), duration(row.time_ns)),
+      },
+      shareColumn(gpu),
+    ],
+  });
+}
+
+/**
+ * Names run to thousands of characters, so one takes a line until it is opened.
+ * @param {Kernel} row
+ */
+function kernelName({ kernel }) {
+  return element("code", { class: "clipped", tabindex: "0" }, kernel);
+}
+
+/**
+ * @param {Gpu} gpu
+ * @returns {import("../widgets/table.js").Column<Kernel>}
+ */
+function shareColumn(gpu) {
+  /** @param {Kernel} row */
+  const value = (row) => (gpu.time_ns ? row.time_ns / gpu.time_ns : null);
+  return {
+    name: "share", title: "Share of all", style: "number", value,
+    cell: (row) => meter(value(row), row.kernel_dtype),
+  };
+}
+
+/** @param {RunDocument} report */
+export function gpuPanels({ run, gpu }) {
+  if (!gpu) return [];
+  return [figures(gpu), run.gpu_note && warning("GPU", run.gpu_note), missedTable(gpu, run.model)];
+}
+
+/** @param {RunDocument} report */
+export function kernelTable({ run, gpu }) {
+  if (!gpu) return null;
+  const ops = [...new Set(gpu.rows.map(({ op }) => op || ""))].sort();
+  return tablePanel({
+    name: "kernels",
+    title: "Kernels",
+    note: "Under the op that launched them",
+    controls: toolbar(
+      ["kernels.q", "kernels.op", "kernels.tc"],
+      input("kernels.q", "Search kernels", "search", "Search kernels, families, dtypes"),
+      choice("kernels.op", "Op", "any", ops),
+      choice("kernels.tc", "Tensor Cores", "any", ["yes", "no", "unknown"])
+    ),
+    empty: "No kernel matches. Clear the filters to see them all.",
+    rows: gpu.rows.filter((row) =>
+      matchesSearch("kernels.q", row.kernel, row.family, row.kernel_dtype) &&
+      matchesChoice("kernels.op", row.op || "") && matchesChoice("kernels.tc", row.tensor_core)),
+    shown: 25,
+    key: (row) => launchKey(row) + row.kernel,
+    columns: [
+      { name: "op", title: "Op", cell: ({ op }) => opLink(op, run.model) },
+      { name: "class" },
+      { name: "dtype" },
+      { name: "phase", title: "Phase", style: "wide-only" },
+      { name: "kernel", title: "Kernel", style: "fill", cell: kernelName },
+      { name: "family" },
+      { name: "kernel_dtype", title: "Ran in", cell: (row) => dtypeLabel(row.kernel_dtype) },
+      {
+        name: "tensor_core", title: "Tensor Cores",
+        cell: ({ tensor_core: use }) => (use === "yes" ? use : muted(use)),
+      },
+      { name: "kernels", title: "Count", style: "number", cell: (row) => count(row.kernels) },
+      { name: "time_ns", title: "Time", style: "number", cell: (row) => duration(row.time_ns) },
+      shareColumn(gpu),
+    ],
+  });
+}

@@ -1,0 +1,105 @@
+// How runs, models and ops are named and linked, and the marks that qualify a run's numbers.
+
+import { pageAddress, runAddress } from "../lib/address.js";
+import { element, muted } from "../lib/dom.js";
+import { joined } from "../lib/format.js";
+import { link } from "./layout.js";
+
+/** @typedef {import("../lib/documents.js").Run} Run */
+/** @typedef {import("../lib/documents.js").RunSummary} RunSummary */
+
+/** @type {Record<string, string>} */
+const MARKS = {
+  running: "It is still running, so its numbers will change.",
+  failed: "The job ended with an error.",
+  killed: "The job was ended by a signal.",
+  lost: "Nobody saw how the job ended.",
+  static: "Read from a saved program: the counts are those of one pass.",
+  trace: "Imported from a profiler trace.",
+  incomplete: "Some of its work was not seen.",
+  estimated: "Part of the run was measured, and the figures are scaled up from it.",
+};
+
+/** @param {{id: string}} run */
+export function shortId(run) {
+  return run.id.slice(0, 8);
+}
+
+/** @param {Run} run */
+export function versionName(run) {
+  return run.version || run.name || shortId(run);
+}
+
+/** @param {Run} run */
+export function fullName(run) {
+  return joined([run.model || shortId(run), run.version], " @ ");
+}
+
+/**
+ * Two runs, each by the broadest name that tells them apart.
+ * @param {Run} a
+ * @param {Run} b
+ */
+export function pairName(a, b) {
+  if (a.model !== b.model) return `${fullName(a)} → ${fullName(b)}`;
+  if (versionName(a) !== versionName(b)) return `${versionName(a)} → ${versionName(b)}`;
+  return [a, b].map((run) => (a.name !== b.name && run.name) || shortId(run)).join(" → ");
+}
+
+/** @param {Run} run */
+export function frameworkName(run) {
+  return joined([run.framework, run.framework_version]);
+}
+
+/**
+ * None for an ordinary finished run.
+ * @param {RunSummary} summary
+ */
+export function markNames({ run, gpu }) {
+  const estimated = run.sampled || (gpu && gpu.estimated);
+  const names = [run.status, run.kind, !run.complete && "incomplete", estimated && "estimated"];
+  return Object.keys(MARKS).filter((name) => names.includes(name));
+}
+
+/** @param {RunSummary} summary */
+export function marks(summary) {
+  return markNames(summary).flatMap((name) =>
+    [" ", element("span", { class: `badge ${name}`, title: MARKS[name] }, name)]);
+}
+
+/** @param {RunSummary[]} summaries */
+export function anyRunning(summaries) {
+  return summaries.some(({ run }) => run.status === "running");
+}
+
+/**
+ * @param {Run} run
+ * @param {string} text
+ */
+export function runLink(run, text = run.name || shortId(run)) {
+  return element("a", { href: runAddress(run), class: "name", title: text }, text);
+}
+
+/** @param {string | null} model */
+export function modelLink(model) {
+  const href = pageAddress("/trend", { model });
+  return model ? element("a", { href, class: "name", title: model }, model) : null;
+}
+
+/**
+ * The links that lead down to one of a model's pages.
+ * @param {string | null} model
+ */
+export function trail(model = null) {
+  return [link(pageAddress("/"), "Runs"), modelLink(model)];
+}
+
+/**
+ * Leads to the op's history, which needs a model.
+ * @param {string | null} op
+ * @param {string | null} model
+ */
+export function opLink(op, model) {
+  if (op === null) return muted("outside any op");
+  return element("code", { class: "op" }, model ? link(pageAddress("/op", { model, op }), op) : op);
+}
