@@ -107,7 +107,7 @@ static void print_report(const cJSON *report, enum format format, enum gate_resu
     if (!cJSON_IsObject(comparison) || format == FORMAT_CSV)
         return;
     print_paragraph(format, "");
-    print_styled(format, LINE_PLAIN, "since the baseline a, %s: %s",
+    print_styled(format, LINE_PLAIN, "from the baseline %s to this run, %s",
                  label_run(member(member(comparison, "a"), "run")).text,
                  text_or(comparison, "verdict", "?"));
     if (result == GATE_FAIL)

@@ -10,6 +10,8 @@
 /* Enough for a review, and far below the size that a pull request's comment may have. */
 enum { MARKDOWN_OPS_MAX = 40 };
 
+enum { COMMIT_DIGITS = 12 };
+
 static const char *const sides[] = {"a", "b"};
 
 static bool is_per_step(const cJSON *comparison) {
@@ -58,18 +60,32 @@ void diff_report_print_warnings(const cJSON *warnings, enum format format) {
     }
 }
 
+/* The length of the whole words with which both texts begin. */
+static size_t shared_words(const char *a, const char *b) {
+    size_t length = 0;
+    for (size_t i = 0; a[i] && a[i] == b[i]; i++)
+        length = a[i] == ' ' ? i : length;
+    return length;
+}
+
+static void print_setting(const cJSON *change, enum format format) {
+    const char *name = text_or(change, "name", "?");
+    const char *a = text_or(change, "a", "(none)"), *b = text_or(change, "b", "(none)");
+    int shown = strcmp(name, "commit") == 0 ? COMMIT_DIGITS : -1;
+    size_t skipped = strcmp(name, "command") == 0 ? shared_words(a, b) : 0;
+    const char *dots = skipped ? "..." : "";
+    print_styled(format, LINE_ITEM, "%s: %s%.*s \u2192 %s%.*s", name, dots, shown, a + skipped,
+                 dots, shown, b + skipped);
+}
+
 static void print_environment(const cJSON *changes, enum format format) {
     if (!cJSON_GetArraySize(changes))
         return;
     print_paragraph(format, "");
     print_paragraph(format, "changed around the model:");
     const cJSON *change;
-    cJSON_ArrayForEach(change, changes) {
-        const char *name = text_or(change, "name", "?");
-        int shown = strcmp(name, "commit") == 0 ? 12 : -1;
-        print_styled(format, LINE_ITEM, "%s: %.*s \u2192 %.*s", name, shown,
-                     text_or(change, "a", "(none)"), shown, text_or(change, "b", "(none)"));
-    }
+    cJSON_ArrayForEach(change, changes)
+        print_setting(change, format);
 }
 
 /* Adds the text as a cell, or NULL if it is empty, and frees it. */

@@ -135,8 +135,7 @@ static void suggest_op(struct judge *judge, const char *pattern) {
     const cJSON *row;
     cJSON_ArrayForEach(row, member(judge->run, "ops")) {
         if (is_floating_work(row) && strcasestr(text_or(row, "op", ""), pattern)) {
-            buffer_printf(&judge->detail, "; '*%s*' would come nearer to %s", pattern,
-                          text_of(row, "op"));
+            buffer_printf(&judge->detail, "; did you mean %s?", text_of(row, "op"));
             return;
         }
     }

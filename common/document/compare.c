@@ -1,7 +1,6 @@
 #include "common/document/compare.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "common/document/compare_context.h"
 #include "common/document/compare_verdict.h"
@@ -13,15 +12,14 @@ enum { A, B };
 /* Contributions from this size on show as a tenth of a point. */
 static const double NOTABLE_CONTRIBUTION = 0.0005;
 
-static bool class_follows_others(int op_class) {
-    return op_class == CLASS_VIEW || op_class == CLASS_MEMORY;
-}
-
 bool compare_op_is_notable(const cJSON *op) {
     int op_class = vocabulary_find(op_class_names, CLASS_COUNT, text_of(op, "class"));
-    bool changed = strcmp(text_or(op, "change", ""), op_change_names[OP_SAME]) != 0;
-    return fabs(number_of(op, "contribution")) >= NOTABLE_CONTRIBUTION ||
-           (changed && !class_follows_others(op_class));
+    int change = vocabulary_find(op_change_names, OP_CHANGE_COUNT, text_of(op, "change"));
+    if (fabs(number_of(op, "contribution")) >= NOTABLE_CONTRIBUTION)
+        return true;
+    if (op_class == CLASS_CAST)
+        return change == OP_ADDED || change == OP_REMOVED;
+    return change != OP_SAME && op_class_computes(op_class);
 }
 
 /* How far the op lifts a run above a's coverage. Over all ops, that is 0 for a and delta for b. */

@@ -1,0 +1,79 @@
+"""Runs' documents made by hand, for the corners that no small job reaches."""
+
+import json
+
+HOSTILE = '=1+1|<img src=x>"q" @all/`**b**`_[x](y) 模型\x1b[2J'
+
+
+def op(name, dtype, calls=1, flops=None, phase="forward", kind=None, **members):
+    return {
+        "op": name,
+        "class": kind or ("matmul" if flops else "elementwise"),
+        "dtype": dtype,
+        "phase": phase,
+        "device": "cpu",
+        "calls": calls,
+        "flops": flops,
+        "bytes": calls * 8,
+        **members,
+    }
+
+
+def kernel(name, kernel_dtype, time_ns, tensor_core="no", kind="matmul"):
+    return {
+        "op": name,
+        "class": kind,
+        "dtype": "fp32" if name else "other",
+        "phase": "forward",
+        "kernel": f"kernel_{kernel_dtype}",
+        "family": "gemm",
+        "kernel_dtype": kernel_dtype,
+        "tensor_core": tensor_core,
+        "kernels": 1,
+        "time_ns": time_ns,
+    }
+
+
+def gpu(*rows, **members):
+    computing = [row for row in rows if row["class"] != "comm"]
+    on_cores = sum(row["time_ns"] for row in computing if row["tensor_core"] == "yes")
+    return {
+        "kernels": len(rows),
+        "time_ns": sum(row["time_ns"] for row in rows),
+        "tensor_core": on_cores / sum(row["time_ns"] for row in computing),
+        "traced_share": 1,
+        "rows": list(rows),
+        **members,
+    }
+
+
+def document(*ops, gpu=None, blind_spots=(), **run):
+    return {
+        "format": "ampprof.run/1",
+        "run": {
+            "id": "0123456789abcdef",
+            "kind": "live",
+            "model": "made",
+            "version": "v1",
+            "status": "finished",
+            "started": "2026-01-05T09:00:00.000Z",
+            "steps": 1,
+            "framework": "torch",
+            "complete": True,
+            **run,
+        },
+        "ops": list(ops),
+        "gpu": gpu,
+        "blind_spots": list(blind_spots),
+    }
+
+
+def covered(low, wide, **run):
+    """A run with so many FLOPs in bf16 and in fp32."""
+    rows = [op("aten::mm", dtype, flops=n) for dtype, n in (("bf16", low), ("fp32", wide)) if n]
+    return document(*rows, **run)
+
+
+def save(amp, name, made):
+    (amp.folder / name).write_text(json.dumps(made, ensure_ascii=False), encoding="utf-8")
+    return name
