@@ -4,8 +4,8 @@
 
 #include "client/display.h"
 #include "client/summary.h"
-#include "common/document/compare.h"
 #include "common/document/read.h"
+#include "common/measure_by.h"
 
 /* Enough for a review, and far below the size that a pull request's comment may have. */
 enum { MARKDOWN_OPS_MAX = 40 };
@@ -161,7 +161,7 @@ static void print_ops(const cJSON *comparison, enum format format, bool all_ops)
     size_t most = format == FORMAT_MARKDOWN ? MARKDOWN_OPS_MAX : SIZE_MAX, shown = 0, hidden = 0;
     const cJSON *op;
     cJSON_ArrayForEach(op, member(comparison, "ops")) {
-        if (!all_ops && (shown == most || !compare_op_is_notable(op))) {
+        if (!all_ops && (shown == most || !cJSON_IsTrue(member(op, "notable")))) {
             hidden++;
             continue;
         }

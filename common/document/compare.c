@@ -12,16 +12,6 @@ enum { A, B };
 /* Contributions from this size on show as a tenth of a point. */
 static const double NOTABLE_CONTRIBUTION = 0.0005;
 
-bool compare_op_is_notable(const cJSON *op) {
-    int op_class = vocabulary_find(op_class_names, CLASS_COUNT, text_of(op, "class"));
-    int change = vocabulary_find(op_change_names, OP_CHANGE_COUNT, text_of(op, "change"));
-    if (fabs(number_of(op, "contribution")) >= NOTABLE_CONTRIBUTION)
-        return true;
-    if (op_class == CLASS_CAST)
-        return change == OP_ADDED || change == OP_REMOVED;
-    return change != OP_SAME && op_class_computes(op_class);
-}
-
 /* How far the op lifts a run above a's coverage. Over all ops, that is 0 for a and delta for b. */
 static double lift(const struct lineup *lineup, size_t run) {
     return lineup_op_covered(lineup, run) - lineup->runs[A].covered * lineup_op_share(lineup, run);
@@ -31,10 +21,12 @@ static void add_op(struct lineup *lineup) {
     const struct op_pair pair = lineup_pair(lineup, A, B);
     enum op_change change = op_change_overall(&pair);
     double contribution = without_rounding_error(lift(lineup, B) - lift(lineup, A));
-    bool matters = change != OP_SAME && op_class_computes(pair.op_class);
-    cJSON *op = lineup_add_entry(lineup, (double[]){fabs(contribution), matters, -(double)change});
+    bool notable =
+        fabs(contribution) >= NOTABLE_CONTRIBUTION || op_change_is_notable(change, pair.op_class);
+    cJSON *op = lineup_add_entry(lineup, (double[]){fabs(contribution), notable, -(double)change});
     json_add_text(op, "change", op_change_names[change]);
     json_add_share(op, "contribution", contribution);
+    json_add_flag(op, "notable", notable);
     cJSON *phases = cJSON_AddArrayToObject(op, "phases");
     for (int phase = 0; change != OP_SAME && phase < PHASE_COUNT; phase++)
         if (op_change_in_phase(&pair, phase) != OP_SAME)

@@ -14,8 +14,4 @@ int compare_runs(const cJSON *a, const cJSON *b, struct measure_by by, cJSON *ou
 int compare_matrix(const cJSON *const *documents, size_t count, struct measure_by by, cJSON *out,
                    struct error *error);
 
-/* Whether an op of a comparison is one to tell people about. Casts, copies and views only follow
- * the dtypes of the ops around them. */
-bool compare_op_is_notable(const cJSON *op);
-
 #endif

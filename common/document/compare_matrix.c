@@ -3,13 +3,14 @@
 
 static void add_op(struct lineup *lineup) {
     cJSON *changes = cJSON_CreateArray(), *cells = cJSON_CreateArray();
-    bool changed = false;
+    bool changed = false, notable = false;
     double largest_share = 0;
     for (size_t run = 0; run < lineup->run_count; run++) {
         if (run > 0 && (lineup->uses[run - 1].ran || lineup->uses[run].ran)) {
             const struct op_pair pair = lineup_pair(lineup, run - 1, run);
             enum op_change change = op_change_overall(&pair);
             changed |= change != OP_SAME;
+            notable |= op_change_is_notable(change, pair.op_class);
             json_adopt(changes, NULL, cJSON_CreateString(op_change_names[change]));
         } else {
             json_adopt(changes, NULL, cJSON_CreateNull());
@@ -18,8 +19,9 @@ static void add_op(struct lineup *lineup) {
         largest_share = fmax(largest_share, lineup_op_share(lineup, run));
     }
     cJSON *op = lineup_add_entry(
-        lineup, (double[]){changed, largest_share, op_class_computes(lineup->op_class)});
+        lineup, (double[]){notable, largest_share, op_class_computes(lineup->op_class)});
     json_add_flag(op, "changed", changed);
+    json_add_flag(op, "notable", notable);
     json_adopt(op, "changes", changes);
     json_adopt(op, "cells", cells);
 }

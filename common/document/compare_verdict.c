@@ -1,7 +1,7 @@
 #include "common/document/compare_verdict.h"
 
-#include "common/document/compare.h"
 #include "common/document/label.h"
+#include "common/document/op_change.h"
 #include "common/document/read.h"
 
 /* The share of a run that must go from one dtype to another for the verdict to name them. */
@@ -65,7 +65,7 @@ static void write_changes(const cJSON *comparison, struct buffer *out) {
     const cJSON *op;
     cJSON_ArrayForEach(op, member(comparison, "ops")) {
         int change = vocabulary_find(op_change_names, OP_CHANGE_COUNT, text_of(op, "change"));
-        if (change >= 0 && compare_op_is_notable(op))
+        if (change >= 0 && cJSON_IsTrue(member(op, "notable")))
             counts[change]++;
     }
     for (int change = 0; change < OP_SAME; change++) {

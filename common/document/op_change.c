@@ -141,3 +141,9 @@ enum op_change op_change_overall(const struct op_pair *pair) {
     }
     return change;
 }
+
+bool op_change_is_notable(enum op_change change, enum op_class op_class) {
+    if (op_class == CLASS_CAST)
+        return change == OP_ADDED || change == OP_REMOVED;
+    return change != OP_SAME && op_class_computes(op_class);
+}

@@ -45,4 +45,7 @@ enum op_change op_change_overall(const struct op_pair *pair);
 /* Added or removed, if the op has this phase in only one of the runs. */
 enum op_change op_change_in_phase(const struct op_pair *pair, enum phase phase);
 
+/* Whether people would want to be told. Casts, copies and views only follow the ops around them. */
+bool op_change_is_notable(enum op_change change, enum op_class op_class);
+
 #endif

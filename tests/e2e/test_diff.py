@@ -88,6 +88,7 @@ def test_a_new_fp32_op_takes_its_own_blame(each_amp):
         "class": "matmul",
         "change": "added",
         "contribution": -0.25,
+        "notable": True,
         "phases": ["forward"],
         "a": None,
         "b": {"dtypes": {"fp32": 1}, "coverage": 0, "share": 0.25, "calls": 1, "work": 100},
@@ -152,6 +153,22 @@ def test_each_kind_of_change_in_both_directions(each_amp):
     }
     backward = by_op(diff(each_amp, b, a, "--dtype", "fp16"), "change")
     assert backward == {name: opposite.get(change, change) for name, change in expected.items()}
+
+
+def test_the_table_leaves_out_what_only_moves_data(amp):
+    def run(dtype, *more):
+        return document(*(op(kind, dtype, kind=kind) for kind in ("norm", "cast", "view")), *more)
+
+    a = run("bf16", op("grew", "fp32", 1, 10), op("mm", "bf16", 1, 90))
+    b = run(
+        "fp32", op("grew", "fp32", 1, 30), op("mm", "bf16", 1, 90), op("new", "fp32", kind="cast")
+    )
+    found = diff(amp, a, b)
+    listed = re.findall(
+        r"^(\w+) +(?:same|widened|added) ", amp("diff", "a.json", "b.json").stdout, re.M
+    )
+    assert listed == ["grew", "mm", "norm", "new"]
+    assert [name for name, notable in by_op(found, "notable").items() if notable] == listed
 
 
 def test_counts_are_shares_where_steps_are_not_known(amp):
@@ -339,7 +356,8 @@ def test_the_matrix_has_each_versions_newest_run(each_amp):
     assert [cell and cell["share"] for cell in by_op(matrix, "cells")["bmm"]] == [None, None, 0.75]
 
     newest = fetch_json(url + urlencode({"model": "a/b@c", "limit": 2}))
-    assert by_op(newest, "changed") == {"bmm": True, "mm": False, "softmax": False}
+    for key in ("changed", "notable"):
+        assert by_op(newest, key) == {"bmm": True, "mm": False, "softmax": False}
     named = fetch_json(
         url + urlencode({"run": [f"a/b@c@{HOSTILE}", "run1"], "dtype": "fp16"}, True)
     )
