@@ -45,10 +45,12 @@ static void add_mlflow_tags(const char *json, cJSON *tags) {
     cJSON *given = json ? json_parse_exact(json) : NULL;
     const cJSON *tag;
     cJSON_ArrayForEach(tag, given) {
-        const char *value =
-            cJSON_IsBool(tag) ? cJSON_IsTrue(tag) ? "true" : "false" : tag->valuestring;
-        if (tag->string && value)
-            json_add_text(tags, tag->string, value);
+        if (!tag->string || cJSON_IsNull(tag) || cJSON_IsObject(tag) || cJSON_IsArray(tag))
+            continue;
+        char *printed = cJSON_PrintUnformatted(tag);
+        if (printed)
+            json_add_text(tags, tag->string, cJSON_IsString(tag) ? tag->valuestring : printed);
+        cJSON_free(printed);
     }
     cJSON_Delete(given);
 }

@@ -150,7 +150,8 @@ static void refresh_gpu(struct db *db, int64_t run) {
         db,
         "UPDATE runs SET"
         " gpu_note = (SELECT value FROM notes WHERE run = ?1 AND key = '" NOTE_GPU "'),"
-        " gpu_estimated = EXISTS (SELECT 1 FROM notes WHERE run = ?1 AND key = 'gpu_estimated'),"
+        " gpu_estimated = EXISTS (SELECT 1 FROM notes WHERE run = ?1 AND key = '" NOTE_GPU_ESTIMATED
+        "'),"
         " (gpu_traced_share, gpu_dropped, gpu_untimed, has_gpu) = (SELECT"
         "  min(total(traced_ms) / total(gpu_wall_ms), 1), CAST(total(dropped_kernels) AS INTEGER),"
         "  CAST(total(untimed_kernels) AS INTEGER), total(dropped_kernels + untimed_kernels) > 0"

@@ -169,8 +169,7 @@ static void write_first_change(const cJSON *points, cJSON *document) {
             continue;
         json_add_text(change, "run", text_of(member(point, "run"), "id"));
         json_add_text(change, "version", text_of(member(point, "run"), "version"));
-        if (!cJSON_AddItemToObject(document, "first_change", change))
-            cJSON_Delete(change);
+        json_add_item(document, "first_change", change);
         return;
     }
     cJSON_AddNullToObject(document, "first_change");

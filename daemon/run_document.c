@@ -91,15 +91,23 @@ static void write_native_ops(struct db *db, int64_t run, cJSON *document) {
     }
 }
 
-static void write_kernels(struct db *db, int64_t run, cJSON *gpu) {
+struct kernel_sums {
+    int64_t kernels, time_ns, attributed; /* negative once beyond 64 bits */
+};
+
+/* Ten thousand GPUs pass 2^63 ns in eleven days, and SQLite's sum() would fail the whole query. */
+static void add_to_sum(int64_t *sum, int64_t part) {
+    *sum = *sum < 0 || part > INT64_MAX - *sum ? -1 : *sum + part;
+}
+
+static struct kernel_sums write_kernels(struct db *db, int64_t run, cJSON *rows) {
     static const char *const texts[] = {"op",     "class",  "dtype",        "phase",
                                         "kernel", "family", "kernel_dtype", "tensor_core"};
-    cJSON *rows = cJSON_AddArrayToObject(gpu, "rows");
+    struct kernel_sums sums = {0};
     sqlite3_stmt *row =
         db_query(db,
-                 "SELECT nullif(op, ''), class, dtype, nullif(phase, ''), kernel, family, "
-                 "to_dtype, tensor_core,"
-                 " sum(calls), sum(gpu_ns)" RUN_ROWS " AND kind = 'kernel'"
+                 "SELECT nullif(op, ''), class, dtype, nullif(phase, ''), kernel, family, to_dtype,"
+                 " tensor_core, sum(calls), sum(gpu_ns)" RUN_ROWS " AND kind = 'kernel'"
                  " GROUP BY 1, 2, 3, 4, 5, 6, 7, 8 ORDER BY 10 DESC, 5, 1, 2, 3, 4, 6, 7, 8",
                  "i", run);
     while (db_next(db, row)) {
@@ -107,27 +115,30 @@ static void write_kernels(struct db *db, int64_t run, cJSON *gpu) {
         int column = 0;
         for (; column < (int)COUNT_OF(texts); column++)
             json_add_text(kernel, texts[column], db_text(row, column));
-        json_add_count(kernel, "kernels", db_integer(row, column++));
-        json_add_count(kernel, "time_ns", db_integer(row, column));
+        int64_t kernels = db_integer(row, column), time_ns = db_integer(row, column + 1);
+        json_add_count(kernel, "kernels", kernels);
+        json_add_count(kernel, "time_ns", time_ns);
+        add_to_sum(&sums.kernels, kernels);
+        add_to_sum(&sums.time_ns, time_ns);
+        add_to_sum(&sums.attributed, db_text(row, 0) ? kernels : 0);
     }
+    return sums;
 }
 
 static void write_gpu(struct db *db, int64_t run, cJSON *document) {
-    static const char *const counts[] = {"kernels", "time_ns", "attributed", "dropped", "untimed"};
     cJSON *gpu = run_write_gpu_shares(db, run, document);
     if (!gpu)
         return;
-    sqlite3_stmt *row =
-        db_query(db,
-                 "SELECT sums.*, gpu_dropped, gpu_untimed FROM (SELECT coalesce(sum(calls), 0),"
-                 "  coalesce(sum(gpu_ns), 0), coalesce(sum(calls * (op != '')), 0)" RUN_ROWS
-                 "  AND kind = 'kernel') AS sums CROSS JOIN runs ON key = ?1",
-                 "i", run);
-    if (!db_next(db, row))
-        return;
-    for (int column = 0; column < (int)COUNT_OF(counts); column++)
-        json_add_count(gpu, counts[column], db_integer(row, column));
-    write_kernels(db, run, gpu);
+    cJSON *rows = cJSON_CreateArray();
+    const struct kernel_sums sums = write_kernels(db, run, rows);
+    json_add_count(gpu, "kernels", sums.kernels);
+    json_add_count(gpu, "time_ns", sums.time_ns);
+    json_add_count(gpu, "attributed", sums.attributed);
+    json_add_count(gpu, "dropped",
+                   db_run(db, "SELECT gpu_dropped FROM runs WHERE key = ?", "i", run));
+    json_add_count(gpu, "untimed",
+                   db_run(db, "SELECT gpu_untimed FROM runs WHERE key = ?", "i", run));
+    json_add_item(gpu, "rows", rows);
 }
 
 /* The format has this list, and no collector fills it. */
@@ -135,8 +146,7 @@ static void write_imported_list(struct db *db, int64_t run, const char *name, cJ
     sqlite3_stmt *row = db_query(db, "SELECT json FROM imported_members WHERE run = ? AND name = ?",
                                  "it", run, name);
     cJSON *list = db_next(db, row) ? json_parse_exact(db_text(row, 0)) : cJSON_CreateArray();
-    if (!cJSON_AddItemToObject(document, name, list))
-        cJSON_Delete(list);
+    json_add_item(document, name, list);
 }
 
 static void write_blind_spots(struct db *db, int64_t run, cJSON *document) {

@@ -91,6 +91,11 @@ void json_add_share(cJSON *object, const char *key, double share) {
         cJSON_AddNullToObject(object, key);
 }
 
+void json_add_item(cJSON *object, const char *key, cJSON *item) {
+    if (!cJSON_AddItemToObject(object, key, item))
+        cJSON_Delete(item);
+}
+
 cJSON *json_append_object(cJSON *array) {
     cJSON *object = array ? cJSON_CreateObject() : NULL;
     cJSON_AddItemToArray(array, object);

@@ -1,5 +1,4 @@
 /* Stores a run's whole document, so that run_document_write gives it back. */
-#include <errno.h>
 #include <string.h>
 
 #include "common/clock.h"
@@ -146,17 +145,7 @@ static int64_t add_run(struct db *db, const cJSON *run) {
     return key;
 }
 
-/* Reading the run would fail, and then it is too late to say so. */
-static int check_gpu_sums(struct db *db, int64_t run, struct error *error) {
-    int64_t too_large =
-        db_run(db,
-               "SELECT max(total(calls), total(gpu_ns)) > 9e18 FROM run_counts"
-               " CROSS JOIN series ON series.key = series WHERE run = ? AND kind = 'kernel'",
-               "i", run);
-    return too_large > 0 ? fail(error, EINVAL, "the sums of gpu.rows are beyond 64 bits") : 0;
-}
-
-static int add_document(struct db *db, const cJSON *document, struct error *error) {
+static void add_document(struct db *db, const cJSON *document) {
     const struct owner run = {db, ADD_COUNTS("run_counts"), add_run(db, member(document, "run"))};
     add_rows(run, ROW_OP, member(document, "ops"));
     add_rows(run, ROW_CAST, member(document, "casts"));
@@ -178,7 +167,6 @@ static int add_document(struct db *db, const cJSON *document, struct error *erro
             db, run.key, BLIND_SNAPSHOT,
             "the run was exported while it was running, so its later work is missing");
     rollup_totals(db, run.key);
-    return check_gpu_sums(db, run.key, error);
 }
 
 /* An export from after the run's end replaces one from before it. */
@@ -192,10 +180,13 @@ static void remove_snapshot(struct db *db, const cJSON *run) {
 
 int change_import(const struct api_call *call, const cJSON *request, cJSON *answer,
                   struct error *error) {
+    (void)error;
     const char *id = text_of(member(request, "run"), "id");
     remove_snapshot(call->db, member(request, "run"));
     bool is_new = db_run(call->db, "SELECT 1 FROM runs WHERE id = ?", "t", id) < 0;
     json_add_text(answer, "id", id);
     json_add_flag(answer, "added", is_new);
-    return is_new ? add_document(call->db, request, error) : 0;
+    if (is_new)
+        add_document(call->db, request);
+    return 0;
 }

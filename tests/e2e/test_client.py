@@ -13,7 +13,7 @@ import pytest
 import wire
 from support import DRIVE_RECORDER
 
-COMMANDS = ["run", "runs", "show", "doctor", "daemon"]
+COMMANDS = ["run", "runs", "show", "trend", "edit", "rm", "prune", "doctor", "daemon"]
 AWKWARD = ['=1+1, "x"', "<b>a|b</b> *c*", "模型'; DROP TABLE runs;--", "\x1b[31mred\nline"]
 
 

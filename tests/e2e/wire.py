@@ -1,13 +1,18 @@
 """A second implementation of the wire format, from its description, on the real libnanomsg."""
 
 import ctypes
+import json
 import struct
 
-REPORT, ACK, QUERY, ANSWER = 1, 2, 3, 4
-SOURCE, NOTE, ROW, PATH = 1, 2, 3, 4
+REPORT, ACK, QUERY, ANSWER, CHANGE = 1, 2, 3, 4, 5
+SOURCE, NOTE, ROW, PATH, KERNEL = 1, 2, 3, 4, 6
+OP, NATIVE = 0, 2
+IMPORT, EDIT, REMOVE, PRUNE = 0, 1, 2, 3
 STORED, RETRY, REFUSED = 0, 1, 2
-DTYPES = ["other", "fp64", "fp32", "bf16", "fp16", "fp8", "fp4", "int"]
+DTYPES = ["other", "fp64", "fp32", "bf16", "fp16", "fp8", "fp4", "int", "tf32", "int8", "unknown"]
+TENSOR_CORE = ["unknown", "no", "yes"]
 CLASSES = ["other", "matmul", "conv", "attention", "norm", "reduce", "elementwise", "cast"]
+CLASSES += ["memory", "view", "comm"]
 SOURCE_LAYOUT = struct.Struct("<BBIQqqQQ")
 
 
@@ -20,16 +25,23 @@ def record(tag, *content):
     return struct.pack("<BI", tag, sum(map(len, parts))) + b"".join(parts)
 
 
-def source(run="run", name="source", *, sequence=1, role=0, state=1, started=1000, steps=0):
+def source(run="run", name="source", *, sequence=1, role=0, state=1, started=1000, steps=0, gpu=()):
+    """`gpu` is the optional tail: traced and wall time, dropped and untimed kernels."""
     numbers = SOURCE_LAYOUT.pack(role, state, 1, sequence, started, started + 1, steps, 0)
-    return record(SOURCE, run, name, numbers)
+    return record(SOURCE, run, name, numbers, struct.pack(f"<{len(gpu)}Q", *gpu))
 
 
-def row(op, calls, flops=None, size=None, dtype="bf16", op_class="matmul"):
+def row(op, calls, flops=None, size=None, dtype="bf16", op_class="matmul", kind=OP):
     unknown = (flops is None) + 2 * (size is None)
-    small = bytes([0, CLASSES.index(op_class), DTYPES.index(dtype), 0, 0, unknown])
+    small = bytes([kind, CLASSES.index(op_class), DTYPES.index(dtype), 0, 0, unknown])
     totals = [(value or 0).to_bytes(16, "little") for value in (flops, size)]
     return record(ROW, op, "", "cpu", small, struct.pack("<Q", calls), *totals)
+
+
+def kernel(op, name, kernels, time_ns, dtype="bf16", tensor_core="yes", op_class="matmul"):
+    op_dtype = DTYPES.index("fp32" if op else "other")
+    small = [CLASSES.index(op_class), op_dtype, 0, DTYPES.index(dtype), TENSOR_CORE.index(tensor_core)]
+    return record(KERNEL, op, "cuda", name, "cublas", bytes(small), struct.pack("<QQ", kernels, time_ns))
 
 
 def ack(verdict, interval_ms=0):
@@ -44,11 +56,11 @@ def parse_report(payload):
         tag, size = struct.unpack_from("<BI", payload, at)
         content, at = payload[at + 5 : at + 5 + size], at + 5 + size
         if tag == SOURCE:
-            _, state, _, sequence, *_ = SOURCE_LAYOUT.unpack(content.split(b"\0", 2)[2])
+            _, state, _, sequence, *_ = SOURCE_LAYOUT.unpack_from(content.split(b"\0", 2)[2])
         elif tag == NOTE:
             key, value, _ = content.decode().split("\0")
             notes[key] = value
-        else:
+        elif tag == ROW:
             op, _, _, numbers = content.split(b"\0", 3)
             calls, flops = numbers[6:14], numbers[14:30]
             rows[op.decode()] = tuple(int.from_bytes(n, "little") for n in (calls, flops))
@@ -92,6 +104,13 @@ class Socket:
         assert reply[:8] == message(ACK)
         assert len(reply) <= 24
         return struct.unpack_from("<H", reply, 8)[0]
+
+    def change(self, kind, text):
+        """Returns the answer's status and document."""
+        self.send(message(CHANGE, struct.pack("<H", kind), text + b"\0"))
+        reply = self.receive()
+        assert reply[:8] == message(ANSWER)
+        return struct.unpack_from("<H", reply, 8)[0], json.loads(reply[10:-1])
 
     def report(self, *records):
         return self.verdict(message(REPORT, *records))
