@@ -27,24 +27,43 @@ def count(amp, table):
 
 
 def test_a_live_run_comes_back_whole_in_an_empty_home(each_amp, tmp_path):
-    labels = {"model": HOSTILE, "version": "v@1", "name": "n", f"tag.{HOSTILE[1:]}": HOSTILE, "exit.code": "3",
-              "git.commit": "abc", "git.branch": "main", "git.dirty": "1", "command": "a b"}
+    labels = {
+        "model": HOSTILE,
+        "version": "v@1",
+        "name": "n",
+        f"tag.{HOSTILE[1:]}": HOSTILE,
+        "exit.code": "3",
+        "git.commit": "abc",
+        "git.branch": "main",
+        "git.dirty": "1",
+        "command": "a b",
+    }
     with wire.connect(each_amp) as daemon:
         notes = [record(NOTE, *note) for note in labels.items()]
         assert daemon.report(source(name="launch", role=1), *notes) == STORED
         for rank in range(3):
-            said = {"rank": str(rank), "host": f"node{rank}", "blind.compiled": HOSTILE, "framework": "paddle",
-                    "amp_level.O2": "1", "autocast.bf16": "1", "gpu_note": "stopped"}
-            assert daemon.report(
-                source(name=f"rank{rank}", steps=7, gpu=(1, 3, 1, 2)),
-                *(record(NOTE, *note) for note in said.items()),
-                row(HOSTILE, 2**61 + rank, 3**70 + 7**rank * 2**60, 5),
-                row("mm", 1, 3**69, None, "fp32"),
-                row("", 2, None, 64, "fp32", "cast", kind=1),
-                row("pd_op.add", 2**60 + 1, kind=NATIVE),
-                kernel("mm", "gemm", 1, 2**60 + 1, "tf32"),
-                kernel("", "fill", 1, 3, "unknown", "no", "other"),
-            ) == STORED
+            said = {
+                "rank": str(rank),
+                "host": f"node{rank}",
+                "blind.compiled": HOSTILE,
+                "framework": "paddle",
+                "amp_level.O2": "1",
+                "autocast.bf16": "1",
+                "gpu_note": "stopped",
+            }
+            assert (
+                daemon.report(
+                    source(name=f"rank{rank}", steps=7, gpu=(1, 3, 1, 2)),
+                    *(record(NOTE, *note) for note in said.items()),
+                    row(HOSTILE, 2**61 + rank, 3**70 + 7**rank * 2**60, 5),
+                    row("mm", 1, 3**69, None, "fp32"),
+                    row("", 2, None, 64, "fp32", "cast", kind=1),
+                    row("pd_op.add", 2**60 + 1, kind=NATIVE),
+                    kernel("mm", "gemm", 1, 2**60 + 1, "tf32"),
+                    kernel("", "fill", 1, 3, "unknown", "no", "other"),
+                )
+                == STORED
+            )
     exported = each_amp("export").stdout
     assert str(3 * 2**61 + 3) in exported
     (tmp_path / "other").mkdir()
@@ -63,8 +82,10 @@ def test_a_live_run_comes_back_whole_in_an_empty_home(each_amp, tmp_path):
 
 
 def test_lists_that_no_collector_fills_are_kept(each_amp):
-    members = {"findings": [{"reason": "r", "line": 2**60 + 1, "share": 0.30000000000000004}],
-               "by_module": [{"module": "a.b", "ops": [op()]}]}
+    members = {
+        "findings": [{"reason": "r", "line": 2**60 + 1, "share": 0.30000000000000004}],
+        "by_module": [{"module": "a.b", "ops": [op()]}],
+    }
     store(each_amp, document("a", members=members))
     shown = each_amp.show()
     assert shown["findings"] == members["findings"]
@@ -87,7 +108,11 @@ def test_a_snapshot_is_not_left_running_and_yields_to_the_final_export(each_amp)
     assert "exported while it was running" in blind_spots(shown)["snapshot"]
     store(each_amp, document("a", ops=[op(calls=5)]), snapshot)
     shown = each_amp.show()
-    assert (shown["run"]["status"], shown["ops"][0]["calls"], shown["blind_spots"]) == ("finished", 5, [])
+    assert (shown["run"]["status"], shown["ops"][0]["calls"], shown["blind_spots"]) == (
+        "finished",
+        5,
+        [],
+    )
 
 
 def test_a_bad_document_stores_nothing(each_amp):
@@ -106,7 +131,9 @@ def test_a_bad_document_stores_nothing(each_amp):
             assert cause in answer["error"]
         for kind in (wire.EDIT, wire.REMOVE, wire.PRUNE, 99):
             assert daemon.change(kind, b"[]")[0] == 400
-    assert [count(each_amp, table) for table in ("runs", "series", "sources", "versions")] == [0] * 4
+    assert [count(each_amp, table) for table in ("runs", "series", "sources", "versions")] == [
+        0
+    ] * 4
 
 
 def test_http_changes_nothing(amp):
@@ -119,7 +146,18 @@ def test_http_changes_nothing(amp):
 def test_edit_changes_only_what_it_names(each_amp):
     store(each_amp, document("a", version="v1", name="old", tags={"keep": "1", "drop": "2"}))
     before = each_amp.show()
-    each_amp("edit", "a", "--name", "", "--tag", "api_key=abc", "--tag", f"k={HOSTILE}", "--untag", "drop")
+    each_amp(
+        "edit",
+        "a",
+        "--name",
+        "",
+        "--tag",
+        "api_key=abc",
+        "--tag",
+        f"k={HOSTILE}",
+        "--untag",
+        "drop",
+    )
     before["run"].update(name=None, tags={"keep": "1", "api_key": "***", "k": HOSTILE})
     assert each_amp.show() == before
     (item,) = each_amp.json("edit", "m@v1", "--model", HOSTILE, "--model-version", HOSTILE)["runs"]
@@ -142,14 +180,21 @@ def test_an_edit_outlasts_the_jobs_later_reports(amp):
 def test_rm_is_all_or_nothing_and_frees_what_only_those_runs_used(each_amp):
     own = [op(f"op{number}" * 20) for number in range(3000)]
     ranks = {"by_rank": [{"rank": 0, "ops": own}]}
-    store(each_amp, document("a", 1, version="v1"), document("b", 2, own, members=ranks), document("c", 3))
+    store(
+        each_amp,
+        document("a", 1, version="v1"),
+        document("b", 2, own, members=ranks),
+        document("c", 3),
+    )
     assert "no run matches 'zz'" in each_amp("rm", "a", "zz", status=1).stderr
     assert ids(each_amp) == ["c", "b", "a"]
     each_amp("daemon", "stop")
     size = (each_amp.home / "ampprof.db").stat().st_size
     assert "Removed 2 runs" in each_amp("rm", "latest", "latest", "b").stdout
     assert each_amp.show()["ops"] == [op()]
-    assert [count(each_amp, name) for name in ("series", "run_counts", "source_counts", "sources")] == [1, 1, 0, 0]
+    assert [
+        count(each_amp, name) for name in ("series", "run_counts", "source_counts", "sources")
+    ] == [1, 1, 0, 0]
     each_amp("daemon", "stop")
     assert (each_amp.home / "ampprof.db").stat().st_size < size / 2
 
@@ -161,8 +206,13 @@ def test_late_reports_do_not_bring_a_run_back(each_amp):
         daemon.report(source("running", "b", state=0), row("mm", 1))
         each_amp("rm", "ended", "running")
         store(each_amp, document("imported"))
-        for late in (source("ended", "a", sequence=2), source("ended", "unheard"), source("running", "b", sequence=2),
-                     source("running", "child", started=later), source("imported", "c", started=later)):
+        for late in (
+            source("ended", "a", sequence=2),
+            source("ended", "unheard"),
+            source("running", "b", sequence=2),
+            source("running", "child", started=later),
+            source("imported", "c", started=later),
+        ):
             assert daemon.report(late, row("mm", 2)) == STORED
         assert ids(each_amp) == ["imported"]
         assert each_amp.show()["ops"] == [op()]
@@ -173,7 +223,12 @@ def test_late_reports_do_not_bring_a_run_back(each_amp):
 def test_prune_goes_by_the_end_and_spares_running_runs(each_amp):
     each_amp("run", "--", DRIVE_RECORDER, input="count mm 1 1\n")
     (fresh,) = each_amp.runs()
-    store(each_amp, document("old", 1), document("other", 2, model="n"), document("long", 3, mix(1, 1), ended=fresh["ended"]))
+    store(
+        each_amp,
+        document("old", 1),
+        document("other", 2, model="n"),
+        document("long", 3, mix(1, 1), ended=fresh["ended"]),
+    )
     with wire.connect(each_amp) as daemon:
         daemon.report(source("running", state=0))
 
@@ -189,16 +244,19 @@ def test_prune_goes_by_the_end_and_spares_running_runs(each_amp):
     assert ids(each_amp) == ["running"]
 
 
-@pytest.mark.parametrize(("arguments", "cause"), [
-    (["rm"], "name at least one run"),
-    (["prune"], "--older-than"),
-    (["prune", "--older-than", "30"], "bad --older-than '30'"),
-    (["prune", "--older-than", "-1d"], "bad --older-than '-1d'"),
-    (["edit", "latest"], "give --name"),
-    (["edit", "--model", ""], "--model cannot be empty"),
-    (["edit", "--tag", "k"], "KEY=VALUE"),
-    (["edit", "--name", "n" * 256], "the limit is 255"),
-])
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["rm"], "name at least one run"),
+        (["prune"], "--older-than"),
+        (["prune", "--older-than", "30"], "bad --older-than '30'"),
+        (["prune", "--older-than", "-1d"], "bad --older-than '-1d'"),
+        (["edit", "latest"], "give --name"),
+        (["edit", "--model", ""], "--model cannot be empty"),
+        (["edit", "--tag", "k"], "KEY=VALUE"),
+        (["edit", "--name", "n" * 256], "the limit is 255"),
+    ],
+)
 def test_bad_usage_of_a_change_is_named(amp, arguments, cause):
     assert cause in amp(*arguments, status=2).stderr
 

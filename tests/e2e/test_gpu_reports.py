@@ -27,7 +27,11 @@ def test_kernels_add_up_over_ranks_and_repeats(each_amp):
     counts = {"kernels": 15, "time_ns": 6000, "attributed": 13, "dropped": 4, "untimed": 2}
     assert document["gpu"] == shares | counts
     assert [(k["op"], k["kernels"], k["time_ns"]) for k in kernels] == [
-        ("all_reduce", 4, 5000), ("mm", 8, 700), (None, 2, 200), ("mm", 1, 100)]
+        ("all_reduce", 4, 5000),
+        ("mm", 8, 700),
+        (None, 2, 200),
+        ("mm", 1, 100),
+    ]
     assert (kernels[3]["dtype"], kernels[3]["kernel_dtype"]) == ("fp32", "tf32")
     assert document["coverage"]["gpu_time"] == {"bf16": 0.7, "tf32": 0.1, "unknown": 0.2}
     assert document["coverage"]["low_precision"] == 0.7
@@ -42,9 +46,16 @@ def test_kernels_add_up_over_ranks_and_repeats(each_amp):
     assert point["coverage"]["gpu_time"] == {"bf16": 0.875, "tf32": 0.125}
 
 
-@pytest.mark.parametrize("bad", [
-    kernel("mm", "k" * 1025, 1, 1), kernel("mm", "k", 1, 2**63), record(wire.KERNEL, "mm", "cuda"),
-    row("", 1, kind=NATIVE)], ids=["long", "huge", "short", "nameless"])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        kernel("mm", "k" * 1025, 1, 1),
+        kernel("mm", "k", 1, 2**63),
+        record(wire.KERNEL, "mm", "cuda"),
+        row("", 1, kind=NATIVE),
+    ],
+    ids=["long", "huge", "short", "nameless"],
+)
 def test_a_bad_record_refuses_its_report(each_amp, bad):
     with wire.connect(each_amp) as daemon:
         assert daemon.report(source(), bad) == REFUSED
@@ -64,7 +75,9 @@ def test_native_rows_and_notes_reach_the_document(amp):
         for name in "ab":
             native = row("pd_op.matmul", 3, dtype="fp32", kind=NATIVE)
             why = record(NOTE, "gpu_note", "no CUPTI")
-            assert daemon.report(source(name=name), row("matmul", 3, 9), native, why, *notes) == STORED
+            assert (
+                daemon.report(source(name=name), row("matmul", 3, 9), native, why, *notes) == STORED
+            )
     document = amp.show()
     assert document["native_ops"] == [{"op": "pd_op.matmul", "dtype": "fp32", "calls": 6}]
     assert document["coverage"]["calls"] == {"bf16": 1}
@@ -75,7 +88,9 @@ def test_native_rows_and_notes_reach_the_document(amp):
 def test_the_framework_is_that_of_the_source_with_most_calls(amp):
     def report(name, sequence, framework, version, calls):
         notes = record(NOTE, "framework", framework), record(NOTE, "framework_version", version)
-        assert daemon.report(source(name=name, sequence=sequence), row("mm", calls), *notes) == STORED
+        assert (
+            daemon.report(source(name=name, sequence=sequence), row("mm", calls), *notes) == STORED
+        )
         (run,) = amp.runs()
         return run["framework"], run["framework_version"]
 

@@ -20,24 +20,75 @@ def add(dtype, **others):
     return op("aten::add", dtype, None, op_class="elementwise", **others)
 
 
-GEMM = {"op": "aten::mm", "class": "matmul", "dtype": "bf16", "phase": "forward", "kernel": "gemm", "family": "cublas",
-        "kernel_dtype": "bf16", "tensor_core": "yes", "kernels": 1, "time_ns": 30}
+GEMM = {
+    "op": "aten::mm",
+    "class": "matmul",
+    "dtype": "bf16",
+    "phase": "forward",
+    "kernel": "gemm",
+    "family": "cublas",
+    "kernel_dtype": "bf16",
+    "tensor_core": "yes",
+    "kernels": 1,
+    "time_ns": 30,
+}
 RICH = {
-    "gpu": {"rows": [GEMM, {**GEMM, "kernel_dtype": "tf32", "time_ns": 10}, {**GEMM, "class": "comm"}]},
+    "gpu": {
+        "rows": [GEMM, {**GEMM, "kernel_dtype": "tf32", "time_ns": 10}, {**GEMM, "class": "comm"}]
+    },
     "casts": [{"from": "fp32", "to": "bf16", "calls": 2, "bytes": 16}],
     "blind_spots": [{"kind": "custom-op", "detail": "ext::op"}],
 }
 HISTORY = [
-    document("r1", 1, [*mix(0, 8), add("fp32")], model="resnet", version="v1", tags={"data": "small", "gpu": "a"}),
-    document("r2", 2, [*mix(8, 0), add("fp32"), op("aten::t", flops=None, op_class="view")], model="resnet", version="v2",
-             tags={"data": "small"}, name="First AMP"),
+    document(
+        "r1",
+        1,
+        [*mix(0, 8), add("fp32")],
+        model="resnet",
+        version="v1",
+        tags={"data": "small", "gpu": "a"},
+    ),
+    document(
+        "r2",
+        2,
+        [*mix(8, 0), add("fp32"), op("aten::t", flops=None, op_class="view")],
+        model="resnet",
+        version="v2",
+        tags={"data": "small"},
+        name="First AMP",
+    ),
     document("r3", 3, [add("fp32")], model="resnet", version="v3", status="failed", complete=False),
-    document("r4", 4, [op(flops=6, device="cuda"), op(dtype="fp32", flops=2, phase="backward"), add("bf16")], model="resnet",
-             version="v3", framework_version="2.2", tags={"data": "big"}, members=RICH),
-    document("r5", 5, [*mix(0, 8), add("fp32")], model="resnet", version="v1", framework_version="2.2"),
+    document(
+        "r4",
+        4,
+        [op(flops=6, device="cuda"), op(dtype="fp32", flops=2, phase="backward"), add("bf16")],
+        model="resnet",
+        version="v3",
+        framework_version="2.2",
+        tags={"data": "big"},
+        members=RICH,
+    ),
+    document(
+        "r5", 5, [*mix(0, 8), add("fp32")], model="resnet", version="v1", framework_version="2.2"
+    ),
     document("e1", 6, [op("matmul", "fp16")], model="ernie", version="a", framework="paddle"),
-    document("e2", 7, [op("matmul", "fp32")], model="ernie", version="b", framework="paddle", kind="static"),
-    document("e3", 8, [op("matmul", "bf16", None, calls=3), add("fp32")], model="ernie", version="c", framework="paddle"),
+    document(
+        "e2",
+        7,
+        [op("matmul", "fp32")],
+        model="ernie",
+        version="b",
+        framework="paddle",
+        kind="static",
+    ),
+    document(
+        "e3",
+        8,
+        [op("matmul", "bf16", None, calls=3), add("fp32")],
+        model="ernie",
+        version="c",
+        framework="paddle",
+    ),
 ]
 
 
@@ -61,21 +112,24 @@ def shares(trend):
     return [point["coverage"]["low_precision"] for point in trend["points"]]
 
 
-@pytest.mark.parametrize(("options", "expected"), [
-    ("--tag data=small", "r2 r1"),
-    ("--tag data", "r4 r2 r1"),
-    ("--tag data=small --tag gpu=a", "r1"),
-    ("--since 2020-01-07", "e3 e2"),
-    ("--since 2020-01-02 --until 2020-01-03", "r3 r2"),
-    ("--until 2020-01-02T00:59+01:00", "r1"),
-    ("--since 1d", ""),
-    ("--framework paddle --kind live", "e3 e1"),
-    ("--device cuda", "r4"),
-    ("--model resnet --model-version v3 --status finished", "r4"),
-    ("--search amp", "r2"),
-    ("--search =BIG", "r4"),
-    ("--search %", ""),
-])
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("--tag data=small", "r2 r1"),
+        ("--tag data", "r4 r2 r1"),
+        ("--tag data=small --tag gpu=a", "r1"),
+        ("--since 2020-01-07", "e3 e2"),
+        ("--since 2020-01-02 --until 2020-01-03", "r3 r2"),
+        ("--until 2020-01-02T00:59+01:00", "r1"),
+        ("--since 1d", ""),
+        ("--framework paddle --kind live", "e3 e1"),
+        ("--device cuda", "r4"),
+        ("--model resnet --model-version v3 --status finished", "r4"),
+        ("--search amp", "r2"),
+        ("--search =BIG", "r4"),
+        ("--search %", ""),
+    ],
+)
 def test_filters(history, options, expected):
     assert ids(history.json("runs", *options.split())["runs"]) == expected
 
@@ -105,7 +159,10 @@ def test_models_are_listed_by_their_newest_run(history):
     second = get(history, "models", limit=1, cursor=first["next"])
     assert second["next"] is None
     models = first["models"] + second["models"]
-    assert [(m["model"], m["runs"], m["versions"]) for m in models] == [("ernie", 3, 3), ("resnet", 5, 3)]
+    assert [(m["model"], m["runs"], m["versions"]) for m in models] == [
+        ("ernie", 3, 3),
+        ("resnet", 5, 3),
+    ]
     assert models[0]["latest"] == get(history, "runs")["runs"][0]
     assert get(history, "models", q="SNE")["models"] == models[1:]
 
@@ -117,8 +174,18 @@ def test_a_trend_over_time(history):
     assert (ids(points), trend["basis"], trend["next"]) == ("r1 r2 r3 r4 r5", "flops", None)
     assert shares(trend) == [0, 1, None, 0.75, 0]
     assert [point["delta"] for point in points] == [None, 1, None, -0.25, -0.75]
-    assert [p["upgrade"] for p in points] == [None] * 3 + [{"from": "torch 2.1", "to": "torch 2.2"}, None]
-    assert trend["first_change"] == {"run": "r2", "version": "v2", "previous": "r1", "op": "aten::mm", "from": ["fp32"], "to": ["bf16"]}
+    assert [p["upgrade"] for p in points] == [None] * 3 + [
+        {"from": "torch 2.1", "to": "torch 2.2"},
+        None,
+    ]
+    assert trend["first_change"] == {
+        "run": "r2",
+        "version": "v2",
+        "previous": "r1",
+        "op": "aten::mm",
+        "from": ["fp32"],
+        "to": ["bf16"],
+    }
     assert [change["op"] for change in points[3]["changes"]] == ["aten::mm", "aten::add"]
     text = history("trend", "--model", "resnet").stdout
     assert "▁█·▆▁  last 0%, lowest 0%, highest 100%" in text
@@ -129,10 +196,15 @@ def test_a_trend_over_time(history):
 
 def test_a_trend_by_version_keeps_the_order_of_first_runs(history):
     assert ids(get(history, "trend", model="resnet", by="version")["points"]) == "r5 r2 r4"
-    assert ids(get(history, "trend", model="resnet", by="version", tag="data=small")["points"]) == "r1 r2"
+    assert (
+        ids(get(history, "trend", model="resnet", by="version", tag="data=small")["points"])
+        == "r1 r2"
+    )
 
 
-@pytest.mark.parametrize(("by", "newest", "older"), [("time", "r4 r5", "r2 r3"), ("version", "r2 r4", "r5")])
+@pytest.mark.parametrize(
+    ("by", "newest", "older"), [("time", "r4 r5", "r2 r3"), ("version", "r2 r4", "r5")]
+)
 def test_a_trend_says_when_it_is_cut(history, by, newest, older):
     options = ("trend", "--model", "resnet", "--by", by, "--limit", "2")
     trend = history.json(*options)
@@ -152,7 +224,11 @@ def test_a_trend_measures_part_of_the_work(history):
     assert shares(trend(dtype="fp32", status="finished")) == [1, 0, 0.25, 1]
     assert shares(trend(op="aten::t")) == [None, 1, None, None, None]
     adds = trend(op="aten::add")
-    assert (adds["basis"], shares(adds), adds["first_change"]["run"]) == ("calls", [0, 0, 0, 1, 0], "r4")
+    assert (adds["basis"], shares(adds), adds["first_change"]["run"]) == (
+        "calls",
+        [0, 0, 0, 1, 0],
+        "r4",
+    )
     points = trend(op="aten::mm")["points"]
     assert [p["dtypes"] for p in points] == [["fp32"], ["bf16"], [], ["fp32", "bf16"], ["fp32"]]
     assert points[3]["ops"] == HISTORY[3]["ops"][:2]
@@ -162,21 +238,39 @@ def test_a_trend_has_one_basis_and_keeps_static_runs_apart(history):
     trend = get(history, "trend", model="ernie")
     assert {point["coverage"]["basis"] for point in trend["points"]} == {"calls"}
     assert shares(trend) == [1, 0, 0.75]
-    assert [trend["first_change"][key] for key in ("run", "previous", "from", "to")] == ["e3", "e1", ["fp16"], ["bf16"]]
+    assert [trend["first_change"][key] for key in ("run", "previous", "from", "to")] == [
+        "e3",
+        "e1",
+        ["fp16"],
+        ["bf16"],
+    ]
     assert re.search(r"^e2 .* static$", history("trend", "--model", "ernie").stdout, re.M)
 
 
 def test_a_run_that_stopped_early_only_shows_dtypes_that_it_gained(amp):
-    store(amp, document("a", 1, mix(1, 1)), document("b", 2, mix(0, 1), status="killed"), document("c", 3, mix(1, 1)),
-          document("d", 4, [op(dtype="fp16")], status="killed"))
+    store(
+        amp,
+        document("a", 1, mix(1, 1)),
+        document("b", 2, mix(0, 1), status="killed"),
+        document("c", 3, mix(1, 1)),
+        document("d", 4, [op(dtype="fp16")], status="killed"),
+    )
     assert [p["changed_ops"] for p in amp.json("trend", "--model", "m")["points"]] == [0, 0, 0, 1]
 
 
 def test_versions_follow_edits_and_removals(amp):
     def order():
-        return [p["run"]["version"] for p in amp.json("trend", "--model=m", "--by=version")["points"]]
+        return [
+            p["run"]["version"] for p in amp.json("trend", "--model=m", "--by=version")["points"]
+        ]
 
-    store(amp, *(document(name, day, version=v) for name, day, v in [("c", 3, "x"), ("b", 2, "y"), ("a", 1, "x")]))
+    store(
+        amp,
+        *(
+            document(name, day, version=v)
+            for name, day, v in [("c", 3, "x"), ("b", 2, "y"), ("a", 1, "x")]
+        ),
+    )
     assert order() == ["x", "y"]
     amp("rm", "a")
     assert order() == ["y", "x"]
@@ -184,28 +278,31 @@ def test_versions_follow_edits_and_removals(amp):
     assert order() == ["z", "x"]
 
 
-@pytest.mark.parametrize(("query", "status", "cause"), [
-    ("trend", 400, "'model' is missing"),
-    ("trend?model=rsenet", 404, "there is no model 'rsenet'; did you mean 'resnet'?"),
-    ("trend?model=resnet&op=aten::ad", 404, "did you mean 'aten::add'"),
-    ("trend?model=resnet&op=mm", 404, "did you mean 'aten::mm'?"),
-    ("trend?model=resnet&op=matmul", 404, "no run of 'resnet' has the op 'matmul'"),
-    ("trend?model=resnet&version=V2", 404, "no version 'V2'; did you mean 'v2', "),
-    ("trend?model=resnet&by=size", 400, "'size'"),
-    ("trend?model=resnet&phase=sideways", 400, "unknown phase 'sideways'"),
-    ("trend?model=resnet&limit=1001", 400, "bad limit '1001'"),
-    ("runs?since=2021-02-29", 400, "bad since '2021-02-29'"),
-    ("runs?until=yesterday", 400, "bad until 'yesterday'"),
-    ("runs?since=1d&until=2d", 400, "since '1d' is later than until '2d'"),
-    ("runs?tag==x", 400, "bad tag '=x'"),
-    ("runs?kind=dead", 400, "unknown kind 'dead'"),
-    ("models?cursor=1", 400, "bad cursor '1'"),
-    ("runs/Resnet@v1", 404, "did you mean 'resnet'?"),
-    ("runs/resnet@v@1", 404, "the model 'resnet' has no version 'v@1'"),
-    ("runs/resnet", 404, "did you mean 'resnet@v3'?"),
-    ("runs/lastest", 404, "did you mean 'latest'?"),
-    ("runs/@", 404, "no run matches '@'"),
-])
+@pytest.mark.parametrize(
+    ("query", "status", "cause"),
+    [
+        ("trend", 400, "'model' is missing"),
+        ("trend?model=rsenet", 404, "there is no model 'rsenet'; did you mean 'resnet'?"),
+        ("trend?model=resnet&op=aten::ad", 404, "did you mean 'aten::add'"),
+        ("trend?model=resnet&op=mm", 404, "did you mean 'aten::mm'?"),
+        ("trend?model=resnet&op=matmul", 404, "no run of 'resnet' has the op 'matmul'"),
+        ("trend?model=resnet&version=V2", 404, "no version 'V2'; did you mean 'v2', "),
+        ("trend?model=resnet&by=size", 400, "'size'"),
+        ("trend?model=resnet&phase=sideways", 400, "unknown phase 'sideways'"),
+        ("trend?model=resnet&limit=1001", 400, "bad limit '1001'"),
+        ("runs?since=2021-02-29", 400, "bad since '2021-02-29'"),
+        ("runs?until=yesterday", 400, "bad until 'yesterday'"),
+        ("runs?since=1d&until=2d", 400, "since '1d' is later than until '2d'"),
+        ("runs?tag==x", 400, "bad tag '=x'"),
+        ("runs?kind=dead", 400, "unknown kind 'dead'"),
+        ("models?cursor=1", 400, "bad cursor '1'"),
+        ("runs/Resnet@v1", 404, "did you mean 'resnet'?"),
+        ("runs/resnet@v@1", 404, "the model 'resnet' has no version 'v@1'"),
+        ("runs/resnet", 404, "did you mean 'resnet@v3'?"),
+        ("runs/lastest", 404, "did you mean 'latest'?"),
+        ("runs/@", 404, "no run matches '@'"),
+    ],
+)
 def test_a_bad_question_is_named(history, query, status, cause):
     code, _, body = fetch(f"{history.daemon()['url']}/api/v1/{query}")
     assert code == status
@@ -214,7 +311,10 @@ def test_a_bad_question_is_named(history, query, status, cause):
 
 def test_commands_offer_near_matches(history):
     for command, status in (("runs", 0), ("trend", 1), ("prune --older-than 1d", 1)):
-        assert "did you mean 'resnet'?" in history(*command.split(), "--model=resnt", status=status).stderr
+        assert (
+            "did you mean 'resnet'?"
+            in history(*command.split(), "--model=resnt", status=status).stderr
+        )
     assert "did you mean" not in history("trend", "--model=bert", status=1).stderr
     assert "bad since 'x'" in history("trend", "--model=resnet", "--since=x", status=2).stderr
     assert "--model" in history("trend", status=2).stderr
@@ -223,7 +323,13 @@ def test_commands_offer_near_matches(history):
 def test_names_stay_text(each_amp):
     for number, text in enumerate(HOSTILE):
         labels = {"model": text, "version": text, "tags": {"k": text}, "framework_version": text}
-        store(each_amp, *(document(f"{n}{number}", day, [op(text, dtype)], **labels) for n, day, dtype in [("a", 1, "fp16"), ("b", 2, "fp32")]))
+        store(
+            each_amp,
+            *(
+                document(f"{n}{number}", day, [op(text, dtype)], **labels)
+                for n, day, dtype in [("a", 1, "fp16"), ("b", 2, "fp32")]
+            ),
+        )
         assert each_amp.show(f"{text}@{text}")["run"]["id"] == f"b{number}"
         filters = {"model": text, "version": text, "op": text, "tag": f"k={text}", "q": text}
         assert get(each_amp, "trend", **filters)["first_change"]["op"] == text
@@ -234,7 +340,11 @@ def test_names_stay_text(each_amp):
         assert "\x1b" not in each_amp(*trend, "table").stdout
         _, cells = csv.DictReader(io.StringIO(each_amp(*trend, "csv").stdout))
         shown = "'" + text if text.startswith("=") else text
-        assert (cells["version"], cells["notes"], cells["change"]) == (shown, f"{shown} fp16 -> fp32", "-1")
+        assert (cells["version"], cells["notes"], cells["change"]) == (
+            shown,
+            f"{shown} fp16 -> fp32",
+            "-1",
+        )
         markdown = re.sub(r"\\.", "", each_amp(*trend, "markdown").stdout)
         assert not re.search(r"[<*]", markdown)
         assert [line.count("|") for line in markdown.splitlines()[-4:]] == [10] * 4

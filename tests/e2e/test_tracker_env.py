@@ -10,8 +10,12 @@ def labels(amp, env, *options):
 
 
 def test_variables_give_defaults_and_flags_win(each_amp):
-    mlflow = {"MLFLOW_EXPERIMENT_NAME": "/team/exp", "MLFLOW_RUN_NAME": "m", "MLFLOW_RUN_ID": "7",
-              "MLFLOW_TAGS": json.dumps({"lr": 0.5, "big": True, "who": "me", "nested": {}})}
+    mlflow = {
+        "MLFLOW_EXPERIMENT_NAME": "/team/exp",
+        "MLFLOW_RUN_NAME": "m",
+        "MLFLOW_RUN_ID": "7",
+        "MLFLOW_TAGS": json.dumps({"lr": 0.5, "big": True, "who": "me", "nested": {}}),
+    }
     tags = {"mlflow.run_id": "7", "lr": "0.5", "big": "true", "who": "me"}
     assert labels(each_amp, mlflow) == ("/team/exp", "m", tags)
     both = {**mlflow, "WANDB_PROJECT": "p", "WANDB_NAME": "w", "WANDB_TAGS": "base, size=xl ,,"}
@@ -22,7 +26,12 @@ def test_variables_give_defaults_and_flags_win(each_amp):
 
 
 def test_no_credential_is_stored(amp):
-    names = ("WANDB_API_KEY", "MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_URI")
+    names = (
+        "WANDB_API_KEY",
+        "MLFLOW_TRACKING_TOKEN",
+        "MLFLOW_TRACKING_PASSWORD",
+        "MLFLOW_TRACKING_URI",
+    )
     env = dict.fromkeys(names, "hunter2") | {"WANDB_TAGS": "password=hunter2"}
     assert labels(amp, env)[2] == {"password": "***"}
     assert not any(b"hunter2" in file.read_bytes() for file in amp.home.glob("ampprof.db*"))
@@ -30,7 +39,12 @@ def test_no_credential_is_stored(amp):
 
 def test_no_value_stops_a_job(each_amp):
     many = ",".join(f"{number}{'k' * 300}={'v' * 1100}" for number in range(80))
-    env = {"WANDB_PROJECT": "模" * 999, "WANDB_NAME": "a\udcffb", "WANDB_TAGS": many, "MLFLOW_TAGS": "[{"}
+    env = {
+        "WANDB_PROJECT": "模" * 999,
+        "WANDB_NAME": "a\udcffb",
+        "WANDB_TAGS": many,
+        "MLFLOW_TAGS": "[{",
+    }
     model, name, tags = labels(each_amp, env, "--tag", "mine=1")
     assert (model, name, tags.pop("mine")) == ("模" * 85, "a\ufffdb", "1")
     assert [(len(key), len(value)) for key, value in tags.items()] == [(255, 1024)] * 32

@@ -40,8 +40,16 @@ def row(op, calls, flops=None, size=None, dtype="bf16", op_class="matmul", kind=
 
 def kernel(op, name, kernels, time_ns, dtype="bf16", tensor_core="yes", op_class="matmul"):
     op_dtype = DTYPES.index("fp32" if op else "other")
-    small = [CLASSES.index(op_class), op_dtype, 0, DTYPES.index(dtype), TENSOR_CORE.index(tensor_core)]
-    return record(KERNEL, op, "cuda", name, "cublas", bytes(small), struct.pack("<QQ", kernels, time_ns))
+    small = [
+        CLASSES.index(op_class),
+        op_dtype,
+        0,
+        DTYPES.index(dtype),
+        TENSOR_CORE.index(tensor_core),
+    ]
+    return record(
+        KERNEL, op, "cuda", name, "cublas", bytes(small), struct.pack("<QQ", kernels, time_ns)
+    )
 
 
 def ack(verdict, interval_ms=0):
