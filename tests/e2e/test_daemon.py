@@ -128,7 +128,7 @@ def test_http_and_the_command_line_give_the_same_documents(each_amp):
     assert fetch_json(f"{api}/runs?model={quote('a/b c@d?')}&") == each_amp.json("runs")
     assert set(document) == {
         *("format", "run", "coverage", "ops", "by_rank", "by_module"),
-        *("casts", "gpu", "findings", "blind_spots"),
+        *("casts", "native_ops", "gpu", "findings", "blind_spots"),
     }
     assert document["format"] == "ampprof.run/1"
     assert set(document["run"]) >= {
