@@ -1,51 +1,161 @@
-/* ampprof import: stores exported runs. */
+/* ampprof import: stores exported runs, and makes runs of torch.profiler traces. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "client/command.h"
 #include "client/display.h"
 #include "client/run_file.h"
+#include "client/summary.h"
+#include "client/table.h"
+#include "client/trace/job.h"
 #include "common/document/read.h"
 
 extern const struct command import_command;
 
-static int store(struct link *link, const char *path, const char *json, struct error *error) {
+struct export {
+    const char *path;
+    struct answer run;
+};
+
+/* Everything is read and checked before anything is stored. */
+struct import {
+    struct launch_options labels;
+    struct export *exports;
+    size_t export_count;
+    struct traced_job job;
+    const char *first_trace;
+    size_t trace_count;
+    struct link link;
+};
+
+/* UTF-16, which only exports may be in, has NULs. */
+static bool looks_like_export(const struct buffer *bytes) {
+    static const char format[] = "\"ampprof.run", wide_format[] = "a\0m\0p\0p\0r\0o\0f\0.\0r\0u\0n";
+    return memmem(buffer_text(bytes), bytes->size, format, sizeof format - 1) ||
+           memmem(buffer_text(bytes), bytes->size, wide_format, sizeof wide_format - 1);
+}
+
+static int read_file(struct import *import, const char *path, struct error *error) {
+    struct answer run = {0};
+    struct error why;
+    int result = traced_job_add(&import->job, path, &run.message, &why);
+    if (result && looks_like_export(&run.message)) {
+        result = run_file_parse(&run, &why);
+        import->exports[import->export_count++] = (struct export){path, run};
+    } else {
+        answer_free(&run);
+        if (!import->trace_count++)
+            import->first_trace = path;
+    }
+    return result ? fail(error, -result, "cannot import %s: %s", path, why.text) : 0;
+}
+
+static void say_line(void *context, const char *line) {
+    (void)context;
+    say("%s", line);
+}
+
+static int say_summary(struct link *link, const char *id, struct error *error) {
+    struct answer run;
+    int result = run_load(link, id, NULL, NULL, &run, error);
+    if (!result)
+        summary_lines(run.document, say_line, NULL);
+    answer_free(&run);
+    return result;
+}
+
+static int store(struct link *link, const char *source, const char *json, bool with_summary,
+                 struct error *error) {
     struct answer answer;
     int result = link_store_run(link, json, &answer, error);
-    if (!result)
-        say("%s: run %s %s", path, text_or(answer.document, "id", "?"),
-            cJSON_IsTrue(member(answer.document, "added")) ? "added" : "was there already");
+    const char *id = text_or(answer.document, "id", "?");
+    if (!result && cJSON_IsTrue(member(answer.document, "added"))) {
+        print_styled(FORMAT_TABLE, LINE_PLAIN, "%s: added run %s", source, id);
+        fflush(stdout);
+        result = with_summary ? say_summary(link, id, error) : 0;
+    } else if (!result) {
+        print_styled(FORMAT_TABLE, LINE_PLAIN, "%s: run %s was already there, and is unchanged",
+                     source, id);
+    }
     answer_free(&answer);
     return result;
 }
 
-static int import(int argc, char **argv) {
-    const struct command_option options[] = {{0}};
-    char **paths = command_parse(&import_command, argc, argv, options, OPERANDS_MIXED);
-    if (!paths[0])
-        command_usage_error(&import_command, "name at least one file");
-    struct error error;
-    struct link link = {0};
-    struct answer *runs = calloc((size_t)argc, sizeof *runs);
-    int result = runs ? 0 : fail(&error, ENOMEM, "out of memory");
+static int store_traces(struct import *import, struct error *error) {
+    cJSON *document = traced_job_document(&import->job, &import->labels);
+    char *json = document ? cJSON_PrintUnformatted(document) : NULL;
+    cJSON_Delete(document);
+    struct buffer source = {0};
+    buffer_append_text(&source, import->first_trace);
+    if (import->trace_count > 1)
+        buffer_printf(&source, " and %zu more", import->trace_count - 1);
+    int result = json ? store(&import->link, buffer_text(&source), json, true, error)
+                      : fail(error, ENOMEM, "out of memory");
+    buffer_free(&source);
+    cJSON_free(json);
+    return result;
+}
+
+static bool has_labels(const struct launch_options *labels) {
+    return labels->model || labels->version || labels->name || labels->tags.count;
+}
+
+static int import_files(struct import *import, char **paths, struct error *error) {
+    int result = 0;
     for (size_t i = 0; !result && paths[i]; i++)
-        result = run_file_read(paths[i], &runs[i], &error);
+        result = read_file(import, paths[i], error);
+    if (!result && !import->trace_count && has_labels(&import->labels))
+        command_usage_error(&import_command,
+                            "the options name a run that is made of traces; an "
+                            "exported run keeps its own names, which 'ampprof edit' changes");
     if (!result)
-        result = link_init(&link, &error);
-    for (size_t i = 0; !result && paths[i]; i++)
-        result = store(&link, paths[i], runs[i].json, &error);
-    for (size_t i = 0; runs && paths[i]; i++)
-        answer_free(&runs[i]);
-    free(runs);
+        result = link_init(&import->link, error);
+    if (!result && import->trace_count)
+        result = store_traces(import, error);
+    for (size_t i = 0; !result && i < import->export_count; i++)
+        result = store(&import->link, import->exports[i].path, import->exports[i].run.json, false,
+                       error);
+    return result;
+}
+
+static int run(int argc, char **argv) {
+    struct import import = {.labels.command = (const char *const[]){NULL}};
+    const struct command_option options[] = {{"model", .value = &import.labels.model},
+                                             {"model-version", .value = &import.labels.version},
+                                             {"name", .value = &import.labels.name},
+                                             {"tag", .list = &import.labels.tags},
+                                             {0}};
+    char **paths = command_parse(&import_command, argc, argv, options, OPERANDS_MIXED);
+    struct error error;
+    if (!paths[0])
+        command_usage_error(&import_command, "name an exported run or a trace");
+    if (launch_check(&import.labels, &error))
+        command_usage_error(&import_command, "%s", error.text);
+    import.exports = calloc((size_t)argc, sizeof *import.exports);
+    int result = import.exports ? import_files(&import, paths, &error)
+                                : fail(&error, ENOMEM, "out of memory");
+    for (size_t i = 0; i < import.export_count; i++)
+        answer_free(&import.exports[i].run);
+    free(import.exports);
+    traced_job_free(&import.job);
     return result ? command_failed(&error) : 0;
 }
 
 const struct command import_command = {
     .name = "import",
-    .summary = "store exported runs",
-    .help = "Usage: ampprof import FILE...\n\n"
-            "Stores runs that `ampprof export` wrote.\n\n"
-            "Example:\n  ampprof import baseline.json\n",
-    .run = import,
+    .summary = "store exported runs, or make a run of torch.profiler traces",
+    .help =
+        "Usage: ampprof import FILE... [OPTION]...\n\n"
+        "Each FILE is a run that 'ampprof export' wrote, or a torch.profiler trace, gzipped or\n"
+        "not. The traces of one command are the ranks of one job, and make one run. Record them\n"
+        "with record_shapes=True.\n\n"
+        "If any file cannot be read, nothing is stored. Importing a file again adds nothing.\n\n"
+        "Options, for traces:\n"
+        "  --model M          the model; by default the first part of the file's name\n"
+        "  --model-version V  its version\n"
+        "  --name N           a name for this run\n"
+        "  --tag KEY=VALUE    a tag; may be repeated\n\n"
+        "Example:\n  ampprof import traces/rank*.json.gz --model gpt --model-version v2\n",
+    .run = run,
 };

@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/document/coverage.h"
 #include "common/document/json.h"
+#include "common/document/label.h"
 #include "common/document/read.h"
 #include "common/notes.h"
 #include "common/text.h"
@@ -87,12 +88,23 @@ void draft_add(struct draft *draft, int rank, const struct row_key *key,
     add_to_row(draft, rank, key, amounts);
 }
 
-void draft_add_blind_spot(struct draft *draft, const char *kind, const char *detail) {
+void draft_set_host(struct draft *draft, int rank, const char *host) {
+    if (!draft->hosts)
+        draft->hosts = cJSON_CreateObject();
+    json_add_text(draft->hosts, label_count(rank).text, host);
+}
+
+bool draft_add_blind_spot(struct draft *draft, const char *kind, const char *detail) {
+    const cJSON *known;
+    cJSON_ArrayForEach(known, draft->blind_spots)
+        if (strcmp(text_or(known, "detail", ""), detail) == 0)
+            return false;
     if (!draft->blind_spots)
         draft->blind_spots = cJSON_CreateArray();
     cJSON *spot = json_append_object(draft->blind_spots);
     json_add_text(spot, "kind", kind);
     json_add_text(spot, "detail", detail);
+    return true;
 }
 
 static int compare_amounts(double a, double b) {
@@ -153,7 +165,7 @@ static void write_rows(const struct draft *draft, cJSON *document) {
             rank = rows[i]->rank;
             cJSON *object = json_append_object(ranks);
             json_add_count(object, "rank", rank);
-            json_add_text(object, "host", NULL);
+            json_add_text(object, "host", text_of(draft->hosts, label_count(rank).text));
             arrays[ROW_OP] = cJSON_AddArrayToObject(object, "ops");
         }
         write_row(rows[i], json_append_object(arrays[rows[i]->key.kind]));
@@ -180,6 +192,13 @@ static void write_labels(const cJSON *notes, cJSON *run) {
     json_add_flag(git, "dirty", dirty ? *dirty == '1' : -1);
 }
 
+static void forget_this_folder(cJSON *notes, const struct launch_options *labels) {
+    cJSON_DeleteItemFromObjectCaseSensitive(notes, NOTE_COMMAND);
+    cJSON_DeleteItemFromObjectCaseSensitive(notes, NOTE_GIT_COMMIT);
+    if (!labels->version || !*labels->version)
+        cJSON_DeleteItemFromObjectCaseSensitive(notes, NOTE_VERSION);
+}
+
 static void write_run(const struct draft_facts *facts, const struct launch_options *labels,
                       cJSON *run) {
     char id[ID_MAX + 1];
@@ -187,6 +206,8 @@ static void write_run(const struct draft_facts *facts, const struct launch_optio
     json_add_text(run, "id", facts->id ? facts->id : id);
     json_add_text(run, "kind", facts->kind);
     cJSON *notes = labels ? launch_describe(labels) : NULL;
+    if (labels && facts->is_from_elsewhere)
+        forget_this_folder(notes, labels);
     write_labels(notes, run);
     cJSON_Delete(notes);
     json_add_text(run, "status", "finished");
@@ -197,7 +218,6 @@ static void write_run(const struct draft_facts *facts, const struct launch_optio
     json_add_count(run, "steps", facts->steps);
     json_add_text(run, "framework", facts->framework);
     json_add_text(run, "framework_version", facts->framework_version);
-    cJSON_AddNullToObject(run, "host");
     json_add_text(run, "gpu_note", facts->gpu_note);
     json_add_flag(run, "sampled", false);
     json_add_flag(run, "complete", facts->complete);
@@ -214,16 +234,19 @@ cJSON *draft_document(const struct draft *draft, const struct draft_facts *facts
     write_run(facts, labels, run);
     cJSON_AddNullToObject(document, "coverage");
     write_rows(draft, document);
-    json_add_count(run, "processes", cJSON_GetArraySize(member(document, "by_rank")));
-    json_add_count(run, "ranks", cJSON_GetArraySize(member(document, "by_rank")));
+    const cJSON *by_rank = member(document, "by_rank");
+    int64_t ranks = facts->ranks ? facts->ranks : cJSON_GetArraySize(by_rank);
+    json_add_count(run, "processes", ranks);
+    json_add_count(run, "ranks", ranks);
+    json_add_text(run, "host", text_of(cJSON_GetArrayItem(by_rank, 0), "host"));
     cJSON_AddArrayToObject(document, "by_module");
-    cJSON_AddNullToObject(document, "gpu");
+    draft_gpu_write(&draft->gpu, document);
     cJSON_AddArrayToObject(document, "findings");
     cJSON_AddItemToObject(document, "blind_spots",
                           draft->blind_spots ? cJSON_Duplicate(draft->blind_spots, true)
                                              : cJSON_CreateArray());
     coverage_refresh(document, by);
-    if (!json_failed() && !draft->failed && !draft->rows.failed)
+    if (!json_failed() && !draft->failed && !draft->rows.failed && !draft->gpu.failed)
         return document;
     cJSON_Delete(document);
     return NULL;
@@ -232,6 +255,8 @@ cJSON *draft_document(const struct draft *draft, const struct draft_facts *facts
 void draft_free(struct draft *draft) {
     tdestroy(draft->tree, free);
     buffer_free(&draft->rows);
+    draft_gpu_free(&draft->gpu);
+    cJSON_Delete(draft->hosts);
     cJSON_Delete(draft->blind_spots);
     *draft = (struct draft){0};
 }

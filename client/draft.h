@@ -5,6 +5,7 @@
 
 #include <cjson/cJSON.h>
 
+#include "client/draft_gpu.h"
 #include "client/launch.h"
 #include "common/buffer.h"
 #include "common/measure_by.h"
@@ -15,7 +16,9 @@ struct draft_facts {
     const char *kind, *framework, *framework_version, *amp_dtype, *amp_level, *gpu_note;
     int64_t started_ms, ended_ms; /* now, if negative */
     int64_t steps;
+    int64_t ranks; /* if 0, those that have ops */
     bool complete;
+    bool is_from_elsewhere; /* the current folder's git commit says nothing about it */
 };
 
 struct draft_amounts {
@@ -26,6 +29,8 @@ struct draft_amounts {
 struct draft {
     void *tree;         /* finds a row by its rank and key */
     struct buffer rows; /* pointers to the same rows */
+    struct draft_gpu gpu;
+    cJSON *hosts; /* by rank */
     cJSON *blind_spots;
     bool failed; /* memory ran out */
 };
@@ -34,7 +39,11 @@ struct draft {
 void draft_add(struct draft *draft, int rank, const struct row_key *key,
                struct draft_amounts amounts);
 
-void draft_add_blind_spot(struct draft *draft, const char *kind, const char *detail);
+/* Names the host of a rank. The run's is its lowest rank's. */
+void draft_set_host(struct draft *draft, int rank, const char *host);
+
+/* False if the draft has it already. */
+bool draft_add_blind_spot(struct draft *draft, const char *kind, const char *detail);
 
 /* An "ampprof.run/1" document, which the caller deletes; NULL if memory ran out. With `labels`,
  * the run is named as `ampprof run` would name it. */

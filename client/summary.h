@@ -6,8 +6,8 @@
 
 #include "common/buffer.h"
 
-/* Calls `print` with each line: the verdict, the shares, the largest fp32 work and the blind spots.
- * The lines hold users' text, not escaped. */
+/* Calls `print` with each line: the verdict, the shares, the largest fp32 work, the GPU's part and
+ * the blind spots. The lines hold users' text, not escaped. */
 void summary_lines(const cJSON *document, void (*print)(void *context, const char *line),
                    void *context);
 
@@ -16,6 +16,8 @@ void summary_shares(struct buffer *out, const cJSON *coverage, const char *basis
 
 /* The op's work on `basis`, or NaN if it takes no part in that basis. */
 double summary_op_work(const cJSON *op, const char *basis);
+/* The same on any basis, for an op of the run or of one of its ranks. */
+double summary_work_of(const cJSON *document, const cJSON *op, const char *basis);
 double summary_total_work(const cJSON *document, const char *basis);
 
 #endif
