@@ -68,15 +68,20 @@ static double share_wider_than(const double amounts[DTYPE_COUNT], int width) {
     return wider / dtypes_total(amounts);
 }
 
-static enum op_change change_of(const struct mixes *mixes, double tolerance) {
+static enum op_change change_of(const struct mixes *mixes, double tolerance,
+                                enum op_class op_class) {
     if (!both_have_some(mixes) || (use_the_same_dtypes(mixes) && moved_share(mixes) < tolerance))
         return OP_SAME;
+    /* A gradient scaler comes and goes with fp16, and its few fp32 calls must not hide the switch.
+     */
+    double moved = moved_share(mixes);
+    double least_shift = op_class_has_flops(op_class) ? fmin(tolerance, moved / 2) : moved / 4;
     /* The edge of low precision decides first, so that the word agrees with the coverage. */
     static const int edges[] = {16, 32, 19, 8, 4};
     const struct mixes known = of_known_width(*mixes);
     for (size_t i = 0; both_have_some(&known) && i < COUNT_OF(edges); i++) {
         double shift = share_wider_than(known.b, edges[i]) - share_wider_than(known.a, edges[i]);
-        if (fabs(shift) > fmin(tolerance, moved_share(mixes) / 2))
+        if (fabs(shift) > least_shift)
             return shift > 0 ? OP_WIDENED : OP_NARROWED;
     }
     return OP_SWITCHED;
@@ -112,9 +117,11 @@ static enum op_change change_within(const struct op_pair *pair, int phase) {
     }
     bool is_estimate = pair->a->is_estimate || pair->b->is_estimate;
     bool is_noisy = is_estimate || pair->basis == BASIS_GPU_TIME;
-    enum op_change change = change_of(&work, is_noisy ? NOISE_TOLERANCE : WORK_TOLERANCE);
-    return change != OP_SAME ? change
-                             : change_of(&calls, is_estimate ? NOISE_TOLERANCE : CALLS_TOLERANCE);
+    enum op_change change =
+        change_of(&work, is_noisy ? NOISE_TOLERANCE : WORK_TOLERANCE, pair->op_class);
+    return change != OP_SAME
+               ? change
+               : change_of(&calls, is_estimate ? NOISE_TOLERANCE : CALLS_TOLERANCE, pair->op_class);
 }
 
 static bool ran_in(const struct op_use *use, enum phase phase) {

@@ -102,6 +102,8 @@ CHANGES = {
     "to fp64": ("widened", [("fp32", 2)], [("fp64", 20)]),
     "to fp8": ("narrowed", [("bf16", 2, 10)], [("fp8", 20, 100)]),
     "within 16 bits": ("switched", [("fp16", 2, 10)], [("bf16", 20, 100)]),
+    "a scaler goes": ("switched", [("fp16", 24), ("fp32", 28)], [("bf16", 240), ("fp32", 240)]),
+    "a layer stays behind": ("widened", [("fp16", 20, 100)], [("bf16", 190, 95), ("fp32", 10, 5)]),
     "quantized": ("switched", [("bf16", 2, 10)], [("int", 20, 100)]),
     "a tiny part": ("widened", [("bf16", 2, 10**9)], [("bf16", 10**6, 10**10), ("fp32", 1, 1)]),
     "one more layer": ("widened", [("bf16", 6), ("fp32", 2)], [("bf16", 40), ("fp32", 40)]),
