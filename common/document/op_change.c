@@ -46,6 +46,13 @@ static struct mixes of_known_width(struct mixes mixes) {
     return mixes;
 }
 
+/* An op that as a whole went to or from integers must still show that. */
+static void keep_known_widths(struct mixes *mixes, int phase) {
+    const struct mixes known = of_known_width(*mixes);
+    if (phase != ALL_PHASES || both_have_some(&known))
+        *mixes = known;
+}
+
 static bool use_the_same_dtypes(const struct mixes *mixes) {
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
         if ((mixes->a[dtype] > 0) != (mixes->b[dtype] > 0))
@@ -72,8 +79,7 @@ static enum op_change change_of(const struct mixes *mixes, double tolerance,
                                 enum op_class op_class) {
     if (!both_have_some(mixes) || (use_the_same_dtypes(mixes) && moved_share(mixes) < tolerance))
         return OP_SAME;
-    /* A gradient scaler comes and goes with fp16, and its few fp32 calls must not hide the switch.
-     */
+    /* A gradient scaler goes with fp16, and its few fp32 calls must not hide that switch. */
     double moved = moved_share(mixes);
     double least_shift = op_class_has_flops(op_class) ? fmin(tolerance, moved / 2) : moved / 4;
     /* The edge of low precision decides first, so that the word agrees with the coverage. */
@@ -105,12 +111,11 @@ static bool differs_by_length_alone(const struct op_pair *pair, const struct mix
 
 static enum op_change change_within(const struct op_pair *pair, int phase) {
     struct mixes calls = mixes_of(&pair->a->calls, &pair->b->calls, phase);
-    const struct mixes work = mixes_of(&pair->a->work, &pair->b->work, phase);
+    struct mixes work = mixes_of(&pair->a->work, &pair->b->work, phase);
     /* Any change in a matmul matters. Other ops also do index arithmetic and set-up. */
     if (!op_class_has_flops(pair->op_class)) {
-        const struct mixes floating = of_known_width(calls);
-        if (both_have_some(&floating))
-            calls = floating;
+        keep_known_widths(&calls, phase);
+        keep_known_widths(&work, phase);
         if (both_have_some(&calls) && use_the_same_dtypes(&work) &&
             differs_by_length_alone(pair, &calls))
             return OP_SAME;

@@ -121,6 +121,12 @@ CHANGES = {
     ),
     "set-up": ("same", [("bf16", 2), ("fp32", 5)], [("bf16", 20), ("fp32", 5)]),
     "indexes": ("same", [("bf16", 2)], [("bf16", 20), ("int", 90)]),
+    "indexes in a phase": (
+        "same",
+        [("int", 2, None, "forward"), ("fp32", 2, None, "backward")],
+        [("fp32", 20, None, "forward"), ("fp32", 20, None, "backward")],
+    ),
+    "from integers": ("switched", [("int", 2)], [("fp32", 20)]),
     "phases that cancel": (
         "switched",
         [("bf16", 2, None, "forward"), ("fp32", 2, None, "backward")],

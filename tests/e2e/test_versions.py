@@ -128,6 +128,20 @@ def test_an_export_comes_back_whole(history, each_amp):
     assert each_amp("export", "m@fp32-head").stdout == text
 
 
+def test_two_real_traces_compare_by_gpu_time(amp, shared_data):
+    for name in ("v100_resnet50_train_fp32", "recsys_train_tf32_nccl"):
+        trace = shared_data / "traces" / f"{name}.json.gz"
+        amp("import", trace, "--model", "m", "--model-version", name.split("_")[0])
+    a, b = (amp.show(run, "--basis", "gpu_time") for run in ("m@v100", "m@recsys"))
+    found = amp.json("diff", "m@v100", "m@recsys", "--basis", "gpu_time")
+    delta = b["coverage"]["low_precision"] - a["coverage"]["low_precision"]
+    assert found["delta"] == pytest.approx(delta) and delta > 0
+    assert sum(op["contribution"] for op in found["ops"]) == pytest.approx(delta)
+    assert changed(found)["aten::mm"] == "narrowed"  # to TF32
+    assert changed(found).get("aten::add") is None  # though one run also has it on integers
+    assert found["gpu"]["tensor_core_delta"] == pytest.approx(b["gpu"]["tensor_core"])
+
+
 def test_the_recipes_in_the_docs(amp):
     page = (ROOT / "docs" / "ci.md").read_text()
     make_baseline, gate = re.findall(r"```sh\n(.*?)```", page, re.S)
