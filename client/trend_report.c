@@ -6,8 +6,6 @@
 #include "client/run_list.h"
 #include "common/document/read.h"
 
-enum { CHANGES_SHOWN = 2 };
-
 /* A smaller spread is not stretched to the full height, or noise would look like a cliff. */
 static const double SPREAD_MIN = 0.05;
 
@@ -107,12 +105,12 @@ static void append_notes(struct buffer *notes, const cJSON *point) {
         buffer_printf(notes, "%s -> %s", text_or(upgrade, "from", "?"), text_of(upgrade, "to"));
     }
     double changed = number_of(point, "changed_ops");
-    for (int i = 0; i < CHANGES_SHOWN && i < changed; i++) {
+    if (changed > 0) {
         begin_note(notes);
-        append_change(notes, cJSON_GetArrayItem(member(point, "changes"), i));
+        append_change(notes, cJSON_GetArrayItem(member(point, "changes"), 0));
     }
-    if (changed > CHANGES_SHOWN)
-        buffer_printf(notes, "; %.0f more", changed - CHANGES_SHOWN);
+    if (changed > 1)
+        buffer_printf(notes, " and %.0f more", changed - 1);
 }
 
 /* The shares on the basis. An op that has none, such as an integer one, still has its dtypes. */

@@ -16,8 +16,8 @@ struct sighting {
 
 struct op_history {
     const char *name; /* points to `text` */
-    bool has_flops;
-    unsigned dtypes; /* in the run in hand */
+    unsigned dtypes;  /* these two: in the run in hand */
+    double flops;
     /* A saved program lacks the ops of backward passes and the casts of autocast, so static runs
      * are compared only with each other. */
     struct sighting last_static, last_executed;
@@ -50,7 +50,7 @@ static void *plant(struct dtype_changes *changes, void *node, void **tree,
     return NULL;
 }
 
-static struct op_history *find_op(struct dtype_changes *changes, const char *name, bool has_flops) {
+static struct op_history *find_op(struct dtype_changes *changes, const char *name) {
     struct op_history **found =
         tfind(&(struct op_history){.name = name}, &changes->ops, compare_names);
     if (found)
@@ -58,7 +58,7 @@ static struct op_history *find_op(struct dtype_changes *changes, const char *nam
     size_t size = strlen(name) + 1;
     struct op_history *op = malloc(sizeof *op + size);
     if (op) {
-        *op = (struct op_history){.has_flops = has_flops};
+        *op = (struct op_history){0};
         op->name = memcpy(op->text, name, size);
     }
     return plant(changes, op, &changes->ops, compare_names);
@@ -77,7 +77,7 @@ static void describe_series(struct dtype_changes *changes, struct series_entry *
     if (op_class < 0 || dtype < 0 ||
         (!changes->op && !basis_includes(BASIS_CALLS, op_class, dtype)))
         return;
-    entry->op = find_op(changes, db_text(row, 0), op_class_has_flops(op_class));
+    entry->op = find_op(changes, db_text(row, 0));
     entry->dtype_bit = 1u << dtype;
 }
 
@@ -98,11 +98,12 @@ static void read_run(struct dtype_changes *changes, int64_t run) {
     struct db *db = changes->db;
     sqlite3_stmt *row =
         changes->op
-            ? db_query(db,
-                       "SELECT key FROM series CROSS JOIN run_counts ON run = ? AND series = key"
-                       " WHERE op = ? AND kind = 'op'",
-                       "it", run, changes->op)
-            : db_query(db, "SELECT series FROM run_counts WHERE run = ?", "i", run);
+            ? db_query(
+                  db,
+                  "SELECT key, flops FROM series CROSS JOIN run_counts ON run = ? AND series = key"
+                  " WHERE op = ? AND kind = 'op'",
+                  "it", run, changes->op)
+            : db_query(db, "SELECT series, flops FROM run_counts WHERE run = ?", "i", run);
     buffer_clear(&changes->seen);
     while (db_next(db, row)) {
         const struct series_entry *entry = find_series(changes, db_integer(row, 0));
@@ -111,6 +112,7 @@ static void read_run(struct dtype_changes *changes, int64_t run) {
         if (!entry->op->dtypes)
             buffer_append(&changes->seen, (const void *)&entry->op, sizeof(struct op_history *));
         entry->op->dtypes |= entry->dtype_bit;
+        entry->op->flops += fmax(db_real(row, 1), 0);
     }
     changes->failed |= changes->seen.failed;
 }
@@ -118,7 +120,8 @@ static void read_run(struct dtype_changes *changes, int64_t run) {
 static int compare_importance(const void *left, const void *right) {
     const struct op_history *a = *(struct op_history *const *)left,
                             *b = *(struct op_history *const *)right;
-    return a->has_flops != b->has_flops ? b->has_flops - a->has_flops : compare_names(a, b);
+    return a->flops != b->flops ? (a->flops < b->flops) - (a->flops > b->flops)
+                                : compare_names(a, b);
 }
 
 static void write_dtypes(cJSON *object, const char *key, unsigned dtypes) {
@@ -159,6 +162,7 @@ void dtype_changes_write(struct dtype_changes *changes, int64_t run, cJSON *poin
         if (is_telling)
             *last = (struct sighting){op->dtypes, text_of(facts, "id")};
         op->dtypes = 0;
+        op->flops = 0;
     }
     json_add_count(point, "changed_ops", changed);
 }

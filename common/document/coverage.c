@@ -88,9 +88,8 @@ static void refresh_part(cJSON *part, struct measure_by by) {
     cJSON *holder = cJSON_CreateObject();
     coverage_write(&coverage, by, holder);
     cJSON *fresh = cJSON_DetachItemFromObjectCaseSensitive(holder, "coverage");
-    if (!cJSON_ReplaceItemInObjectCaseSensitive(part, "coverage", fresh) &&
-        !cJSON_AddItemToObject(part, "coverage", fresh))
-        cJSON_Delete(fresh);
+    if (!cJSON_ReplaceItemInObjectCaseSensitive(part, "coverage", fresh))
+        json_add_item(part, "coverage", fresh);
     cJSON_Delete(holder);
 }
 
