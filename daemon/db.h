@@ -11,6 +11,8 @@
 
 /* The sum of a column, or NULL if any part of it is not known. */
 #define KNOWN_TOTAL(column) "CASE WHEN count(" column ") = count(*) THEN total(" column ") END"
+#define KNOWN_FLOPS KNOWN_TOTAL("flops")
+#define KNOWN_BYTES KNOWN_TOTAL("bytes")
 
 enum db_mode { DB_WRITE, DB_READ };
 enum { DB_STATEMENTS_MAX = 128 };

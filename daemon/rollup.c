@@ -103,17 +103,15 @@ void rollup_totals(struct db *db, int64_t run) {
     db_run(db,
            "INSERT OR REPLACE INTO run_totals SELECT ?1, class, iif(kind = 'op', dtype, to_dtype),"
            " phase, device, total(iif(kind = 'op', calls, 0)),"
-           " " KNOWN_TOTAL("flops") ", " KNOWN_TOTAL(
-               "bytes") ", total(gpu_ns) FROM run_counts"
-                        " CROSS JOIN series ON series.key = series WHERE run = ?1 AND kind IN "
-                        "('op', 'kernel')"
-                        " GROUP BY 2, 3, 4, 5",
+           " " KNOWN_FLOPS ", " KNOWN_BYTES ", total(gpu_ns)"
+           " FROM run_counts CROSS JOIN series ON series.key = series"
+           " WHERE run = ?1 AND kind IN ('op', 'kernel') GROUP BY 2, 3, 4, 5",
            "i", run);
     db_run(db,
-           "UPDATE runs SET gpu_tensor_core = (SELECT total(gpu_ns * (tensor_core = 'yes')) / "
-           "total(gpu_ns)"
-           " FROM run_counts CROSS JOIN series ON series.key = series"
-           " WHERE run = ?1 AND gpu_ns > 0 AND class != 'comm') WHERE key = ?1",
+           "UPDATE runs SET gpu_tensor_core ="
+           " (SELECT total(gpu_ns * (tensor_core = 'yes')) / total(gpu_ns)"
+           "  FROM run_counts CROSS JOIN series ON series.key = series"
+           "  WHERE run = ?1 AND gpu_ns > 0 AND class != 'comm') WHERE key = ?1",
            "i", run);
 }
 

@@ -61,8 +61,8 @@ static int check_op(const struct trend *trend, struct error *error) {
     near_suggest(db,
                  db_query(db,
                           "SELECT DISTINCT op, op FROM (SELECT key FROM runs WHERE model = ?"
-                          "  ORDER BY started_ms DESC LIMIT 20) AS recent CROSS JOIN run_counts ON "
-                          "run = recent.key"
+                          "  ORDER BY started_ms DESC LIMIT 20) AS recent"
+                          " CROSS JOIN run_counts ON run = recent.key"
                           " CROSS JOIN series ON series.key = series WHERE kind = 'op'",
                           "t", model),
                  trend->op, error);
@@ -72,12 +72,12 @@ static int check_op(const struct trend *trend, struct error *error) {
 static void add_op_work(const struct trend *trend, int64_t run, struct coverage *coverage) {
     /* A run's coverage leaves out ops that only move data, but this one was asked for by name. */
     sqlite3_stmt *row = db_query(trend->db,
-                                 "SELECT iif(class IN ('cast', 'memory', 'view'), 'other', class), "
-                                 "iif(kind = 'op', dtype, to_dtype),"
-                                 " iif(kind = 'op', calls, 0), flops, bytes, gpu_ns"
+                                 "SELECT iif(class IN ('cast', 'memory', 'view'), 'other', class),"
+                                 " iif(kind = 'op', dtype, to_dtype), iif(kind = 'op', calls, 0),"
+                                 " flops, bytes, gpu_ns"
                                  " FROM series CROSS JOIN run_counts ON run = ?1 AND series = key"
-                                 " WHERE op = ?2 AND kind IN ('op', 'kernel') AND (?3 IS NULL OR "
-                                 "phase = ?3) AND (?4 IS NULL OR device = ?4)",
+                                 " WHERE op = ?2 AND kind IN ('op', 'kernel')"
+                                 " AND (?3 IS NULL OR phase = ?3) AND (?4 IS NULL OR device = ?4)",
                                  "ittt", run, trend->op, trend->only.phase, trend->only.device);
     run_add_work(trend->db, row, coverage);
 }
@@ -103,8 +103,8 @@ static void choose_versions(struct trend *trend) {
     struct run_filter filter = trend->filter;
     sqlite3_stmt *version =
         db_query(db,
-                 "SELECT first_ms, first_run, version FROM versions WHERE model = ?1 AND "
-                 "(first_ms, first_run) < (?2, ?3)"
+                 "SELECT first_ms, first_run, version FROM versions"
+                 " WHERE model = ?1 AND (first_ms, first_run) < (?2, ?3)"
                  " AND (?4 IS NULL OR version = ?4) ORDER BY first_ms DESC, first_run DESC",
                  "tiit", filter.model, trend->paging.after.started_ms, trend->paging.after.key,
                  filter.version);
@@ -124,8 +124,8 @@ static void choose_versions(struct trend *trend) {
 static bool needs_calls(struct db *db, const struct point *point) {
     return coverage_default_basis(&point->coverage) == BASIS_CALLS &&
            db_run(db,
-                  "SELECT 1 FROM runs WHERE key = ?1 AND (status = 'finished' OR EXISTS (SELECT 1 "
-                  "FROM run_totals"
+                  "SELECT 1 FROM runs WHERE key = ?1"
+                  " AND (status = 'finished' OR EXISTS (SELECT 1 FROM run_totals"
                   " WHERE run = ?1 AND class IN ('matmul', 'conv', 'attention')))",
                   "i", point->run) > 0;
 }

@@ -1,8 +1,7 @@
 #include "daemon/run_document.h"
 
 /* All queries of ops give these columns, with the heaviest op first. A view moves no bytes. */
-#define OP_COLUMNS                                                                                 \
-    "op, class, dtype, phase, device, sum(calls), " KNOWN_TOTAL("flops") ", " KNOWN_TOTAL("bytes")
+#define OP_COLUMNS "op, class, dtype, phase, device, sum(calls), " KNOWN_FLOPS ", " KNOWN_BYTES
 #define OP_GROUPS                                                                                  \
     " GROUP BY op, dtype, phase, device, class"                                                    \
     " ORDER BY 7 DESC, class = 'view', 8 DESC, 6 DESC, 1, 3, 4, 5, 2"
@@ -63,11 +62,10 @@ static void write_ranks(struct db *db, int64_t run, cJSON *document) {
 
 static void write_casts(struct db *db, int64_t run, cJSON *document) {
     cJSON *casts = cJSON_AddArrayToObject(document, "casts");
-    sqlite3_stmt *row =
-        db_query(db,
-                 "SELECT dtype, to_dtype, sum(calls), " KNOWN_TOTAL("bytes") RUN_ROWS
-                 " AND kind = 'cast' GROUP BY 1, 2 ORDER BY 4 DESC, 1, 2",
-                 "i", run);
+    sqlite3_stmt *row = db_query(db,
+                                 "SELECT dtype, to_dtype, sum(calls), " KNOWN_BYTES RUN_ROWS
+                                 " AND kind = 'cast' GROUP BY 1, 2 ORDER BY 4 DESC, 1, 2",
+                                 "i", run);
     while (db_next(db, row)) {
         cJSON *cast = json_append_object(casts);
         json_add_text(cast, "from", db_text(row, 0));

@@ -8,10 +8,10 @@
 /* Each '@' may be the one that ends the model, as either half may hold one of its own. */
 #define EACH_SPLIT                                                                                 \
     "WITH RECURSIVE places (place) AS (SELECT instr(?1, '@') UNION ALL"                            \
-    "  SELECT place + instr(substr(?1, place + 1), '@') FROM places WHERE instr(substr(?1, place " \
-    "+ 1), '@')),"                                                                                 \
-    " splits AS (SELECT substr(?1, 1, place - 1) AS model, substr(?1, place + 1) AS version FROM " \
-    "places) "
+    "  SELECT place + instr(substr(?1, place + 1), '@') FROM places"                               \
+    "  WHERE instr(substr(?1, place + 1), '@')),"                                                  \
+    " splits (model, version) AS"                                                                  \
+    "  (SELECT substr(?1, 1, place - 1), substr(?1, place + 1) FROM places) "
 
 int model_check(struct db *db, const char *model, struct error *error) {
     if (db_run(db, "SELECT 1 FROM runs WHERE model = ?", "t", model) > 0)
@@ -54,8 +54,8 @@ static int select_by_id(struct db *db, const char *prefix, int64_t *run, struct 
         near_suggest(db,
                      db_query(db,
                               "SELECT 'latest', 'latest', 0 UNION ALL"
-                              " SELECT model, model || '@' || version, max(first_ms) FROM versions "
-                              "GROUP BY model",
+                              " SELECT model, model || '@' || version, max(first_ms)"
+                              " FROM versions GROUP BY model",
                               ""),
                      prefix, error);
         return -ENOENT;

@@ -91,8 +91,8 @@ cJSON *run_write_gpu_shares(struct db *db, int64_t run, cJSON *parent) {
 static sqlite3_stmt *earlier_versions(struct db *db, int64_t run) {
     return db_query(
         db,
-        "SELECT other.key, other.id, other.version, (other.kind = 'static') = (this.kind = "
-        "'static')"
+        "SELECT other.key, other.id, other.version,"
+        " (other.kind = 'static') = (this.kind = 'static')"
         " FROM runs AS this CROSS JOIN versions AS own USING (model, version)"
         " CROSS JOIN versions AS earlier ON earlier.model = this.model"
         "  AND (earlier.first_ms, earlier.first_run) < (own.first_ms, own.first_run)"

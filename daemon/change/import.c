@@ -127,9 +127,8 @@ static int64_t add_run(struct db *db, const cJSON *run) {
         "INSERT INTO runs (imported, id, kind, model, version, name, command, host, git_commit,"
         " git_branch, git_dirty, status, exit_code, exit_signal, started_ms, ended_ms, steps,"
         " processes, ranks, framework, framework_version, amp_dtype, amp_level, gpu_note, sampled,"
-        " complete) VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, max(?, 0), max(?, "
-        "0),"
-        " ?, ?, ?, ?, ?, ? > 0, ? > 0) RETURNING key",
+        " complete) VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+        " max(?, 0), max(?, 0), ?, ?, ?, ?, ?, ? > 0, ? > 0) RETURNING key",
         "tttttttttntnnnnniitttttii", text_of(run, "id"), text_of(run, "kind"),
         text_of(run, "model"), text_of(run, "version"), text_of(run, "name"),
         text_of(run, "command"), text_of(run, "host"), text_of(git, "commit"),
@@ -170,10 +169,15 @@ static void add_document(struct db *db, const cJSON *document) {
 }
 
 /* An export from after the run's end replaces one from before it. */
-static void remove_snapshot(struct db *db, const cJSON *run) {
-    if (text_of(run, "ended"))
+static void remove_snapshot(struct db *db, const cJSON *document) {
+    const cJSON *run = member(document, "run");
+    bool is_running = strcmp(text_or(run, "status", ""), "running") == 0;
+    const cJSON *spot;
+    cJSON_ArrayForEach(spot, member(document, "blind_spots"))
+        is_running |= strcmp(text_or(spot, "kind", ""), BLIND_SNAPSHOT) == 0;
+    if (!is_running)
         db_run(db,
-               "DELETE FROM runs WHERE id = ? AND imported AND ended_ms IS NULL AND EXISTS"
+               "DELETE FROM runs WHERE id = ? AND imported AND EXISTS"
                " (SELECT 1 FROM blind_spots WHERE run = runs.key AND kind = '" BLIND_SNAPSHOT "')",
                "t", text_of(run, "id"));
 }
@@ -182,7 +186,7 @@ int change_import(const struct api_call *call, const cJSON *request, cJSON *answ
                   struct error *error) {
     (void)error;
     const char *id = text_of(member(request, "run"), "id");
-    remove_snapshot(call->db, member(request, "run"));
+    remove_snapshot(call->db, request);
     bool is_new = db_run(call->db, "SELECT 1 FROM runs WHERE id = ?", "t", id) < 0;
     json_add_text(answer, "id", id);
     json_add_flag(answer, "added", is_new);

@@ -106,6 +106,9 @@ def test_a_snapshot_is_not_left_running_and_yields_to_the_final_export(each_amp)
     shown = each_amp.show()
     assert (shown["run"]["status"], shown["run"]["complete"]) == ("lost", False)
     assert "exported while it was running" in blind_spots(shown)["snapshot"]
+    with wire.connect(each_amp) as daemon:
+        for again in (snapshot, shown):
+            assert daemon.change(wire.IMPORT, json.dumps(again).encode())[1]["added"] is False
     store(each_amp, document("a", ops=[op(calls=5)]), snapshot)
     shown = each_amp.show()
     assert (shown["run"]["status"], shown["ops"][0]["calls"], shown["blind_spots"]) == (
