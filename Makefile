@@ -103,7 +103,7 @@ fuzzers: $(FUZZERS)
 
 # The shim's own recorder and sender, driven without a framework.
 $(BUILD)/tests/drive_recorder: $(call objects,tests/e2e/programs/drive_recorder.c shim/recorder.c \
-                                              shim/sender.c) $(BUILD)/obj/common.a
+                                              shim/sender.c shim/thread.c) $(BUILD)/obj/common.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 

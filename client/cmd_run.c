@@ -47,7 +47,7 @@ static int begin_recording(struct recording *recording, const struct launch_opti
         journal_note(&recording->journal, NOTE_BLIND_PREFIX BLIND_NOT_ATTACHED,
                      "nothing attached: " ENV_DISABLE " is set");
     *preload = (struct preload){recording->shim, recording->journal.header->run_id, paths->journals,
-                                paths->socket};
+                                paths->socket, preload->gpu};
     return 0;
 }
 
@@ -138,10 +138,14 @@ static void end_recording(struct recording *recording, int wait_status, bool qui
 static int run(int argc, char **argv) {
     struct launch_options launch = {0};
     bool quiet = false;
-    const struct command_option options[] = {
-        {"model", .value = &launch.model}, {"model-version", .value = &launch.version},
-        {"name", .value = &launch.name},   {"tag", .list = &launch.tags},
-        {"quiet", 'q', .flag = &quiet},    {0}};
+    const char *gpu = job_env_get(ENV_GPU);
+    const struct command_option options[] = {{"model", .value = &launch.model},
+                                             {"model-version", .value = &launch.version},
+                                             {"name", .value = &launch.name},
+                                             {"tag", .list = &launch.tags},
+                                             {"gpu", .value = &gpu},
+                                             {"quiet", 'q', .flag = &quiet},
+                                             {0}};
     struct error error;
     launch.command = (const char *const *)command_parse(&run_command, argc, argv, options,
                                                         OPERANDS_ARE_A_COMMAND);
@@ -149,9 +153,13 @@ static int run(int argc, char **argv) {
         command_usage_error(&run_command, "there is no command to run; put it after --");
     if (launch_check(&launch, &error))
         command_usage_error(&run_command, "%s", error.text);
+    int gpu_mode = gpu ? vocabulary_find(gpu_mode_names, GPU_MODE_COUNT, gpu) : GPU_AUTO;
+    if (gpu_mode < 0)
+        command_usage_error(&run_command,
+                            "--gpu and " ENV_GPU " take auto, always or off, not '%s'", gpu);
 
     static struct recording recording;
-    struct preload preload;
+    struct preload preload = {.gpu = gpu_mode};
     struct job job;
     job_prepare();
     int result = begin_recording(&recording, &launch, &preload, &error);
@@ -184,6 +192,8 @@ const struct command run_command = {
         "  --model-version V  its version; by default the git commit\n"
         "  --name N           a name for this run\n"
         "  --tag KEY=VALUE    a tag; repeat it for more\n"
+        "  --gpu MODE         trace GPU kernels in windows (auto, the default), always, or not "
+        "(off)\n"
         "  -q, --quiet        print no summary\n\n"
         "Examples:\n"
         "  ampprof run -- python train.py\n"

@@ -5,12 +5,17 @@
 
 #include "common/buffer.h"
 #include "common/job_env.h"
-#include "common/text.h"
 
-/* Two copies of the shim, from two installations, would count each op twice. */
-static bool is_a_shim(const char *entry, size_t length) {
-    const char *slash = memrchr(entry, '/', length);
-    return text_starts_with(slash ? slash + 1 : entry, "libampprof");
+/* The variable holds one library, so another tool keeps it. Setting it would also turn off
+ * Kineto's tracing on demand. */
+static void ask_for_injection(const struct preload *preload) {
+    const char *current = job_env_get(ENV_CUDA_INJECTION);
+    if (current && !job_env_is_shim(current, strlen(current)))
+        return;
+    if (preload->gpu == GPU_OFF || job_env_get("KINETO_USE_DAEMON"))
+        unsetenv(ENV_CUDA_INJECTION);
+    else
+        setenv(ENV_CUDA_INJECTION, preload->shim, 1);
 }
 
 void preload_apply(const void *context) {
@@ -20,7 +25,8 @@ void preload_apply(const void *context) {
     const char *entry = job_env_get("LD_PRELOAD");
     for (; entry && *entry; entry += strspn(entry, " :")) {
         size_t length = strcspn(entry, " :");
-        if (length && !is_a_shim(entry, length))
+        /* Two copies of the shim, from two installations, would count each op twice. */
+        if (length && !job_env_is_shim(entry, length))
             buffer_printf(&list, "%.*s:", (int)length, entry);
         entry += length;
     }
@@ -31,4 +37,6 @@ void preload_apply(const void *context) {
     setenv(ENV_RUN_ID, preload->run_id, 1);
     setenv(ENV_JOURNALS, preload->journals, 1);
     setenv(ENV_SOCKET, preload->socket, 1);
+    setenv(ENV_GPU, gpu_mode_names[preload->gpu], 1);
+    ask_for_injection(preload);
 }

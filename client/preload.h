@@ -2,10 +2,13 @@
 #ifndef CLIENT_PRELOAD_H
 #define CLIENT_PRELOAD_H
 
+#include "common/job_env.h"
+
 struct preload {
     const char *shim; /* from install_find_shim */
     const char *run_id, *journals;
     const char *socket; /* "" for no daemon */
+    enum gpu_mode gpu;
 };
 
 /* Call it in the child, between fork and exec. `context` is a struct preload. */

@@ -19,6 +19,13 @@ static const struct {
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
 };
 
+const char *const gpu_mode_names[GPU_MODE_COUNT] = {"auto", "always", "off"};
+
+bool job_env_is_shim(const char *path, size_t length) {
+    const char *slash = memrchr(path, '/', length);
+    return text_starts_with(slash ? slash + 1 : path, "libampprof");
+}
+
 const char *job_env_get(const char *name) {
     const char *value = getenv(name);
     return value && *value ? value : NULL;

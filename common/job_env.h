@@ -9,6 +9,16 @@
 #define ENV_RUN_ID "AMPPROF_RUN_ID"
 #define ENV_JOURNALS "AMPPROF_JOURNALS"
 #define ENV_SOCKET "AMPPROF_SOCKET"
+#define ENV_GPU "AMPPROF_GPU" /* a gpu_mode's name */
+#define ENV_GPU_WINDOW "AMPPROF_GPU_WINDOW_MS"
+#define ENV_CUPTI "AMPPROF_CUPTI"
+#define ENV_CUDA_INJECTION "CUDA_INJECTION64_PATH"
+
+enum gpu_mode { GPU_AUTO, GPU_ALWAYS, GPU_OFF, GPU_MODE_COUNT };
+extern const char *const gpu_mode_names[GPU_MODE_COUNT];
+
+/* Whether the path, which is `length` bytes long, is that of any installation's shim. */
+bool job_env_is_shim(const char *path, size_t length);
 
 /* The variable's value, or NULL if it is unset or empty. */
 const char *job_env_get(const char *name);

@@ -17,18 +17,21 @@
 #include "common/text.h"
 
 _Static_assert(sizeof(struct journal_row) == 64, "the row layout is part of the format");
-_Static_assert(sizeof(struct journal_header) == 232, "the header layout is part of the format");
+_Static_assert(sizeof(struct journal_kernel) == 32, "the kernel layout is part of the format");
+_Static_assert(sizeof(struct journal_header) == 280, "the header layout is part of the format");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the formats are little-endian");
 
 enum {
     TEXT_SIZE = 256 << 10,
+    KERNEL_TEXT_SIZE = 384 << 10,
     TEXT_KEPT_FOR_NOTES = 32 << 10, /* a flood of op names must not crowd out the rank */
     LARGEST_FILE = 64 << 20,
 };
 
 static size_t size_for(const struct journal_header *header) {
     return JOURNAL_HEADER_SIZE + header->row_capacity * sizeof(struct journal_row) +
-           header->note_capacity * sizeof(struct journal_note) + header->text_capacity;
+           header->note_capacity * sizeof(struct journal_note) + header->text_capacity +
+           header->kernel_capacity * sizeof(struct journal_kernel) + header->kernel_text_capacity;
 }
 
 /* Maps the file at `fd`, or memory if `fd` is negative, laid out for `header`. */
@@ -43,6 +46,8 @@ static int map(struct journal *journal, int fd, const struct journal_header *hea
     journal->rows = (struct journal_row *)(base + JOURNAL_HEADER_SIZE);
     journal->notes = (struct journal_note *)(journal->rows + header->row_capacity);
     journal->text = (char *)(journal->notes + header->note_capacity);
+    journal->kernels = (struct journal_kernel *)(journal->text + header->text_capacity);
+    journal->kernel_text = (char *)(journal->kernels + header->kernel_capacity);
     return 0;
 }
 
@@ -116,6 +121,8 @@ int journal_create(struct journal *journal, const char *folder, enum source_role
         .row_capacity = role == ROLE_PROCESS ? JOURNAL_ROWS : 0,
         .note_capacity = JOURNAL_NOTES,
         .text_capacity = TEXT_SIZE,
+        .kernel_capacity = role == ROLE_PROCESS ? JOURNAL_KERNELS : 0,
+        .kernel_text_capacity = role == ROLE_PROCESS ? KERNEL_TEXT_SIZE : 0,
         .pid = (uint32_t)getpid(),
         .started_ms = now,
         .updated_ms = now,
@@ -160,6 +167,9 @@ static int check_header(const struct journal_header *header, struct error *error
     if (header->version == 0 || size_for(header) > LARGEST_FILE ||
         header->row_count > header->row_capacity || header->note_count > header->note_capacity ||
         header->text_size > header->text_capacity || header->text_size == 0 ||
+        header->text_capacity % _Alignof(struct journal_kernel) ||
+        header->kernel_count > header->kernel_capacity ||
+        header->kernel_text_size > header->kernel_text_capacity ||
         !memchr(header->run_id, 0, sizeof header->run_id) ||
         !memchr(header->source_id, 0, sizeof header->source_id))
         return fail(error, EBADMSG, "its header is damaged");
@@ -202,11 +212,13 @@ int journal_load(struct journal *journal, int fd, struct error *error) {
     } parts[] = {{journal->rows, header.row_count * sizeof *journal->rows},
                  {journal->notes, header.note_count * sizeof *journal->notes},
                  {journal->text, header.text_size},
-                 {journal->text + header.text_capacity - 1, 1}};
+                 {journal->kernels, header.kernel_count * sizeof *journal->kernels},
+                 {journal->kernel_text, header.kernel_text_size},
+                 {(char *)journal->header + journal->size - 1, 1}};
     for (size_t i = 0; !result && i < COUNT_OF(parts); i++)
         result = read_exactly(fd, parts[i].start, parts[i].size,
                               (char *)parts[i].start - (char *)journal->header, error);
-    if (!result && !offsets_are_valid(journal))
+    if (!result && !(offsets_are_valid(journal) && journal_kernels_are_valid(journal)))
         result = fail(error, EBADMSG, "its names are damaged");
     if (result)
         journal_close(journal);

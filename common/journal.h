@@ -1,12 +1,14 @@
 /* The journal: one source's counts and notes, in a file that is mapped into the source itself.
  *
  * Layout, version 1, little-endian: the header, padded to JOURNAL_HEADER_SIZE; `row_capacity` rows;
- * `note_capacity` notes; `text_capacity` bytes of NUL-ended UTF-8 strings. Rows and notes name
- * their strings by offset, and offset 0 is the empty string. Entries are only ever appended, and a
- * count is raised after the entry is whole, so the file is valid whenever its writer dies.
+ * `note_capacity` notes; `text_capacity` bytes of NUL-ended UTF-8 strings; `kernel_capacity`
+ * kernels; `kernel_text_capacity` bytes of their strings. Entries name their strings by offset, and
+ * in the first text offset 0 is the empty string. Entries are only ever appended, and a count is
+ * raised after the entry is whole, so the file is valid whenever its writer dies.
  *
  * Life: the writer holds flock on the file. Whoever can take that lock knows the writer is gone.
- * Threads: one at a time may append. Any thread may add to a row or read, without a lock.
+ * Threads: one at a time may append rows and notes, and one kernels.
+ * Any thread may add to a row or read, without a lock.
  * Fork: the child calls journal_close, which writes nothing. */
 #ifndef COMMON_JOURNAL_H
 #define COMMON_JOURNAL_H
@@ -28,6 +30,7 @@ enum {
     JOURNAL_HEADER_SIZE = 512,
     JOURNAL_ROWS = 8192,
     JOURNAL_NOTES = 256,
+    JOURNAL_KERNELS = 4096,
     /* With no daemon, each epoch's data workers would add files until the job's disk was full. */
     JOURNAL_FILES_MAX = 2048,
 };
@@ -46,6 +49,10 @@ struct journal_header {
     _Atomic uint64_t sequence;  /* of the last report that it began to send */
     _Atomic uint64_t steps;
     _Atomic uint64_t dropped_calls; /* ops that found no room for their row */
+    uint32_t kernel_capacity, kernel_text_capacity;
+    _Atomic uint32_t kernel_count, kernel_text_size;
+    _Atomic uint64_t traced_ms, gpu_wall_ms; /* kernels were traced for the first of the second */
+    _Atomic uint64_t dropped_kernels, untimed_kernels;
 };
 
 /* One cache line. */
@@ -62,11 +69,23 @@ struct journal_note {
     uint32_t key, value; /* text offsets */
 };
 
+#define JOURNAL_NO_OP UINT32_MAX
+
+/* The launches of one GPU kernel by the op of one row. */
+struct journal_kernel {
+    _Atomic uint64_t kernels, time_ns;
+    uint32_t op_row;       /* an index, or JOURNAL_NO_OP */
+    uint32_t name, family; /* kernel text offsets */
+    uint8_t op_class, kernel_dtype, tensor_core, reserved;
+};
+
 struct journal {
     struct journal_header *header; /* NULL when closed */
     struct journal_row *rows;
     struct journal_note *notes;
     char *text;
+    struct journal_kernel *kernels;
+    char *kernel_text;
     size_t size;
     struct guarded_fd file;
     char path[PATH_MAX]; /* empty if the journal is only in memory */
@@ -103,5 +122,13 @@ void journal_row_add(struct journal_row *row, const struct work *work);
 
 /* Reads row `index`. Its strings point into the journal. */
 void journal_read_row(const struct journal *journal, uint32_t index, struct row *row);
+
+/* Finds or appends the kernel with this name and `facts->op_row`, in linear time. The texts must be
+ * UTF-8. NULL when the journal is full. */
+struct journal_kernel *journal_kernel(struct journal *journal, const struct journal_kernel *facts,
+                                      const char *name, const char *family);
+
+/* Whether a loaded journal's kernels point only at what it holds. */
+bool journal_kernels_are_valid(const struct journal *journal);
 
 #endif

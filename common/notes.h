@@ -37,6 +37,7 @@
 /* Kinds of blind spot. */
 #define BLIND_ATTACH_FAILED "attach-failed"
 #define BLIND_COMPILED "compiled"
+#define BLIND_CUDA_GRAPH "cuda-graph"
 #define BLIND_CUSTOM_OP "custom-op"
 #define BLIND_LEGACY_EXECUTOR "legacy-executor"
 #define BLIND_LOST_COUNTS "lost-counts"

@@ -4,12 +4,14 @@ static bool advance(struct report_cursor *cursor, const struct wire_source *sour
                     uint32_t note_count) {
     bool changed = !cursor->begun || cursor->state != source->state ||
                    cursor->steps != source->steps || cursor->note_count != note_count ||
-                   cursor->dropped_calls != source->dropped_calls;
+                   cursor->dropped_calls != source->dropped_calls ||
+                   cursor->gpu_wall_ms != source->gpu_wall_ms;
     cursor->begun = true;
     cursor->state = source->state;
     cursor->steps = source->steps;
     cursor->note_count = note_count;
     cursor->dropped_calls = source->dropped_calls;
+    cursor->gpu_wall_ms = source->gpu_wall_ms;
     return changed;
 }
 
@@ -18,9 +20,41 @@ static uint8_t narrow(uint32_t value) {
     return value > UINT8_MAX ? UINT8_MAX : (uint8_t)value;
 }
 
+static bool add_kernels(struct buffer *out, const struct journal *journal,
+                        struct report_cursor *cursor) {
+    bool changed = false;
+    uint32_t count = journal->header->kernel_count;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct journal_kernel *kernel = &journal->kernels[i];
+        uint64_t kernels = kernel->kernels, time_ns = kernel->time_ns;
+        if (!kernels || (cursor && cursor->kernel_sums[i] == kernels + time_ns))
+            continue;
+        if (cursor)
+            cursor->kernel_sums[i] = kernels + time_ns;
+        struct row op = {.key = {.name = "", .device = "cuda"}};
+        if (kernel->op_row != JOURNAL_NO_OP)
+            journal_read_row(journal, kernel->op_row, &op);
+        wire_add_kernel(out, &(struct kernel_row){.op = op.key.name,
+                                                  .device = op.key.device,
+                                                  .kernel = journal->kernel_text + kernel->name,
+                                                  .family = journal->kernel_text + kernel->family,
+                                                  .op_class = kernel->op_class,
+                                                  .dtype = op.key.dtype,
+                                                  .phase = op.key.phase,
+                                                  .kernel_dtype = kernel->kernel_dtype,
+                                                  .tensor_core = kernel->tensor_core,
+                                                  .kernels = kernels,
+                                                  .time_ns = time_ns});
+        out->failed |= out->size > WIRE_REQUEST_MAX;
+        changed = true;
+    }
+    return changed;
+}
+
 bool report_encode(struct buffer *out, const struct journal *journal, uint64_t sequence,
                    struct report_cursor *cursor) {
     const struct journal_header *header = journal->header;
+    uint64_t traced_ms = header->traced_ms; /* first, so that it is never ahead of the whole */
     const struct wire_source source = {
         .run_id = header->run_id,
         .source_id = header->source_id,
@@ -32,6 +66,10 @@ bool report_encode(struct buffer *out, const struct journal *journal, uint64_t s
         .updated_ms = header->updated_ms,
         .steps = header->steps,
         .dropped_calls = header->dropped_calls,
+        .traced_ms = traced_ms,
+        .gpu_wall_ms = header->gpu_wall_ms,
+        .dropped_kernels = header->dropped_kernels,
+        .untimed_kernels = header->untimed_kernels,
     };
     wire_begin_report(out, &source);
 
@@ -56,5 +94,5 @@ bool report_encode(struct buffer *out, const struct journal *journal, uint64_t s
         out->failed |= out->size > WIRE_REQUEST_MAX;
         changed = true;
     }
-    return changed;
+    return add_kernels(out, journal, cursor) || changed;
 }

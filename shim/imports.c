@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/text.h"
 #include "shim/libraries.h"
 
 struct library {
@@ -160,5 +161,16 @@ const char *imports_find_missing(const char *path, const struct redirect *redire
     for (const struct redirect *redirect = redirects; redirect->symbol; redirect++)
         if (redirect->is_required && !(is_readable && refers_to(&library, redirect)))
             return redirect->symbol;
+    return NULL;
+}
+
+const char *imports_find_needed(const char *path, const char *prefix) {
+    struct library library;
+    if (!read_library(&library, path))
+        return NULL;
+    for (const ElfW(Dyn) *entry = library.dynamic; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED &&
+            text_starts_with(library.names + entry->d_un.d_val, prefix))
+            return library.names + entry->d_un.d_val;
     return NULL;
 }

@@ -28,10 +28,13 @@ struct redirect {
     .original = (void *)&(real)
 
 /* Redirects the references of the library at `path`. Originals are looked up from the library at
- * `owner`, which must have been opened by name. */
+ * `owner`, which must have been opened by name or be initialised. */
 int imports_redirect(const char *path, const char *owner, struct redirect *redirects);
 
 /* The first required symbol that the library does not refer to, or NULL. Changes nothing. */
 const char *imports_find_missing(const char *path, const struct redirect *redirects);
+
+/* The name of the first library that this one needs and that starts with `prefix`, or NULL. */
+const char *imports_find_needed(const char *path, const char *prefix);
 
 #endif

@@ -8,6 +8,7 @@
 struct search {
     uintptr_t address;
     const char *part;
+    size_t place, skipped;
     const char *found;
 };
 
@@ -42,6 +43,24 @@ const char *library_matching(const char *part) {
     struct search search = {.part = part};
     dl_iterate_phdr(check_path, &search);
     return search.found;
+}
+
+static int check_place(struct dl_phdr_info *library, size_t size, void *data) {
+    (void)size;
+    struct search *search = data;
+    if (search->skipped++ == search->place)
+        search->found = library->dlpi_name;
+    return search->found != NULL;
+}
+
+/* One search for each, so that the list's lock is not held while `visit` opens libraries. */
+void library_visit_all(void (*visit)(const char *path)) {
+    for (size_t place = 0;; place++) {
+        struct search search = {.place = place};
+        if (!dl_iterate_phdr(check_place, &search))
+            return;
+        visit(search.found);
+    }
 }
 
 void *library_symbol(const char *path, const char *name) {

@@ -9,6 +9,9 @@ const char *library_containing(const void *address);
 /* The path of the first library whose path contains `part`, or NULL. */
 const char *library_matching(const char *part);
 
+/* Calls `visit` with each library's path. Only inside dlopen, where none can come or go. */
+void library_visit_all(void (*visit)(const char *path));
+
 /* A symbol of the library at `path` or of those that it needs, which keeps them loaded for good.
  * NULL if there is none. RTLD_NEXT cannot do this, because Python loads libraries privately. */
 void *library_symbol(const char *path, const char *name);

@@ -183,16 +183,30 @@ static __attribute__((noinline)) struct slot *add_slot(const struct row_key *key
     return slot;
 }
 
-void recorder_count(const struct row_key *key, const struct work *work) {
+static inline struct journal_row *row_of(const struct row_key *key) {
     if (!is_ready())
-        return;
+        return NULL;
     struct slot *vacant, *slot = find_slot(key, &vacant);
     if (!slot)
         slot = add_slot(key);
-    if (slot && slot->row)
-        journal_row_add(slot->row, work);
+    return slot ? slot->row : NULL;
+}
+
+void recorder_count(const struct row_key *key, const struct work *work) {
+    struct journal_row *row = row_of(key);
+    if (row)
+        journal_row_add(row, work);
     else
         recorder_drop();
+}
+
+int recorder_find_row(const struct row_key *key) {
+    const struct journal_row *row = row_of(key);
+    return row ? (int)(row - recorder.journal.rows) : -ENOSPC;
+}
+
+struct journal *recorder_journal(void) {
+    return is_ready() ? &recorder.journal : NULL;
 }
 
 void recorder_drop(void) {

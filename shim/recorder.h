@@ -6,7 +6,7 @@
 #ifndef SHIM_RECORDER_H
 #define SHIM_RECORDER_H
 
-#include "common/row.h"
+#include "common/journal.h"
 
 /* Starts recording, if the environment names a run. Call it before anything else here.
  * The framework's name and version must last for ever. */
@@ -14,6 +14,12 @@ int recorder_open(const char *framework, const char *version);
 
 /* Adds one call. The key's strings must last for ever: rows are found again by their addresses. */
 void recorder_count(const struct row_key *key, const struct work *work);
+
+/* The index of the key's row, which is added with no calls if need be; or -ENOSPC. */
+int recorder_find_row(const struct row_key *key);
+
+/* For the one thread that adds GPU kernels. NULL if there is no journal. */
+struct journal *recorder_journal(void);
 
 /* Counts a call that could not be given a row. */
 void recorder_drop(void);

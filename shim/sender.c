@@ -1,14 +1,11 @@
 #include "shim/sender.h"
 
 #include <errno.h>
-#include <linux/futex.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/uplink.h"
+#include "shim/thread.h"
 
 enum {
     FIRST_REPORT_MS = 200,
@@ -23,7 +20,7 @@ enum {
 static struct {
     pthread_t thread;
     bool running;
-    atomic_uint stopping; /* also the futex that the thread sleeps on */
+    atomic_uint stopping;
     struct journal *journal;
     const char *socket_path;
     int64_t next_report_ms; /* kept over a stop, so that frequent forks cannot starve the daemon */
@@ -38,13 +35,7 @@ static void schedule(int64_t wait_ms) {
 static void *stream(void *unused) {
     (void)unused;
     prctl(PR_SET_NAME, "ampprof-sender");
-    while (!sender.stopping) {
-        int64_t wait_ms = sender.next_report_ms - steady_ms();
-        if (wait_ms > 0) {
-            struct timespec wait = timespec_from_ms(wait_ms);
-            syscall(SYS_futex, &sender.stopping, FUTEX_WAIT_PRIVATE, 0, &wait, NULL, 0);
-            continue;
-        }
+    while (!thread_wait_for(&sender.stopping, sender.next_report_ms - steady_ms())) {
         struct deadline deadline = {steady_ms() + REPORT_TIMEOUT_MS, &sender.stopping};
         int result = uplink_flush(&sender.uplink, sender.journal, sender.socket_path, deadline);
         int64_t asked_ms = result == -EBADMSG ? LONGEST_INTERVAL_MS : sender.uplink.interval_ms;
@@ -64,19 +55,13 @@ void sender_start(struct journal *journal, const char *socket_path) {
     sender.stopping = 0;
     if (!sender.next_report_ms)
         schedule(FIRST_REPORT_MS);
-    /* A thread inherits its creator's mask, so the job's signals can never land on ours. */
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    sender.running = pthread_create(&sender.thread, NULL, stream, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    sender.running = thread_start(&sender.thread, stream, NULL) == 0;
 }
 
 void sender_stop(void) {
     if (!sender.running)
         return;
-    sender.stopping = 1;
-    syscall(SYS_futex, &sender.stopping, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    thread_raise(&sender.stopping);
     pthread_join(sender.thread, NULL);
     sender.running = false;
 }

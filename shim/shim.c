@@ -7,6 +7,8 @@
 #include "common/job_env.h"
 #include "common/notes.h"
 #include "common/text.h"
+#include "shim/gpu/gpu.h"
+#include "shim/gpu/rivals.h"
 #include "shim/libraries.h"
 #include "shim/recorder.h"
 
@@ -19,8 +21,6 @@ static struct {
     char version[64];
 } states[COUNT_OF(frameworks)];
 
-THREAD_LOCAL const struct row_key *shim_current_op;
-
 static enum attachment attach(const struct framework *framework, const char *library_path,
                               char *version, size_t version_size) {
     if (job_env_is_disabled())
@@ -30,8 +30,11 @@ static enum attachment attach(const struct framework *framework, const char *lib
         return LEFT_ALONE;
     struct error why = {"ampprof hooks it on x86-64 only"}, error;
 #ifdef __x86_64__
-    if (framework->attach(library_path, version, &why) == 0)
+    if (framework->attach(library_path, version, &why) == 0) {
+        gpu_prepare();
+        library_visit_all(rivals_watch);
         return ATTACHED;
+    }
 #endif
     error_set(&error, "%s%s%s was left alone: %s", framework->title, *version ? " " : "", version,
               why.text);
@@ -43,7 +46,7 @@ static enum attachment attach(const struct framework *framework, const char *lib
  * first that runs a matmul, or else to the first that runs any op. */
 void shim_op_starts(const struct framework *framework, const struct row_key *key) {
     static atomic_int strongest_claim;
-    shim_current_op = key;
+    gpu_set_op(key);
     int claim = op_class_has_flops(key->op_class) ? 2 : 1;
     if (claim <= atomic_load_explicit(&strongest_claim, memory_order_relaxed))
         return;
@@ -62,8 +65,10 @@ void __gmon_start__(void) {
     const char *path = library_containing(__builtin_return_address(0));
     for (size_t i = 0; path && i < COUNT_OF(frameworks); i++) {
         const struct framework *framework = frameworks[i];
-        if (states[i].attachment == ATTACHED && framework->on_library)
+        if (states[i].attachment == ATTACHED) {
+            rivals_watch(path);
             framework->on_library(path);
+        }
         if (states[i].attachment == NOT_LOADED &&
             text_starts_with(text_file_name(path), framework->library))
             states[i].attachment =

@@ -22,7 +22,7 @@ struct framework {
     /* Runs once, inside dlopen, before that library's constructors and after those of the libraries
      * that it needs. On failure it leaves nothing behind that the framework would call. */
     int (*attach)(const char *library_path, const char *version, struct error *error);
-    /* Told of each library that loads after a successful attach, inside dlopen. May be NULL. */
+    /* Told of each library that loads after a successful attach, inside dlopen. */
     void (*on_library)(const char *path);
     /* Runs as the process exits, before the last report. May be NULL. */
     void (*on_exit)(void);
@@ -30,10 +30,7 @@ struct framework {
 
 extern const struct framework paddle_framework, torch_framework;
 
-/* The op that this thread is running, or NULL. GPU kernels that it launches belong to that op. */
-extern THREAD_LOCAL const struct row_key *shim_current_op;
-
-/* Sets shim_current_op, so `key` must stay valid until that changes. Cheap enough for each op. */
+/* A hook calls this before the op's kernel runs. Cheap enough for each op. */
 void shim_op_starts(const struct framework *framework, const struct row_key *key);
 
 #endif

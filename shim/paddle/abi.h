@@ -47,6 +47,9 @@ enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
 #define SYMBOL_DEVICE_TYPE_ID                                                                      \
     "_ZN3phi25CustomRegisteredDeviceMap31GetOrRegisterGlobalDeviceTypeIdE" STRING_REF
 
+/* Its profiler looks CUPTI's functions up by name, after this. */
+#define SYMBOL_PREPARE_PROFILER "_ZN6paddle8platform8Profiler7PrepareEv"
+
 /* Ways to run work that never reaches the counter. */
 #define FRAMEWORK(name) "_ZN6paddle9framework" name "*"
 #define SYMBOL_LEGACY_INTERPRETER FRAMEWORK("11interpreter15BuildOpFuncListE")

@@ -1,14 +1,16 @@
-/* Facts about a Paddle run that are not counts: its AMP settings, its devices' names, and work that
- * goes around the counter. */
+/* Facts about a Paddle run that are not counts: its AMP settings, its devices' names, its profiler,
+ * and work that goes around the counter. */
 #include <stdatomic.h>
 #include <stdio.h>
 
 #include "common/notes.h"
+#include "shim/gpu/gpu.h"
 #include "shim/paddle/abi.h"
 #include "shim/paddle/hooks.h"
 #include "shim/recorder.h"
 
 static int32_t (*amp_dtype)(const void *attributes);
+static void (*prepare_profiler)(void *profiler);
 static size_t (*device_type_id)(void *map, const struct paddle_string *name);
 
 static void note_once(atomic_uint *noted, unsigned bit, const char *prefix, const char *name) {
@@ -36,6 +38,11 @@ static size_t on_device_type_id(void *map, const struct paddle_string *name) {
     size_t id = device_type_id(map, name);
     paddle_device_learn(id, name);
     return id;
+}
+
+static void on_prepare_profiler(void *profiler) {
+    gpu_yield("paddle.profiler");
+    prepare_profiler(profiler);
 }
 
 /* Defines on_NAME, which notes a blind spot the first time that it is called. */
@@ -67,6 +74,7 @@ BYPASS(eager_op, BLIND_CUSTOM_OP ":paddle", CUSTOM)
 struct redirect paddle_remark_redirects[] = {
     {WRAP(SYMBOL_AMP_DTYPE, on_amp_dtype, amp_dtype), .is_required = true},
     {WRAP(SYMBOL_DEVICE_TYPE_ID, on_device_type_id, device_type_id)},
+    {WRAP(SYMBOL_PREPARE_PROFILER, on_prepare_profiler, prepare_profiler)},
     WATCH(SYMBOL_LEGACY_INTERPRETER, interpreter),
     WATCH(SYMBOL_LEGACY_EXECUTOR, executor),
     WATCH(SYMBOL_LEGACY_PREDICTOR, predictor),

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "common/text.h"
+#include "shim/gpu/gpu.h"
 #include "shim/libraries.h"
 #include "shim/recorder.h"
 #include "shim/shim.h"
@@ -167,7 +168,7 @@ static void on_end(const struct torch_record *record, void *context) {
     } else {
         return;
     }
-    shim_current_op = thread.custom_depth ? &thread.custom[thread.custom_depth - 1].key : NULL;
+    gpu_set_op(thread.custom_depth ? &thread.custom[thread.custom_depth - 1].key : NULL);
 }
 
 void observer_start(void) {

@@ -203,13 +203,14 @@ def test_it_works_from_a_folder_whose_name_ld_preload_cannot_hold(amp):
     assert (int(mappings) > 0, result.stderr) == (True, "")
 
 
-def test_the_shim_needs_only_an_old_libc_and_exports_three_symbols(amp):
+def test_the_shim_needs_only_an_old_libc_and_exports_four_symbols(amp):
     dynamic = amp.bare("readelf", "--dynamic", "--version-info", "--wide", SHIM).stdout
     assert re.findall(r"NEEDED.*\[(.*)\]", dynamic) == ["libc.so.6"]
     versions = set(re.findall(r"Name: ([A-Z]+)_(\d+)\.(\d+)", dynamic))
     assert {library for library, _, _ in versions} == {"GLIBC"}
     assert max((int(major), int(minor)) for _, major, minor in versions) <= (2, 17)
     assert amp.bare("nm", "-Dj", "--defined-only", SHIM).stdout.split() == [
+        "InitializeInjection",
         "_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE",
         "__asan_default_options",
         "__gmon_start__",

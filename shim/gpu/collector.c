@@ -1,0 +1,205 @@
+#include "shim/gpu/collector.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/notes.h"
+#include "shim/gpu/buffers.h"
+#include "shim/gpu/estimate.h"
+#include "shim/gpu/kernels.h"
+#include "shim/gpu/launches.h"
+#include "shim/gpu/schedule.h"
+#include "shim/gpu/tracing.h"
+#include "shim/recorder.h"
+
+enum {
+    WARM_UP_SLOTS = 3,      /* with kernels in them; a short job is traced whole */
+    SILENT_SLOTS_MAX = 15,  /* with launches and no buffer back */
+    UNMATCHED_KERNELS = 200 /* with not one launch found, ids do not work with callbacks alone */
+};
+
+enum standing { SUBSCRIBED, RELEASED, CUPTI_FAILED };
+
+static struct {
+    struct collector_settings settings;
+    struct journal *journal;
+    struct estimate *estimate;
+    enum standing standing;
+    bool is_open;
+    int64_t started_ms, accounted_ms; /* on the steady clock */
+    unsigned level, busy_slots, silent_slots;
+    struct {
+        uint64_t number, launches, records; /* the counts are those at its start */
+        int64_t started_ms;
+        bool had_buffer;
+    } slot;
+} collector;
+
+static uint64_t slot_now(void) {
+    return (uint64_t)(wall_ms() / collector.settings.window_ms);
+}
+
+/* Brings the clocks up to date, and returns the time since the start. */
+static uint64_t account_time(void) {
+    struct journal_header *header = collector.journal->header;
+    int64_t now_ms = steady_ms();
+    header->gpu_wall_ms = (uint64_t)(now_ms - collector.started_ms);
+    if (collector.is_open)
+        header->traced_ms += (uint64_t)(now_ms - collector.accounted_ms);
+    collector.accounted_ms = now_ms;
+    return header->gpu_wall_ms;
+}
+
+static void begin_slot(void) {
+    collector.slot.number = slot_now();
+    collector.slot.launches = tracing_launch_count();
+    collector.slot.records = kernels_count().records;
+    collector.slot.started_ms = steady_ms();
+    collector.slot.had_buffer = false;
+}
+
+int collector_start(const struct collector_settings *settings, struct error *error) {
+    int result = cupti_bind(settings->cupti_path, error);
+    if (result)
+        return result;
+    if (settings->in_windows && cupti.version < CUDA_13_0_UPDATE_1)
+        return fail(error, ENOTSUP,
+                    "tracing in windows can deadlock before CUPTI 13.0 Update 1; --gpu always "
+                    "traces throughout, at a higher cost");
+    collector.settings = *settings;
+    collector.journal = recorder_journal();
+    collector.estimate = calloc(1, sizeof *collector.estimate);
+    if (!collector.journal || !collector.estimate || launches_create() ||
+        kernels_create(collector.journal))
+        return fail(error, ENOMEM, "out of memory");
+    result = tracing_subscribe(error);
+    if (result)
+        return result;
+    result = tracing_open(error);
+    if (result) {
+        tracing_unsubscribe();
+        return result;
+    }
+    collector.is_open = true;
+    collector.started_ms = collector.accounted_ms = steady_ms();
+    begin_slot();
+    return 0;
+}
+
+static void read_records(uint32_t flush_flags) {
+    size_t dropped = 0;
+    cupti.flush(flush_flags);
+    if (cupti.take_dropped(NULL, 0, &dropped) == 0)
+        collector.journal->header->dropped_kernels += dropped;
+    collector.slot.had_buffer |= buffers_drain(kernels_add) > 0;
+}
+
+static void mark_closed(void) {
+    if (collector.is_open)
+        estimate_close(collector.estimate, collector.journal, account_time());
+    collector.is_open = false;
+}
+
+static void end_tracing(enum standing standing, const char *why) {
+    mark_closed();
+    /* What came after the last window is not estimated: the run says that tracing stopped. */
+    estimate_settle(collector.estimate, collector.journal);
+    collector.standing = standing;
+    recorder_note(NOTE_GPU, why);
+}
+
+/* Checked before each use of CUPTI. */
+static bool is_subscribed(void) {
+    if (collector.standing != CUPTI_FAILED && tracing_has_failed())
+        end_tracing(CUPTI_FAILED, "CUPTI reported a fatal error, so later kernels are not traced");
+    return collector.standing == SUBSCRIBED;
+}
+
+void collector_release(const char *why) {
+    if (!is_subscribed())
+        return;
+    if (collector.is_open)
+        tracing_close();
+    read_records(FLUSH_FORCED);
+    tracing_unsubscribe();
+    end_tracing(RELEASED, why);
+}
+
+/* A client that we could not see coming has replaced our buffer callbacks. */
+static bool has_lost_records(uint64_t launches) {
+    if (collector.slot.had_buffer)
+        collector.silent_slots = 0;
+    else if (launches)
+        collector.silent_slots++;
+    return collector.silent_slots >= SILENT_SLOTS_MAX;
+}
+
+/* One launch of a graph runs many kernels, and the records of a busy GPU come late. */
+static void choose_level(uint64_t launches) {
+    uint64_t records = kernels_count().records - collector.slot.records;
+    uint64_t kernels = launches > records ? launches : records;
+    collector.busy_slots += kernels && collector.busy_slots < WARM_UP_SLOTS;
+    if (collector.settings.in_windows && collector.busy_slots == WARM_UP_SLOTS)
+        collector.level = schedule_level(kernels, steady_ms() - collector.slot.started_ms);
+}
+
+static void close_window(void) {
+    tracing_close();
+    mark_closed();
+}
+
+static void open_window(void) {
+    struct error error;
+    recorder_note(NOTE_GPU_ESTIMATED, "1");
+    estimate_open(collector.estimate, collector.journal, account_time());
+    collector.is_open = tracing_open(&error) == 0;
+    if (!collector.is_open)
+        collector_release(error.text);
+}
+
+static void end_slot(void) {
+    uint64_t launches = tracing_launch_count() - collector.slot.launches;
+    if (has_lost_records(launches)) {
+        tracing_abandon();
+        tracing_unsubscribe();
+        end_tracing(RELEASED, "another tool took CUPTI's records, so later kernels are not traced");
+        return;
+    }
+    if (collector.is_open)
+        choose_level(launches);
+    begin_slot();
+    bool wanted = schedule_traces(collector.slot.number, collector.level);
+    if (wanted && !collector.is_open)
+        open_window();
+    else if (!wanted && collector.is_open)
+        close_window();
+}
+
+void collector_tick(void) {
+    /* After a fork this restarts the sender, which a job that only replays graphs would not. */
+    recorder_journal();
+    account_time();
+    if (!is_subscribed()) {
+        /* An older CUPTI goes on recording until its next client takes over. */
+        buffers_drain(NULL);
+        return;
+    }
+    read_records(0);
+    struct kernel_counts counts = kernels_count();
+    if (collector.is_open && counts.records >= UNMATCHED_KERNELS && !counts.matched)
+        tracing_record_driver_calls();
+    if (buffers_ran_out())
+        collector_release("CUPTI's records outgrew their buffers, so later kernels are not traced");
+    else if (slot_now() != collector.slot.number)
+        end_slot();
+}
+
+void collector_finish(void) {
+    uint64_t now_ms = account_time();
+    if (!is_subscribed())
+        return;
+    read_records(FLUSH_FORCED);
+    mark_closed();
+    estimate_finish(collector.estimate, collector.journal, now_ms);
+}

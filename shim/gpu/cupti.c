@@ -1,0 +1,89 @@
+#include "shim/gpu/cupti.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "shim/libraries.h"
+
+struct cupti cupti;
+
+static void *try_open(const char *path) {
+    void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    if (!library)
+        dlerror(); /* or the job would read our failure as its own */
+    return library;
+}
+
+/* Paddle opens CUPTI only for its profiler. We look where wheels, conda and the toolkit put it, and
+ * then let the loader look. The versioned name lets a later user share our copy. */
+static void *open_for_runtime(const char *runtime) {
+    static const char *const folders[] = {"", "../../cuda_cupti/lib/", "../extras/CUPTI/lib64/"};
+    const char *file = text_file_name(runtime), *version = strstr(file, ".so.");
+    if (!version)
+        return NULL;
+    version += strlen(".so.");
+    char name[32], path[PATH_MAX];
+    snprintf(name, sizeof name, "libcupti.so.%.*s%s", (int)strspn(version, "0123456789"), version,
+             text_starts_with(version, "11") ? ".8" : "");
+    void *library = NULL;
+    for (size_t i = 0; !library && i < COUNT_OF(folders); i++) {
+        snprintf(path, sizeof path, "%.*s%s%s", (int)(file - runtime), runtime, folders[i], name);
+        library = try_open(path);
+    }
+    return library ? library : try_open(name);
+}
+
+/* A second copy beside the framework's would fight it for the driver. */
+static int open_library(const char *chosen, void **library, struct error *error) {
+    const char *path = *chosen ? chosen : library_matching("/libcupti");
+    const char *runtime = path ? NULL : library_matching("/libcudart");
+    *library = path ? try_open(path) : runtime ? open_for_runtime(runtime) : NULL;
+    if (*library)
+        return 0;
+    if (path)
+        return fail(error, ENOENT, "%s cannot be loaded", path);
+    return fail(error, ENOENT, "the job has no libcupti; AMPPROF_CUPTI can name one");
+}
+
+int cupti_bind(const char *chosen, struct error *error) {
+    int (*get_version)(uint32_t *version) = NULL;
+    const struct {
+        const char *name;
+        void *place;
+    } functions[] = {
+        {"cuptiActivityEnableDriverApi", (void *)&cupti.record_driver_call}, /* may be missing */
+        {"cuptiGetVersion", (void *)&get_version},
+        {"cuptiSubscribe", (void *)&cupti.subscribe},
+        {"cuptiUnsubscribe", (void *)&cupti.unsubscribe},
+        {"cuptiEnableCallback", (void *)&cupti.enable_callback},
+        {"cuptiActivityRegisterCallbacks", (void *)&cupti.register_buffers},
+        {"cuptiActivityEnable", (void *)&cupti.enable},
+        {"cuptiActivityDisable", (void *)&cupti.disable},
+        {"cuptiActivityFlushAll", (void *)&cupti.flush},
+        {"cuptiActivityGetNextRecord", (void *)&cupti.next_record},
+        {"cuptiActivityGetNumDroppedRecords", (void *)&cupti.take_dropped},
+        {"cuptiGetResultString", (void *)&cupti.describe_error},
+    };
+    void *library;
+    int result = open_library(chosen, &library, error);
+    if (result)
+        return result;
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        void *address = dlsym(library, functions[i].name);
+        if (!address)
+            dlerror();
+        if (!address && i > 0)
+            return fail(error, ENOENT, "its libcupti lacks %s", functions[i].name);
+        memcpy(functions[i].place, (void *)&address, sizeof address);
+    }
+    if (!get_version || get_version(&cupti.version) || cupti.version < CUDA_11_8 ||
+        cupti.version >= CUDA_14)
+        return fail(error, ENOTSUP,
+                    "its CUPTI has API version %u, and ampprof knows CUDA 11.8 to 13",
+                    cupti.version);
+    return 0;
+}

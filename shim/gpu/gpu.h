@@ -1,0 +1,21 @@
+/* GPU kernels, through CUPTI: what the rest of the shim tells the collector.
+ *
+ * Tracing starts when the driver calls InitializeInjection, or else at the first op on a GPU. A
+ * process that never uses CUDA pays a comparison for each op, and gets no thread.
+ * Threads: any. Every function keeps errno. Fork: a child never touches CUPTI if its parent did. */
+#ifndef SHIM_GPU_GPU_H
+#define SHIM_GPU_GPU_H
+
+#include "common/row.h"
+
+/* Reads the settings. Call it inside dlopen, when a framework has attached; repeats do nothing. */
+void gpu_prepare(void);
+
+/* The kernels that this thread launches from now on belong to that op, or with NULL to none. The
+ * key's strings must last for ever. */
+void gpu_set_op(const struct row_key *key);
+
+/* Gives CUPTI up for good, or keeps us from starting, and returns when `tool` can have it. */
+void gpu_yield(const char *tool);
+
+#endif

@@ -1,0 +1,112 @@
+#include "shim/gpu/tracing.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "common/journal.h"
+#include "shim/gpu/buffers.h"
+#include "shim/gpu/launches.h"
+
+#define AS_ID(name, id) (id),
+static const uint32_t launch_callbacks[] = {LAUNCH_CALLBACKS(AS_ID)};
+
+THREAD_LOCAL uint32_t tracing_op;
+
+static struct {
+    void *subscriber;
+    bool records_driver_calls;
+    atomic_bool failed;
+    _Atomic uint64_t launch_count;
+} tracing;
+
+/* This runs on the job's threads, at each launch. */
+static void on_callback(void *unused, uint32_t domain, uint32_t id, const void *data) {
+    (void)unused;
+    const struct cupti_call *call = data;
+    if (domain == DOMAIN_STATE && id == CALLBACK_FATAL_ERROR)
+        tracing.failed = true;
+    if (domain != DOMAIN_DRIVER || call->site != SITE_ENTER)
+        return;
+    atomic_fetch_add_explicit(&tracing.launch_count, 1, memory_order_relaxed);
+    /* A graph's kernels say so themselves. */
+    if (id != CALLBACK_cuGraphLaunch && id != CALLBACK_cuGraphLaunch_ptsz)
+        launches_add(call->correlation_id, tracing_op ? tracing_op - 1 : JOURNAL_NO_OP);
+}
+
+static int refused(struct error *error, const char *what, int code) {
+    const char *name = NULL;
+    if (cupti.describe_error(code, &name) || !name)
+        name = "an unknown error";
+    return fail(error, EIO, "CUPTI could not %s: %s (%d)", what, name, code);
+}
+
+int tracing_subscribe(struct error *error) {
+    /* This comes first: registering succeeds even with no driver, and robs any other client. */
+    int code = cupti.subscribe(&tracing.subscriber, on_callback, NULL);
+    if (code == ERROR_OTHER_SUBSCRIBER)
+        return fail(error, EBUSY, "another tool, such as Nsight, is using CUPTI");
+    if (code)
+        return refused(error, "start, as happens with no NVIDIA driver or too old a one", code);
+    if (cupti.version >= CUDA_12_2)
+        cupti.enable_callback(true, tracing.subscriber, DOMAIN_STATE, CALLBACK_FATAL_ERROR);
+    code = cupti.register_buffers(buffers_lend, buffers_take_back);
+    if (code)
+        tracing_unsubscribe();
+    return code ? refused(error, "take our buffers", code) : 0;
+}
+
+/* One at a time: before CUDA 12.6, disabling a whole domain disables other things too. */
+static void switch_callbacks(bool on) {
+    for (size_t i = 0; i < COUNT_OF(launch_callbacks); i++)
+        cupti.enable_callback(on, tracing.subscriber, DOMAIN_DRIVER, launch_callbacks[i]);
+}
+
+static void switch_driver_records(bool on) {
+    if (!tracing.records_driver_calls)
+        return;
+    if (!cupti.record_driver_call)
+        (on ? cupti.enable : cupti.disable)(KIND_DRIVER_CALL);
+    for (size_t i = 0; cupti.record_driver_call && i < COUNT_OF(launch_callbacks); i++)
+        cupti.record_driver_call(launch_callbacks[i], on);
+}
+
+int tracing_open(struct error *error) {
+    switch_callbacks(true);
+    int code = cupti.enable(KIND_CONCURRENT_KERNEL);
+    if (code) {
+        switch_callbacks(false);
+        return refused(error, "trace kernels", code);
+    }
+    switch_driver_records(true);
+    return 0;
+}
+
+void tracing_close(void) {
+    if (cupti.version >= CUDA_13_0_UPDATE_1)
+        cupti.disable(KIND_CONCURRENT_KERNEL);
+    switch_driver_records(false);
+    switch_callbacks(false);
+}
+
+void tracing_abandon(void) {
+    switch_callbacks(false);
+}
+
+void tracing_record_driver_calls(void) {
+    if (tracing.records_driver_calls)
+        return;
+    tracing.records_driver_calls = true;
+    switch_driver_records(true);
+}
+
+void tracing_unsubscribe(void) {
+    cupti.unsubscribe(tracing.subscriber);
+}
+
+uint64_t tracing_launch_count(void) {
+    return tracing.launch_count;
+}
+
+bool tracing_has_failed(void) {
+    return tracing.failed;
+}

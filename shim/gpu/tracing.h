@@ -1,0 +1,36 @@
+/* Our use of CUPTI: one subscription, callbacks for launches, and records of kernels.
+ *
+ * One thread at a time, and never in a forked child. No lock is held across a call into CUPTI.
+ * Nothing here finalizes CUPTI, which has crashed in most releases. */
+#ifndef SHIM_GPU_TRACING_H
+#define SHIM_GPU_TRACING_H
+
+#include "common/error.h"
+#include "shim/shim.h"
+
+/* The journal row of the op that this thread runs, plus one; 0 outside any op. */
+extern THREAD_LOCAL uint32_t tracing_op;
+
+/* After cupti_bind. On failure we are not subscribed. */
+int tracing_subscribe(struct error *error);
+
+int tracing_open(struct error *error);
+
+/* Stops the callbacks, and the records too if this CUPTI can do that safely. */
+void tracing_close(void);
+
+/* Stops the callbacks alone, since the records now go to someone else. */
+void tracing_abandon(void);
+
+/* Some releases may give ids only while they record the driver's calls, which costs more. */
+void tracing_record_driver_calls(void);
+
+void tracing_unsubscribe(void);
+
+/* How many launches the callbacks have seen. */
+uint64_t tracing_launch_count(void);
+
+/* CUPTI has shut itself down, and any call would start it again. */
+bool tracing_has_failed(void);
+
+#endif

@@ -1,0 +1,18 @@
+/* The shim's own threads, and the one way in which they and the job wait for each other. */
+#ifndef SHIM_THREAD_H
+#define SHIM_THREAD_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "common/base.h"
+
+/* Starts a thread on which none of the job's signals can land. */
+int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* Returns once `*flag` is raised or the time is up, and whether it is raised. */
+bool thread_wait_for(atomic_uint *flag, int64_t wait_ms);
+
+void thread_raise(atomic_uint *flag);
+
+#endif
