@@ -1,12 +1,104 @@
-/* ampprof ops. */
-#include "client/command.h"
+/* ampprof ops: which ops a device can run in a dtype, as the installed framework tells. */
+#include <string.h>
+
+#include "client/python/ask.h"
+#include "client/report_options.h"
+#include "common/document/json.h"
+#include "common/document/read.h"
 
 extern const struct command ops_command;
 
-static int run(int argc, char **argv) {
-    (void)argc;
-    command_usage_error(&ops_command, "%s is not built yet", argv[0]);
+/* A column's title is its key in the answer's rows. */
+static const struct framework {
+    const char *name;
+    const struct python_script *script;
+    const char *dtypes;
+    struct column columns[6];
+} frameworks[] = {
+    {"paddle",
+     &paddle_facts,
+     "fp16 bf16 fp32 fp64 fp8",
+     {{"op", false},
+      {"legacy_name", false},
+      {"supported", false},
+      {"dtypes", false},
+      {"note", false}}},
+    {"torch", &torch_autocast, "fp16 bf16", {{"op", false}, {"rule", false}, {"dtype", false}}},
+};
+
+static const struct framework *parse_framework(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(frameworks); i++)
+        if (!name || strcmp(name, frameworks[i].name) == 0)
+            return &frameworks[i];
+    command_usage_error(&ops_command, "unknown framework '%s': use paddle or torch", name);
+}
+
+static void add_cell(struct table *table, const cJSON *value) {
+    struct buffer text = {0};
+    const cJSON *word;
+    cJSON_ArrayForEach(word, value)
+        buffer_printf(&text, "%s%s", text.size ? " " : "", word->valuestring);
+    if (cJSON_IsBool(value))
+        buffer_append_text(&text, cJSON_IsTrue(value) ? "yes" : "no");
+    table_add(table, text.size ? buffer_text(&text) : cJSON_GetStringValue(value));
+    buffer_free(&text);
+}
+
+static void print(const cJSON *answer, const struct framework *framework, enum format format) {
+    print_styled(format, LINE_HEADLINE, "%s %s", framework->name,
+                 text_or(answer, "framework_version", "?"));
+    const cJSON *item;
+    cJSON_ArrayForEach(item, member(answer, "notes"))
+        print_paragraph(format, item->valuestring);
+    print_paragraph(format, "");
+    struct table table = {.columns = framework->columns, .format = format};
+    cJSON_ArrayForEach(item, member(answer, "ops"))
+        for (const struct column *column = framework->columns; column->title; column++)
+            add_cell(&table, member(item, column->title));
+    table_print(&table);
+}
+
+static int ops(int argc, char **argv) {
+    const char *device = NULL, *dtype = NULL, *framework_name = NULL, *python = NULL;
+    const char *format_name = NULL;
+    const struct command_option options[] = {{"device", .value = &device},
+                                             {"dtype", .value = &dtype},
+                                             {"framework", .value = &framework_name},
+                                             {"python", .value = &python},
+                                             {"format", .value = &format_name},
+                                             {0}};
+    char **operands = command_parse(&ops_command, argc, argv, options, OPERANDS_MIXED);
+    check_operand_count(&ops_command, operands, 0);
+    enum format format = parse_format(&ops_command, format_name);
+    const struct framework *framework = parse_framework(framework_name);
+    if (!device)
+        command_usage_error(&ops_command, "--device is needed: cpu, gpu, xpu or a custom device");
+    dtype = dtype_names[parse_dtype(&ops_command, dtype, framework->dtypes)];
+
+    cJSON *question = cJSON_CreateObject(), *answer;
+    json_add_text(question, "dtype", dtype);
+    json_add_text(question, "device", device);
+    struct error error;
+    int result = python_ask(python, framework->script, question, &answer, &error);
+    if (!result && format == FORMAT_JSON)
+        result = print_json(answer, &error);
+    else if (!result)
+        print(answer, framework, format);
+    cJSON_Delete(answer);
+    return result ? command_failed(&error) : 0;
 }
 
 const struct command ops_command = {
-    .name = "ops", .summary = "not built yet", .help = "Usage: ampprof ops\n", .run = run};
+    .name = "ops",
+    .summary = "list the ops that a device can run in a dtype",
+    .help = "Usage: ampprof ops --device NAME --dtype D [OPTION]...\n\n"
+            "Asks the installed Paddle which ops have a kernel for a dtype on a device, and which\n"
+            "have none. For PyTorch it lists the device's autocast rules. The device itself need\n"
+            "not be present.\n\n"
+            "Options:\n"
+            "  --device NAME cpu, gpu, xpu or a custom device's own name, in any letter case\n"
+            "  --dtype D     fp16 or bf16; for Paddle also fp32, fp64 or fp8\n"
+            "  --framework F paddle (the default) or torch\n" PYTHON_HELP FORMAT_HELP "\n"
+            "Example:\n  ampprof ops --device gpu --dtype bf16 --python venv/bin/python\n",
+    .run = ops,
+};

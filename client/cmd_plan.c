@@ -1,12 +1,127 @@
-/* ampprof plan. */
-#include "client/command.h"
+/* ampprof plan: what AMP would do to a saved fp32 Paddle program. */
+#include <errno.h>
+#include <strings.h>
+
+#include "client/display.h"
+#include "client/paddle/plan.h"
+#include "client/paddle/plan_report.h"
+#include "client/paddle/program_file.h"
+#include "client/python/ask.h"
+#include "client/report_options.h"
+#include "common/document/json.h"
 
 extern const struct command plan_command;
 
-static int run(int argc, char **argv) {
-    (void)argc;
-    command_usage_error(&plan_command, "%s is not built yet", argv[0]);
+struct request {
+    const char *path, *device, *python;
+    struct option_list allow, block;
+    struct amp_settings settings;
+    struct measure_by by;
+    enum format format;
+};
+
+static enum amp_level parse_level(const char *name) {
+    if (!name)
+        command_usage_error(&plan_command, "--level is needed: OD, O1 or O2");
+    for (int level = 0; level < LEVEL_COUNT; level++)
+        if (strcasecmp(name, amp_level_names[level]) == 0)
+            return level;
+    command_usage_error(&plan_command, "unknown level '%s': use OD, O1 or O2, with the letter O",
+                        name);
+}
+
+static void parse(int argc, char **argv, struct request *request) {
+    const char *level = NULL, *dtype = NULL, *format_name = NULL, *basis = NULL;
+    bool no_promote = false, no_decorate = false;
+    const struct command_option options[] = {{"level", .value = &level},
+                                             {"dtype", .value = &dtype},
+                                             {"device", .value = &request->device},
+                                             {"allow", .list = &request->allow},
+                                             {"block", .list = &request->block},
+                                             {"no-promote", .flag = &no_promote},
+                                             {"no-decorate", .flag = &no_decorate},
+                                             {"python", .value = &request->python},
+                                             {"basis", .value = &basis},
+                                             {"format", .value = &format_name},
+                                             {0}};
+    char **operands = command_parse(&plan_command, argc, argv, options, OPERANDS_MIXED);
+    check_operand_count(&plan_command, operands, 1);
+    if (!(request->path = operands[0]))
+        command_usage_error(&plan_command, "name a saved program, or its folder");
+    request->format = parse_format(&plan_command, format_name);
+    request->by = check_measure(&plan_command, basis, NULL);
+    struct amp_settings *settings = &request->settings;
+    settings->level = parse_level(level);
+    settings->dtype = parse_dtype(&plan_command, dtype, "fp16 bf16");
+    settings->promotes = !no_promote || settings->level != LEVEL_O2;
+    settings->decorates = !no_decorate && settings->level == LEVEL_O2;
+    if (no_promote && settings->promotes)
+        say("--no-promote changes nothing below O2, just as use_promote=False does not");
+}
+
+static void add_names(cJSON *question, const char *key, const struct option_list *names) {
+    cJSON *array = cJSON_AddArrayToObject(question, key);
+    for (size_t i = 0; array && i < names->count; i++)
+        cJSON_AddItemToArray(array, cJSON_CreateString(names->items[i]));
+}
+
+static int ask_for_lists(const struct request *request, cJSON **lists, struct error *error) {
+    cJSON *question = cJSON_CreateObject();
+    json_add_text(question, "level", amp_level_names[request->settings.level]);
+    json_add_text(question, "dtype", dtype_names[request->settings.dtype]);
+    json_add_text(question, "device", request->device);
+    add_names(question, "allow", &request->allow);
+    add_names(question, "block", &request->block);
+    return python_ask(request->python, &paddle_facts, question, lists, error);
+}
+
+static int report(struct program *program, struct request *request, struct error *error) {
+    struct error cause;
+    if (plan_check_program(program, &cause))
+        return fail(error, EINVAL, "cannot plan %s: %s", request->path, cause.text);
+    cJSON *lists, *document = NULL;
+    int result = ask_for_lists(request, &lists, error);
+    request->settings.lists = lists;
+    if (!result && !(document = plan_document(program, &request->settings, request->by)))
+        result = fail(error, ENOMEM, "out of memory");
+    if (!result && request->format == FORMAT_JSON)
+        result = print_json(document, error);
+    else if (!result)
+        plan_report_print(document, request->format);
+    cJSON_Delete(document);
+    cJSON_Delete(lists);
+    return result;
+}
+
+static int plan(int argc, char **argv) {
+    struct request request = {0};
+    parse(argc, argv, &request);
+    struct program program = {0};
+    struct error error;
+    int result = program_load(request.path, &program, &error);
+    if (!result)
+        result = report(&program, &request, &error);
+    program_free(&program);
+    return result ? command_failed(&error) : 0;
 }
 
 const struct command plan_command = {
-    .name = "plan", .summary = "not built yet", .help = "Usage: ampprof plan\n", .run = run};
+    .name = "plan",
+    .summary = "predict what AMP would do to a saved fp32 Paddle program",
+    .help =
+        "Usage: ampprof plan PROGRAM --level L --dtype D [OPTION]...\n\n"
+        "Predicts each forward op's dtype under paddle.amp.auto_cast, with the reason, the\n"
+        "casts that would be inserted, and the coverage. The lists are the installed "
+        "Paddle's.\n" PROGRAM_HELP "\n"
+        "Options:\n"
+        "  --level L     OD, O1 or O2\n"
+        "  --dtype D     fp16 or bf16\n"
+        "  --device NAME keep in fp32 what has no kernel on cpu, gpu, xpu or a custom device\n"
+        "  --allow OPS   as custom_white_list: names with commas between them; may be repeated\n"
+        "  --block OPS   as custom_black_list\n"
+        "  --no-promote  at O2, as use_promote=False\n"
+        "  --no-decorate at O2, leave the parameters in fp32, as without paddle.amp.decorate\n"
+        "  --basis B     measure coverage by flops, bytes or calls\n" PYTHON_HELP FORMAT_HELP "\n"
+        "Example:\n  ampprof plan inference/model.json --level O1 --dtype bf16 --block conv2d\n",
+    .run = plan,
+};

@@ -1,20 +1,46 @@
 #include "client/report_options.h"
 
-#include "common/measure_by.h"
+#include <string.h>
+#include <strings.h>
 
-enum format parse_format(const struct command *command, const char *name) {
+#include "common/text.h"
+
+enum format parse_format_among(const struct command *command, const char *name,
+                               const char *choices) {
     static const char *const names[FORMAT_COUNT] = {"table", "json", "csv", "markdown"};
     int format = name ? vocabulary_find(names, FORMAT_COUNT, name) : FORMAT_TABLE;
     if (format < 0)
-        command_usage_error(command, "unknown format '%s': use table, json, csv or markdown", name);
+        command_usage_error(command, "unknown format '%s': use %s", name, choices);
     return format;
 }
 
-void check_measure(const struct command *command, const char *basis, const char *dtype) {
+enum format parse_format(const struct command *command, const char *name) {
+    return parse_format_among(command, name, "table, json, csv or markdown");
+}
+
+struct measure_by check_measure(const struct command *command, const char *basis,
+                                const char *dtype) {
     struct measure_by by;
     struct error error;
     if (measure_by_parse(&by, basis, dtype, &error))
         command_usage_error(command, "%s", error.text);
+    return by;
+}
+
+enum dtype parse_dtype(const struct command *command, const char *name, const char *choices) {
+    static const char *const long_names[DTYPE_COUNT] = {[DTYPE_FP64] = "float64",
+                                                        [DTYPE_FP32] = "float32",
+                                                        [DTYPE_BF16] = "bfloat16",
+                                                        [DTYPE_FP16] = "float16"};
+    if (!name)
+        command_usage_error(command, "--dtype is needed; it takes one of: %s", choices);
+    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+        const char *own = dtype_names[dtype], *other = long_names[dtype];
+        bool matches = !strcasecmp(name, own) || (other && !strcasecmp(name, other));
+        if (matches && text_in_list(own, strlen(own), choices))
+            return dtype;
+    }
+    command_usage_error(command, "--dtype cannot be '%s'; it takes one of: %s", name, choices);
 }
 
 void check_operand_count(const struct command *command, char **operands, size_t allowed) {

@@ -4,6 +4,7 @@
 
 #include "client/command.h"
 #include "client/table.h"
+#include "common/measure_by.h"
 
 #define FORMAT_HELP "  --format F    table (the default), json, csv or markdown\n"
 #define MEASURE_HELP                                                                               \
@@ -14,7 +15,16 @@
 /* NULL gives the default. */
 enum format parse_format(const struct command *command, const char *name);
 
-void check_measure(const struct command *command, const char *basis, const char *dtype);
+/* The same, for a command that has looked for formats of its own; `choices` lists them all. */
+enum format parse_format_among(const struct command *command, const char *name,
+                               const char *choices);
+
+struct measure_by check_measure(const struct command *command, const char *basis,
+                                const char *dtype);
+
+/* A --dtype that must be given, and be one of the space-separated `choices`. The frameworks' long
+ * spelling, such as bfloat16, will do too. */
+enum dtype parse_dtype(const struct command *command, const char *name, const char *choices);
 
 /* Refuses operands beyond the first `allowed`. */
 void check_operand_count(const struct command *command, char **operands, size_t allowed);

@@ -1,11 +1,13 @@
 #include "client/run_report.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "client/display.h"
 #include "client/gpu_report.h"
 #include "client/summary.h"
 #include "common/document/read.h"
+#include "common/vocabulary.h"
 
 static void print_line(void *format, const char *line) {
     print_paragraph(*(const enum format *)format, line);
@@ -29,8 +31,13 @@ static void print_heading(const cJSON *run, enum format format) {
         buffer_printf(&line, " by signal %.0f", number_of(run, "signal"));
     else if (number_of(run, "exit_code") > 0)
         buffer_printf(&line, " with status %.0f", number_of(run, "exit_code"));
-    buffer_printf(&line, ", started %s on %s", label_time(text_of(run, "started")).text,
-                  text_or(run, "host", "?"));
+    buffer_printf(&line, ", started %s", label_time(text_of(run, "started")).text);
+    if (text_of(run, "host"))
+        buffer_printf(&line, " on %s", text_of(run, "host"));
+    print_and_clear(format, &line);
+
+    if (strcmp(text_or(run, "kind", ""), "static") == 0)
+        buffer_append_text(&line, "static: nothing ran; each op of a saved program counts once");
     print_and_clear(format, &line);
 
     if (text_of(run, "command"))
@@ -50,32 +57,56 @@ static void print_heading(const cJSON *run, enum format format) {
     buffer_free(&line);
 }
 
-static void add_amount(struct table *table, const cJSON *row, const char *key,
-                       struct label (*label)(double)) {
+void run_report_add_amount(struct table *table, const cJSON *row, const char *key,
+                           struct label (*label)(double)) {
     table_add_number(table, number_of(row, key), label(number_of(row, key)).text);
 }
 
-static void print_ops(const cJSON *document, enum format format) {
-    static const struct column columns[] = {
-        {"op", false},   {"class", false}, {"dtype", false}, {"phase", false}, {"device", false},
-        {"calls", true}, {"flops", true},  {"bytes", true},  {"share", true},  {0}};
-    const char *basis = text_of(member(document, "coverage"), "basis");
-    double total = summary_total_work(document, basis);
-    struct table table = {.columns = columns, .format = format};
+static void add_ops(struct table *table, const cJSON *part, const char *block,
+                    bool low_precision_only) {
+    static const char *const labels[] = {"op", "class", "dtype", "phase", "device"};
+    const char *basis = text_of(member(part, "coverage"), "basis");
+    double total = summary_total_work(part, basis);
     const cJSON *op;
-    cJSON_ArrayForEach(op, member(document, "ops")) {
-        for (const struct column *column = columns; !column->is_number; column++)
-            table_add(&table, text_of(op, column->title));
-        add_amount(&table, op, "calls", label_count);
-        add_amount(&table, op, "flops", label_flops);
-        add_amount(&table, op, "bytes", label_bytes);
+    cJSON_ArrayForEach(op, member(part, "ops")) {
+        if (low_precision_only && !run_row_is_low_precision(op))
+            continue;
+        if (block)
+            table_add(table, block);
+        for (size_t i = 0; i < COUNT_OF(labels); i++)
+            table_add(table, text_of(op, labels[i]));
+        run_report_add_amount(table, op, "calls", label_count);
+        run_report_add_amount(table, op, "flops", label_flops);
+        run_report_add_amount(table, op, "bytes", label_bytes);
         double share = summary_op_work(op, basis) / total;
-        table_add_number(&table, share, label_percent(share).text);
+        table_add_number(table, share, label_percent(share).text);
     }
-    table_print(&table);
 }
 
-static void print_casts(const cJSON *document, enum format format) {
+static void print_ops(const cJSON *document, enum format format, bool low_precision_only) {
+    static const struct column columns[] = {{"block", false},
+                                            {"op", false},
+                                            {"class", false},
+                                            {"dtype", false},
+                                            {"phase", false},
+                                            {"device", false},
+                                            {"calls", true},
+                                            {"flops", true},
+                                            {"bytes", true},
+                                            {"share", true},
+                                            {0}};
+    const cJSON *blocks = member(document, "blocks"), *block;
+    struct table table = {.columns = blocks ? columns : columns + 1, .format = format};
+    cJSON_ArrayForEach(block, blocks)
+        add_ops(&table, block, label_count(number_of(block, "block")).text, low_precision_only);
+    add_ops(&table, document, blocks ? "all" : NULL, low_precision_only);
+    if (table.cell_count || format == FORMAT_CSV)
+        table_print(&table);
+    else
+        print_paragraph(format, "no op is in low precision");
+}
+
+void run_report_print_casts(const cJSON *document, enum format format) {
     static const struct column columns[] = {
         {"cast from", false}, {"to", false}, {"calls", true}, {"bytes", true}, {0}};
     struct table table = {.columns = columns, .format = format};
@@ -83,8 +114,8 @@ static void print_casts(const cJSON *document, enum format format) {
     cJSON_ArrayForEach(cast, member(document, "casts")) {
         table_add(&table, text_of(cast, "from"));
         table_add(&table, text_of(cast, "to"));
-        add_amount(&table, cast, "calls", label_count);
-        add_amount(&table, cast, "bytes", label_bytes);
+        run_report_add_amount(&table, cast, "calls", label_count);
+        run_report_add_amount(&table, cast, "bytes", label_bytes);
     }
     table_print(&table);
 }
@@ -95,32 +126,48 @@ static void print_ranks(const cJSON *document, enum format format) {
     struct table table = {.columns = columns, .format = format};
     const cJSON *rank;
     cJSON_ArrayForEach(rank, member(document, "by_rank")) {
-        add_amount(&table, rank, "rank", label_count);
+        run_report_add_amount(&table, rank, "rank", label_count);
         table_add(&table, text_of(rank, "host"));
-        add_amount(&table, member(rank, "coverage"), "low_precision", label_percent);
+        run_report_add_amount(&table, member(rank, "coverage"), "low_precision", label_percent);
         table_add(&table, text_of(member(rank, "coverage"), "basis"));
     }
     table_print(&table);
 }
 
-void run_report_print(const cJSON *document, enum format format) {
-    static const struct {
-        const char *key;
-        int fewest_rows;
-        void (*print)(const cJSON *, enum format);
-    } sections[] = {{"ops", 1, print_ops}, {"casts", 1, print_casts}, {"by_rank", 2, print_ranks}};
+bool run_row_is_low_precision(const cJSON *row) {
+    int dtype = vocabulary_find(dtype_names, DTYPE_COUNT, text_of(row, "dtype"));
+    return dtype >= 0 && dtype_is_low_precision(dtype);
+}
+
+/* Starts a section, if the document has enough rows for one. */
+static bool has_section(const cJSON *document, const char *key, int fewest_rows) {
+    bool has_rows = cJSON_GetArraySize(member(document, key)) >= fewest_rows;
+    if (has_rows)
+        putchar('\n');
+    return has_rows;
+}
+
+static void print(const cJSON *document, enum format format, bool low_precision_only) {
     if (format == FORMAT_CSV) {
-        print_ops(document, format);
+        print_ops(document, format, low_precision_only);
         return;
     }
     print_heading(member(document, "run"), format);
     putchar('\n');
     summary_lines(document, print_line, &format);
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        if (cJSON_GetArraySize(member(document, sections[i].key)) >= sections[i].fewest_rows) {
-            putchar('\n');
-            sections[i].print(document, format);
-        }
-    }
+    if (has_section(document, "ops", 1))
+        print_ops(document, format, low_precision_only);
+    if (has_section(document, "casts", 1))
+        run_report_print_casts(document, format);
+    if (has_section(document, "by_rank", 2))
+        print_ranks(document, format);
     gpu_report_print(document, format);
+}
+
+void run_report_print(const cJSON *document, enum format format) {
+    print(document, format, false);
+}
+
+void run_report_print_low_precision(const cJSON *document, enum format format) {
+    print(document, format, true);
 }

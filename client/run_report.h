@@ -4,8 +4,21 @@
 
 #include <cjson/cJSON.h>
 
+#include "client/display.h"
 #include "client/table.h"
 
 void run_report_print(const cJSON *document, enum format format);
+
+/* The op table has only the rows in low precision. Their shares are still of the whole run. */
+void run_report_print_low_precision(const cJSON *document, enum format format);
+
+/* Adds a row's number as a cell. */
+void run_report_add_amount(struct table *table, const cJSON *row, const char *key,
+                           struct label (*label)(double));
+
+/* The table of the document's "casts". */
+void run_report_print_casts(const cJSON *document, enum format format);
+
+bool run_row_is_low_precision(const cJSON *row);
 
 #endif

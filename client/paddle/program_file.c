@@ -1,0 +1,193 @@
+#include "client/paddle/program_file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/paddle/readers.h"
+#include "client/text_file.h"
+#include "common/text.h"
+
+enum { HEAD_SIZE = 64 << 10, FILE_MAX = INT32_MAX /* protobuf's own limit */ };
+
+#define SIGNATURE(bytes) bytes, sizeof(bytes) - 1
+#define WEIGHTS_ADVICE "; the program is the .pdmodel or .json file beside it"
+
+/* What people pass by mistake. */
+static const struct {
+    const char *bytes;
+    size_t size;
+    const char *explanation;
+} mistakes[] = {
+    {SIGNATURE("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"),
+     "it holds weights, as a .pdiparams file does" WEIGHTS_ADVICE},
+    {SIGNATURE("\x80"), "it is a Python pickle, as .pdparams, .pdopt and .info files are, not a "
+                        "program; paddle.jit.save writes one"},
+    {SIGNATURE("\x1F\x8B"), "it is compressed with gzip; unpack it first"},
+    {SIGNATURE("PK\3\4"), "it is a zip archive or a PyTorch checkpoint, not a Paddle program"},
+    {SIGNATURE("\x08"), "it looks like an ONNX model, not a Paddle program"},
+    {SIGNATURE("version https://git-lfs"), "it is a Git LFS pointer; 'git lfs pull' gets the file"},
+};
+
+static const uint8_t *bytes_of(const struct buffer *content) {
+    return (const uint8_t *)buffer_text(content);
+}
+
+static bool starts_with(const struct buffer *content, const char *prefix, size_t size) {
+    return content->size >= size && memcmp(buffer_text(content), prefix, size) == 0;
+}
+
+static bool is_legacy(const struct buffer *content) {
+    return legacy_has_signature(bytes_of(content), content->size);
+}
+
+/* Judges by the file's start alone, so that gigabytes of weights are not read in vain. */
+static int check_head(const struct buffer *content, struct error *error) {
+    size_t blanks = strspn(buffer_text(content), " \t\r\n");
+    if (blanks == content->size)
+        return fail(error, EINVAL, blanks ? "it is empty but for white space" : "it is empty");
+    bool has_byte_order_mark = starts_with(content, SIGNATURE("\xEF\xBB\xBF")) ||
+                               starts_with(content, SIGNATURE("\xFF\xFE")) ||
+                               starts_with(content, SIGNATURE("\xFE\xFF"));
+    if (has_byte_order_mark || buffer_text(content)[blanks] == '{' || is_legacy(content))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(mistakes); i++)
+        if (starts_with(content, mistakes[i].bytes, mistakes[i].size))
+            return fail(error, EINVAL, "%s", mistakes[i].explanation);
+    return fail(error, EINVAL,
+                "it is neither a legacy Paddle program (protobuf) nor a PIR one (JSON)");
+}
+
+int program_parse(struct buffer *content, struct program *program, struct error *error) {
+    int result = check_head(content, error);
+    if (!result && is_legacy(content))
+        return legacy_read(bytes_of(content), content->size, program, error);
+    if (!result)
+        result = text_file_decode(content, error);
+    return result ? result : pir_read(bytes_of(content), content->size, program, error);
+}
+
+/* Reads on until the file ends or `content` has at least `enough` bytes. */
+static int read_more(int fd, size_t enough, struct buffer *content, struct error *error) {
+    char bytes[HEAD_SIZE];
+    for (ssize_t size; content->size < enough && (size = read(fd, bytes, sizeof bytes));) {
+        if (size < 0)
+            return fail_errno(error, "reading failed");
+        buffer_append(content, bytes, (size_t)size);
+        if (content->failed)
+            return fail(error, ENOMEM, "out of memory");
+    }
+    return 0;
+}
+
+static int read_program(int fd, struct program *program, struct error *error) {
+    struct buffer content = {0};
+    int result = read_more(fd, HEAD_SIZE, &content, error);
+    if (!result)
+        result = check_head(&content, error);
+    if (!result)
+        result = read_more(fd, (size_t)FILE_MAX + 1, &content, error);
+    if (!result && content.size > FILE_MAX)
+        result = fail(error, EFBIG, "it is larger than the limit of 2 GiB");
+    if (!result)
+        result = program_parse(&content, program, error);
+    buffer_free(&content);
+    return result;
+}
+
+static int load_file(const char *path, struct program *program, struct error *error) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(error, "cannot read %s", path);
+    struct error cause;
+    int result = read_program(fd, program, &cause);
+    close(fd);
+    return result ? fail(error, -result, "cannot read %s: %s", path, cause.text) : 0;
+}
+
+/* A model's folder also holds weights, and often a configuration in JSON. */
+static bool looks_like_program(const char *path) {
+    struct stat status;
+    int fd =
+        stat(path, &status) || !S_ISREG(status.st_mode) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    struct buffer head = {0};
+    bool is_plausible = !read_more(fd, HEAD_SIZE, &head, NULL) && !check_head(&head, NULL);
+    bool found = is_plausible && is_legacy(&head);
+    if (is_plausible && !found) {
+        text_file_decode(&head, NULL); /* the head may end within a character */
+        found = strstr(buffer_text(&head), "\"base_code\"") ||
+                strstr(buffer_text(&head), "\"region_0\"");
+    }
+    buffer_free(&head);
+    close(fd);
+    return found;
+}
+
+/* Programs that a folder or a prefix could mean. */
+struct candidates {
+    struct buffer path;  /* of the last one */
+    struct buffer names; /* of all, for a message */
+    size_t count;
+};
+
+static void consider(struct candidates *candidates, const char *start, const char *separator,
+                     const char *end) {
+    struct buffer path = {0};
+    buffer_printf(&path, "%s%s%s", start, separator, end);
+    if (!path.failed && looks_like_program(buffer_text(&path))) {
+        buffer_clear(&candidates->path);
+        buffer_append_text(&candidates->path, buffer_text(&path));
+        buffer_printf(&candidates->names, "%s%s", candidates->count++ ? ", " : "",
+                      text_file_name(buffer_text(&path)));
+    }
+    buffer_free(&path);
+}
+
+/* Hidden files include the copies that editors and macOS leave. */
+static int is_visible(const struct dirent *entry) {
+    return entry->d_name[0] != '.';
+}
+
+static int search_folder(const char *folder, struct candidates *candidates, struct error *error) {
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_visible, alphasort);
+    if (count < 0)
+        return fail_errno(error, "cannot read %s", folder);
+    for (int i = 0; i < count; i++) {
+        consider(candidates, folder, text_ends_with(folder, "/") ? "" : "/", entries[i]->d_name);
+        free(entries[i]);
+    }
+    free((void *)entries);
+    if (!candidates->count)
+        return fail(error, ENOENT,
+                    "%s holds no Paddle program: no file in it starts as a .pdmodel, a __model__ "
+                    "or a PIR .json does",
+                    folder);
+    return 0;
+}
+
+int program_load(const char *path, struct program *program, struct error *error) {
+    struct candidates candidates = {0};
+    struct stat status;
+    int result = 0;
+    if (stat(path, &status)) {
+        consider(&candidates, path, ".", "json");
+        consider(&candidates, path, ".", "pdmodel");
+    } else if (S_ISDIR(status.st_mode)) {
+        result = search_folder(path, &candidates, error);
+    }
+    if (!result && candidates.count > 1)
+        result = fail(error, EINVAL, "%s could mean %zu programs; name one of them: %s", path,
+                      candidates.count, buffer_text(&candidates.names));
+    if (!result)
+        result = load_file(candidates.count ? buffer_text(&candidates.path) : path, program, error);
+    buffer_free(&candidates.path);
+    buffer_free(&candidates.names);
+    return result;
+}
