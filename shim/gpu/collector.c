@@ -196,10 +196,11 @@ void collector_tick(void) {
 }
 
 void collector_finish(void) {
-    uint64_t now_ms = account_time();
     if (!is_subscribed())
         return;
     read_records(FLUSH_FORCED);
-    mark_closed();
+    uint64_t now_ms = account_time();
+    if (collector.is_open)
+        estimate_close(collector.estimate, collector.journal, now_ms);
     estimate_finish(collector.estimate, collector.journal, now_ms);
 }
