@@ -15,6 +15,7 @@
     X(icon_svg, SVG, "icon.svg")                                                                   \
     X(data_css, CSS, "style/data.css")                                                             \
     X(layout_css, CSS, "style/layout.css")                                                         \
+    X(phone_css, CSS, "style/phone.css")                                                           \
     X(theme_css, CSS, "style/theme.css")                                                           \
     X(app_js, SCRIPT, "app.js")                                                                    \
     X(lib_address, SCRIPT, "lib/address.js")                                                       \

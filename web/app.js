@@ -69,6 +69,7 @@ function show({ title, aside = [], trail = [], actions = [], content }) {
       element("h1", { tabindex: "-1" }, title), " ", aside),
     element("div", { class: "actions" }, measureControls(), actions)
   );
+  if (shownPath && shownPath !== location.pathname) main.replaceChildren();
   patch(main, element("main", {}, head, content));
 }
 
@@ -112,14 +113,16 @@ async function draw() {
 /** @param {boolean} isReturn by the browser's back or forward button */
 async function arrive(isReturn) {
   const isNewPage = location.pathname !== shownPath;
-  const wasShown = shownAddress !== location.href;
+  const hasMoved = shownAddress !== location.href;
   scrollPositions.set(shownAddress, scrollY);
   shownAddress = location.href;
   if (isNewPage) forgetDocuments();
   main.setAttribute("aria-busy", "true");
   if (!await draw()) return;
   const target = document.getElementById(location.hash.slice(1));
-  if (isNewPage && wasShown) main.getElementsByTagName("h1")[0].focus({ preventScroll: true });
+  const heading = target ? target.querySelector("h2") : isNewPage && main.querySelector("h1");
+  // The keyboard and screen readers go on from there, as they would after a page load.
+  if (heading && hasMoved) heading.focus({ preventScroll: true });
   if (isReturn) scrollTo(0, scrollPositions.get(location.href) || 0);
   else if (target) target.scrollIntoView();
   else if (isNewPage) scrollTo(0, 0);
@@ -158,6 +161,7 @@ function onInput({ target }) {
     go(addressAfter(target));
     return;
   }
+  if (!target.validity.valid) return;
   // The address follows each key at once, so no redraw can take back what was typed.
   history[typingIn === target ? "replaceState" : "pushState"](null, "", addressAfter(target));
   typingIn = target;

@@ -31,6 +31,8 @@ def store_changed_run(amp, gpu, gpu_note):
     """A recorded run, stored again with GPU members that are made up for the test."""
     amp("run", "--model", "net", "--", DRIVE_RECORDER, input="count mm 2 9\ncount bmm 2 9\n")
     document = {**amp.show(), "gpu": gpu}
+    for op in [*document["ops"], *document["by_rank"][0]["ops"]]:
+        op["device"] = "cuda"
     document["run"].update(id="0123456789abcdef", gpu_note=gpu_note)
     (amp.folder / "run.json").write_text(json.dumps(document))
     amp("import", "run.json")
@@ -42,11 +44,12 @@ def test_estimates_missed_tensor_cores_and_each_ops_kernels(amp, page):
         kernel(None, "comm", "all_reduce", "unknown", "unknown", 100),
         kernel("mm", "matmul", "fast<T>" * 99, "tf32", "yes", 50),
         kernel("bmm", "matmul", "slow", "bf16", "no", 20),
-        kernel("mm", "matmul", "tail", "bf16", "no", 15),
+        kernel("mm", "matmul", "tail_gemm", "bf16", "no", 12),
         kernel("bmm", "matmul", "slower", "int8", "no", 10),
         kernel(None, "other", "stray", "fp32", "no", 5),
+        kernel("mm", "matmul", "transpose", "bf16", "no", 3),
     ]
-    totals = {"kernels": 12, "time_ns": 200_000_000, "tensor_core": 0.5, "attributed": 8}
+    totals = {"kernels": 14, "time_ns": 200_000_000, "tensor_core": 0.5, "attributed": 10}
     tracing = {"traced_share": 0.02, "estimated": True, "dropped": 3, "untimed": 0}
     page.set_viewport_size(PHONE)
     visit(page, store_changed_run(amp, {**totals, **tracing, "rows": kernels}, None))
@@ -56,7 +59,7 @@ def test_estimates_missed_tensor_cores_and_each_ops_kernels(amp, page):
     missed = "Missed the Tensor Cores"
     assert [(row["Op"], row["Time"]) for row in rows(page, missed)] == [
         ("bmm", "30.0 ms"),
-        ("mm", "15.0 ms"),
+        ("mm", "12.0 ms"),
     ]
     assert [line["kernel"] for line in download(page, "Kernels")] == [k["kernel"] for k in kernels]
     colours = (
@@ -85,12 +88,22 @@ def test_a_run_without_gpu_data_says_why(amp, page):
     expect(page.get_by_text("Tensor Cores")).to_have_count(0)
 
 
-def test_a_real_trace_agrees_with_the_command_line(amp, page, shared_data):
-    amp("import", shared_data / "traces" / "recsys_train_tf32_nccl.json.gz")
-    document = amp.show()
-    visit(page, amp.daemon()["url"] + "/runs/latest?basis=gpu_time")
-    expect(page.locator(".titles .badge").first).to_have_text("trace")
-    tf32 = document["coverage"]["gpu_time"]["tf32"]
-    expect(page.locator("#coverage")).to_contain_text(f"tf32 {percent(tf32)}")
-    expect(page.locator("#gpu")).to_contain_text(percent(document["gpu"]["tensor_core"]))
-    assert sum(int(line["time_ns"]) for line in download(page, "Kernels")) == 606_519_000
+def test_real_traces_agree_with_the_command_line(amp, page, shared_data):
+    traces = sorted((shared_data / "traces").glob("*.json.gz"))
+    assert traces
+    for trace in traces:
+        amp("import", trace, "--model", trace.name)
+        (run,) = amp.runs("--model", trace.name)
+        document = amp.show(run["id"])
+        visit(page, f"{amp.daemon()['url']}/runs/{run['id']}")
+        expect(page.locator(".titles .badge").first).to_have_text("trace")
+        expect(page.locator("#gpu strong").first).to_have_text(
+            percent(document["gpu"]["tensor_core"])
+        )
+        kernels = download(page, "Kernels")
+        assert sum(int(line["time_ns"]) for line in kernels) == document["gpu"]["time_ns"]
+        misses = ", ".join(
+            f"{row['Op']} ({row['Dtype']}, {row['Phase']}) {row['Share']}"
+            for row in rows(page, "Missed the Tensor Cores")[:3]
+        )
+        assert f"by GPU time: {misses}\n" in amp("show", run["id"]).stdout

@@ -154,6 +154,8 @@ def test_a_long_list_is_paged_and_filtered_and_downloads_whole(amp, page):
 
     link(page, "More filters").click()
     field(page, "Tag").fill("third=0")
+    field(page, "From (UTC)").fill("0002-01-26")
+    assert "since" not in query(page)
     field(page, "From (UTC)").fill("2020-01-26")
     assert column(page, "Runs", "Run") == ["copy 57", "copy 54", "copy 51"]
     field(page, "Status").select_option("failed")

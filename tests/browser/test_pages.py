@@ -141,20 +141,20 @@ def test_a_run_agrees_with_the_command_line(demo, page, basis):
     expect(panel.get_by_role("heading")).to_have_text(verdict.capitalize())
     expect(panel.locator(".figure strong")).to_have_text(share)
     titles = ("Op", "Class", "Dtype", "Phase", "Device", "Calls")
-    assert [[row[title] for title in titles] for row in rows(page, "Ops")] == [
+    assert sorted([row[title] for title in titles] for row in rows(page, "Ops")) == sorted(
         [op["op"], op["class"], op["dtype"], op["phase"], op["device"], f"{op['calls']:,}"]
         for op in document["ops"]
-    ]
+    )
     assert column(page, "Casts", "Calls") == [f"{cast['calls']:,}" for cast in document["casts"]]
 
     ours, theirs = (
-        [{**row, "share": row["share"] and round(float(row["share"]), 12)} for row in lines]
+        [{**row, "share": round(float(row["share"] or -1), 12)} for row in lines]
         for lines in (
             download(page, "Ops"),
             parse_csv(demo("show", V2, "--basis", basis, "--format", "csv").stdout),
         )
     )
-    assert ours == theirs
+    assert ours == sorted(theirs, key=lambda row: -max(row["share"], 0))
 
 
 def test_a_run_can_be_exported_and_compared_with_the_previous_version(demo, page):

@@ -41,10 +41,10 @@
  */
 
 /** @typedef {Pick<Gpu, "tensor_core" | "traced_share" | "estimated">} GpuSummary */
-/** @typedef {{run: Run, coverage: Coverage, gpu?: GpuSummary | null}} RunSummary */
+/** @typedef {{run: Run, coverage: Coverage, gpu: GpuSummary | null}} RunSummary */
 /** @typedef {{id: string, version: string | null, basis: Basis, delta: number | null}} Previous */
 /** @typedef {RunSummary & {previous: Previous | null}} ListedRun */
-/** @typedef {{runs: ListedRun[], next: string | null, hint: string | null}} RunList */
+/** @typedef {{runs: ListedRun[], next: string | null, hint?: string}} RunList */
 /** @typedef {{model: string, runs: number, versions: number, latest: ListedRun}} Model */
 /** @typedef {{models: Model[], next: string | null}} ModelList */
 
@@ -115,6 +115,7 @@
  * @property {string} op
  * @property {string} class
  * @property {string} change
+ * @property {boolean} notable
  * @property {number | null} contribution
  * @property {string[]} phases
  * @property {OpSide | null} a
@@ -139,7 +140,7 @@
  * @typedef {object} MatrixOp
  * @property {string} op
  * @property {string} class
- * @property {boolean} changed
+ * @property {boolean} notable
  * @property {(string | null)[]} changes
  * @property {(OpSide | null)[]} cells
  */

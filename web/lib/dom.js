@@ -97,7 +97,8 @@ function patchNode(shown, fresh) {
     patchChildren(shown, fresh);
     if (shown instanceof HTMLInputElement) shown.checked = checked;
     const isControl = shown instanceof HTMLInputElement || shown instanceof HTMLSelectElement;
-    if (isControl && shown.value !== value) shown.value = value;
+    const isHalfTyped = shown.matches(":focus:invalid");
+    if (isControl && !isHalfTyped && shown.value !== value) shown.value = value;
   }
 }
 

@@ -86,6 +86,13 @@ export function localTime(timestamp) {
   return time.toISOString().slice(0, 16).replace("T", " ");
 }
 
+/** @param {string} timestamp */
+export function localDay(timestamp) {
+  const time = new Date(timestamp);
+  const year = time.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  return time.toLocaleDateString("en-US", { year, month: "short", day: "numeric" });
+}
+
 /** @param {string} text */
 export function capitalized(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);

@@ -5,11 +5,11 @@ import { fetchDocument } from "../lib/api.js";
 import { element, muted } from "../lib/dom.js";
 import { capitalized, counted, joined, localTime, percent } from "../lib/format.js";
 import { choice, toolbar } from "../widgets/controls.js";
-import { buttonLink, figure, panel, warning } from "../widgets/layout.js";
+import { buttonLink, figure, panel, warnings } from "../widgets/layout.js";
 import {
   anyRunning, frameworkName, fullName, marks, pairName, runLink, shortId, trail,
 } from "../widgets/names.js";
-import { deltaLabel, ofMeasure, shareBar, sharesOf } from "../widgets/shares.js";
+import { deltaLabel, shareBar, sharesOf } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
 import { comparedOpTable } from "./compare_ops.js";
 
@@ -65,7 +65,7 @@ function sideCard(comparison, side, chooser) {
     { class: "side", role: "group", "aria-label": `${SIDES[side]}: ${fullName(run)}` },
     chooser,
     figure(percent(coverage.low_precision),
-      runLink(run, fullName(run)), ...marks({ gpu, ...comparison[side] })),
+      runLink(run, fullName(run)), ...marks({ run, coverage, gpu })),
     shareBar(sharesOf(coverage)),
     element("p", {}, muted(joined(facts, " · ")))
   );
@@ -73,12 +73,12 @@ function sideCard(comparison, side, chooser) {
 
 /** @param {Comparison} comparison */
 async function verdictPanel(comparison) {
-  const { a, b, basis, delta, gpu, verdict } = comparison;
+  const { a, b, delta, gpu, verdict } = comparison;
   const [before, after] = await Promise.all([runChoice("a", a.run), runChoice("b", b.run)]);
   const change = element(
     "div",
     { class: "difference" },
-    figure(deltaLabel(delta), `points ${ofMeasure(basis)}`),
+    figure(deltaLabel(delta), "percentage points"),
     gpu && element("p", {}, deltaLabel(gpu.tensor_core_delta), muted(" on Tensor Cores"))
   );
   return panel({ name: "verdict", title: capitalized(verdict) }, element("div", { class: "sides" },
@@ -92,8 +92,8 @@ async function verdictPanel(comparison) {
  * @param {string | null} other
  */
 function differingWords(text, other) {
-  if (text === null) return null;
-  const [words, others] = [text, other || ""].map((each) => each.split(" "));
+  const [words, others] = [text, other].map((each) => (each ? each.split(" ") : []));
+  if (!text || !words.some((word) => others.includes(word))) return text;
   const inCommon = [...words, null].findIndex((word, i) => word !== others[i]);
   const skipped = Math.max(0, inCommon - WORDS_OF_CONTEXT);
   const shown = words.slice(skipped).flatMap((word, i) =>
@@ -110,7 +110,7 @@ function settingTable({ environment }) {
   return tablePanel({
     name: "environment",
     title: "Around the model",
-    empty: "The commit, framework, AMP settings, device and command are the same.",
+    empty: "No recorded setting differs, such as the commit, the framework or the device.",
     rows: environment,
     keepsOrder: true,
     key: ({ name }) => name,
@@ -142,7 +142,7 @@ export async function comparePage() {
     live: anyRunning([comparison.a, comparison.b]),
     content: [
       await verdictPanel(comparison),
-      ...comparison.warnings.map(({ detail }) => warning("Take care", detail)),
+      warnings("Take care", comparison.warnings.map(({ detail }) => detail)),
       settingTable(comparison),
       comparedOpTable(comparison),
     ],

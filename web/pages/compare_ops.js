@@ -2,7 +2,7 @@
 
 import { parameter } from "../lib/address.js";
 import { element, muted, spoken } from "../lib/dom.js";
-import { BASIS_NAMES, capitalized, count, direction, percent, work } from "../lib/format.js";
+import { BASIS_NAMES, capitalized, count, percent, work } from "../lib/format.js";
 import { choice, input, matchesSearch, toolbar } from "../widgets/controls.js";
 import { opLink } from "../widgets/names.js";
 import { changeLabel, deltaMeter, shareBar, sharesText } from "../widgets/shares.js";
@@ -15,28 +15,35 @@ import { tablePanel } from "../widgets/table.js";
 const CHANGES = ["widened", "narrowed", "switched", "added", "removed", "same"];
 
 /**
- * Such ops follow the dtype of others, so they are left out until the reader asks for them.
- * @param {string} kind an op's class
+ * The filters on a table of compared ops.
+ * @param {Record<string, string>} changes the titles of the kinds of change to offer
+ * @param {import("../lib/dom.js").Content} [further]
  */
-export function onlyMovesData(kind) {
-  return kind === "view" || kind === "memory";
+export function opControls(changes, further) {
+  const titles = { all: "all ops", ...changes };
+  const unset = parameter("q") ? "matches" : "what changed";
+  return toolbar(
+    ["q", "change"],
+    input("q", "Search ops", "search", "Search ops and classes"),
+    choice("change", "Show", unset, Object.keys(titles), titles),
+    further
+  );
+}
+
+/**
+ * A search looks through all ops, changed or not.
+ * @param {{op: string, class: string, notable: boolean, change?: string}} op
+ */
+export function isWanted(op) {
+  const wanted = parameter("change") || (parameter("q") && "all");
+  return matchesSearch("q", op.op, op.class) &&
+    (wanted ? ["all", op.change].includes(wanted) : op.notable);
 }
 
 export function noOpsAdvice() {
   return ["q", "change"].some(parameter)
-    ? "No op matches. Choose “all ops”, or clear the search."
+    ? "No op matches. Clear the filters, or choose “all ops”."
     : "No op that computes has changed. Choose “all ops” to see them anyway.";
-}
-
-/**
- * By default, the ops that changed or that moved the total.
- * @param {ComparedOp} op
- */
-function isWanted({ op, change, contribution, class: kind }) {
-  const wanted = parameter("change");
-  if (!matchesSearch("q", op, kind)) return false;
-  if (wanted) return wanted === "all" || wanted === change;
-  return (change !== "same" && !onlyMovesData(kind)) || direction(contribution) !== 0;
 }
 
 /**
@@ -61,7 +68,7 @@ function sideColumns(side, title) {
 }
 
 /**
- * An amount in both runs, written once if it is the same.
+ * An amount in both runs, written once if it is the same or if the op ran in only one.
  * @param {"calls" | "work"} member
  * @param {string} title
  * @param {(amount: number | null) => string} print
@@ -71,7 +78,7 @@ function amountColumn(member, title, print) {
   return {
     title, style: "number wide-only",
     cell: ({ a, b }) => {
-      const [before, after] = [a, b].map((seen) => print(seen && seen[member]));
+      const [before, after] = [a || b, b || a].map((seen) => print(seen && seen[member]));
       const arrow = element("span", { "aria-hidden": "true" }, " → ");
       return before === after ? after : [muted(before, arrow, spoken(" to ")), after];
     },
@@ -103,11 +110,7 @@ export function comparedOpTable(comparison) {
     name: "ops",
     title: "Ops",
     note: `${count(rows.length)} of ${count(ops.length)}. Contributions add up to the change.`,
-    controls: toolbar(
-      ["q", "change"],
-      input("q", "Search ops", "search", "Search ops and classes"),
-      choice("change", "Show", "what changed", ["all", ...CHANGES], { ...titles, all: "all ops" })
-    ),
+    controls: opControls(titles),
     empty: noOpsAdvice(),
     rows,
     shown: 25,

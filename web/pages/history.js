@@ -3,7 +3,9 @@
 import { carried, compareAddress, parameter, runAddress } from "../lib/address.js";
 import { fetchAllPages, fetchDocument } from "../lib/api.js";
 import { element } from "../lib/dom.js";
-import { counted, direction, joined, localTime, percent, pointsText } from "../lib/format.js";
+import {
+  counted, direction, joined, localDay, localTime, percent, pointsText,
+} from "../lib/format.js";
 import { trendChart } from "../widgets/chart.js";
 import {
   BASIS_COLUMN, COVERAGE_COLUMN, CSV_COLUMNS, RUN_COLUMN, STARTED_COLUMN, VERSION_COLUMN,
@@ -66,11 +68,11 @@ function chartPoint(step) {
   ];
   const shares = sharesOf(coverage);
   return {
-    label: [versionName(run), localTime(run.started).slice("YYYY-".length, "YYYY-MM-DD".length)],
+    label: [versionName(run), localDay(run.started)],
     description: [...description, sharesText(shares)].flatMap((line) => line || []),
     share, shares, delta,
     upgrade: upgrade && upgrade.to,
-    qualified: markNames(step).length > 0,
+    marks: markNames(step),
     href: before ? compareAddress(before, run) : runAddress(run),
   };
 }

@@ -4,7 +4,7 @@ import { carried, compareAddress, parameter } from "../lib/address.js";
 import { fetchDocument } from "../lib/api.js";
 import { element, muted, spoken } from "../lib/dom.js";
 import { UNKNOWN, count, joined, percent } from "../lib/format.js";
-import { choice, input, matchesSearch, toolbar } from "../widgets/controls.js";
+import { choice } from "../widgets/controls.js";
 import {
   anyRunning, fullName, marks, opLink, runLink, shortId, trail, versionName,
 } from "../widgets/names.js";
@@ -12,7 +12,7 @@ import {
   CHANGE_SIGNS, changeLabel, deltaLabel, dtypeLegend, ofMeasure, sharesText, stackedBar,
 } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
-import { noOpsAdvice, onlyMovesData } from "./compare_ops.js";
+import { isWanted, noOpsAdvice, opControls } from "./compare_ops.js";
 
 /** @typedef {import("../lib/documents.js").Matrix} Matrix */
 /** @typedef {import("../lib/documents.js").MatrixOp} MatrixOp */
@@ -87,9 +87,8 @@ export async function matrixPage() {
   const { runs, ops, basis } = await fetchDocument("/matrix", carried("model", "run", "limit"));
   const models = new Set(runs.map(({ run }) => run.model));
   const model = models.size === 1 ? runs[0].run.model : parameter("model");
-  const showsAll = parameter("change") === "all" || runs.length === 1;
-  const rows = ops.filter((op) =>
-    (showsAll || (op.changed && !onlyMovesData(op.class))) && matchesSearch("q", op.op, op.class));
+  // With one run nothing can have changed.
+  const rows = ops.filter((op) => isWanted({ ...op, notable: op.notable || runs.length === 1 }));
   /** @param {MatrixOp} op */
   const modelThatRan = ({ cells }) => runs[cells.map(Boolean).lastIndexOf(true)].run.model;
   const table = tablePanel({
@@ -97,13 +96,8 @@ export async function matrixPage() {
     title: "Ops",
     note: `${count(rows.length)} of ${count(ops.length)}. Under a version: its share ` +
       `${ofMeasure(basis)}.`,
-    controls: toolbar(
-      ["q", "change"],
-      input("q", "Search ops", "search", "Search ops and classes"),
-      choice("change", "Show", "what changed", ["all"], { all: "all ops" }),
-      parameter("model") && choice("limit", "Versions", "newest 8", ["4", "16", "24"],
-        { 4: "newest 4", 16: "newest 16", 24: "newest 24" })
-    ),
+    controls: opControls({}, parameter("model") &&
+      choice("limit", "Newest versions", "8", ["4", "16", "24"])),
     empty: runs.length
       ? noOpsAdvice()
       : "No run of this model has a version. Pick runs in the list to set them side by side.",

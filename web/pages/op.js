@@ -4,6 +4,7 @@ import { compareAddress, parameter } from "../lib/address.js";
 import { element, muted } from "../lib/dom.js";
 import { count, scaled } from "../lib/format.js";
 import { BAR_COLUMN } from "../widgets/columns.js";
+import { isFiltered } from "../widgets/filters.js";
 import { link } from "../widgets/layout.js";
 import { anyRunning, runLink, trail, versionName } from "../widgets/names.js";
 import { dtypeLabel, shareBar, sharesOf } from "../widgets/shares.js";
@@ -18,15 +19,17 @@ function dtypeList(dtypes) {
 }
 
 /** @param {import("../lib/documents.js").Trend} trend */
-function firstChange({ points, first_change: change }) {
+function firstChange({ points, next, first_change: change }) {
+  const subject = next || parameter("cursor") || isFiltered() ? "In these runs it" : "It";
   const point = change && points.find(({ run }) => run.id === change.run);
   if (!change || !point) {
-    return points.length > 1 && element("p", { class: "lead" }, "Its dtypes did not change.");
+    const ran = points.filter(({ dtypes = [] }) => dtypes.length);
+    return ran.length > 1 && element("p", { class: "lead" }, `${subject} kept its dtypes.`);
   }
   return element(
     "p",
     { class: "lead" },
-    "It first changed dtype in ", runLink(point.run, versionName(point.run)),
+    `${subject} first changed dtype in `, runLink(point.run, versionName(point.run)),
     ", from ", dtypeList(change.from), " to ", dtypeList(change.to), ". ",
     link(compareAddress({ id: change.previous }, point.run), "See what else changed")
   );

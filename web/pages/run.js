@@ -5,7 +5,7 @@ import { fetchDocument } from "../lib/api.js";
 import { code, element, muted } from "../lib/dom.js";
 import { BASIS_NAMES, count, joined, localTime, percent, scaled } from "../lib/format.js";
 import { changeLink } from "../widgets/columns.js";
-import { buttonLink, factList, figure, panel, row, warning } from "../widgets/layout.js";
+import { buttonLink, factList, figure, panel, row, warnings } from "../widgets/layout.js";
 import { frameworkName, fullName, marks, shortId, trail } from "../widgets/names.js";
 import { dtypeLabel, ofMeasure, shareBar, sharesOf, sharesText } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
@@ -43,7 +43,7 @@ function headline({ run, coverage: { basis, low_precision: share } }) {
 function coveragePanel(report, previous) {
   const { coverage } = report;
   const all = /** @type {Basis[]} */ (Object.keys(BASIS_NAMES));
-  const bases = all.filter((basis) => coverage[basis]).flatMap((basis) => [
+  const bases = all.flatMap((basis) => [
     element("a", { href: here({ basis }), "aria-current": basis === coverage.basis && "true" },
       `By ${BASIS_NAMES[basis]}`),
     shareBar(coverage[basis]),
@@ -68,7 +68,8 @@ function factPanel({ run, gpu }) {
     ["Status", statusText(run)],
     ["Started", joined([localTime(run.started), run.host], " on ")],
     ["Framework", frameworkName(run)],
-    ["Autocast", run.framework && (joined([amp.dtype, amp.level], ", level ") || "none")],
+    ["Autocast", joined([amp.dtype, amp.level && `level ${amp.level}`], ", ") ||
+      (run.kind === "live" && run.framework && "none")],
     ["Steps", run.kind === "static" ? "one pass, not run" : run.steps !== null && count(run.steps)],
     ["Ranks", run.ranks > 1 && count(run.ranks)],
     ["Git", git && [code(git.commit.slice(0, 12)), git.branch && ` on ${git.branch}`,
@@ -162,7 +163,7 @@ export async function runPage(selector) {
     live: run.status === "running",
     content: [
       row("summary", coveragePanel(report, previous), factPanel(report)),
-      ...report.blind_spots.map(({ detail }) => warning("Not seen", detail)),
+      warnings("Not seen", report.blind_spots.map(({ detail }) => detail)),
       ...gpuPanels(report),
       opTable(report),
       kernelTable(report),

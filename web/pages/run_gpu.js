@@ -4,7 +4,7 @@ import { here } from "../lib/address.js";
 import { element, muted } from "../lib/dom.js";
 import { count, counted, duration, joined, percent } from "../lib/format.js";
 import { choice, input, matchesChoice, matchesSearch, toolbar } from "../widgets/controls.js";
-import { figure, link, panel, warning } from "../widgets/layout.js";
+import { figure, link, panel, warnings } from "../widgets/layout.js";
 import { opLink } from "../widgets/names.js";
 import { dtypeLabel, meter } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
@@ -38,9 +38,48 @@ export function byLaunchingOp(kernels) {
   return groups;
 }
 
+/**
+ * The time that shares are of: all but communication.
+ * @param {Kernel[]} kernels
+ */
+export function computingTime(kernels) {
+  return timeOf(kernels.filter((kernel) => kernel.class !== "comm"));
+}
+
+/**
+ * False for the kernels around a product, which transpose, pad or add up.
+ * @param {Kernel} row
+ */
+function multiplies({ kernel }) {
+  return /gemm|gemv|cudnn_|convol|_engine|depthwise|fmha/i.test(kernel);
+}
+
+/**
+ * As in the command line's summary: an op that never got to the Tensor Cores missed them with all
+ * its kernels, and one that did only where it multiplied without them.
+ * @param {Kernel[]} kernels those of one op
+ */
+function missedKernels(kernels) {
+  const plain = kernels.filter((kernel) => kernel.tensor_core === "no");
+  const missed = plain.length === kernels.length ? plain : plain.filter(multiplies);
+  return missed.filter((kernel) => HEAVY_CLASSES.includes(kernel.class));
+}
+
 /** @param {Gpu} gpu */
-function figures(gpu) {
+function tensorCoreFigure({ rows, tensor_core: share }) {
+  const unsure = computingTime(rows.filter((kernel) => kernel.tensor_core === "unknown"));
+  return figure(percent(share), "of computing time on Tensor Cores",
+    unsure > 0 && `, and perhaps another ${percent(unsure / computingTime(rows))}`);
+}
+
+/**
+ * @param {Gpu} gpu
+ * @param {import("../lib/documents.js").Run} run
+ */
+function figures(gpu, run) {
+  const communication = timeOf(gpu.rows) - computingTime(gpu.rows);
   const gaps = joined([
+    communication > 0 && `${percent(communication / gpu.time_ns)} of it communication`,
     gpu.kernels > gpu.attributed && `${count(gpu.kernels - gpu.attributed)} outside any op`,
     gpu.dropped > 0 && `${count(gpu.dropped)} more dropped`,
     gpu.untimed > 0 && `${count(gpu.untimed)} not timed`,
@@ -49,9 +88,10 @@ function figures(gpu) {
   return panel({ name: "gpu", title: "GPU", note }, element(
     "div",
     { class: "figures" },
-    figure(percent(gpu.tensor_core), "of kernel time on Tensor Cores, without communication"),
+    tensorCoreFigure(gpu),
     figure(duration(gpu.time_ns), joined([`in ${counted(gpu.kernels, "kernel")}`, gaps], "; ")),
-    figure(percent(gpu.traced_share), "of the run was traced")
+    // A trace does not know what share of its job it holds.
+    run.kind !== "trace" && figure(percent(gpu.traced_share), "of the run was traced")
   ));
 }
 
@@ -60,9 +100,9 @@ function figures(gpu) {
  * @param {string | null} model
  */
 function missedTable(gpu, model) {
-  const missed = gpu.rows.filter((kernel) =>
-    kernel.op !== null && HEAVY_CLASSES.includes(kernel.class) && kernel.tensor_core === "no");
-  const rows = [...byLaunchingOp(missed).values()]
+  const rows = [...byLaunchingOp(gpu.rows).values()]
+    .map(missedKernels)
+    .filter((kernels) => timeOf(kernels) > 0)
     .map((kernels) => ({ ...kernels[0], time_ns: timeOf(kernels) }))
     .sort((a, b) => b.time_ns - a.time_ns);
   /** @param {Kernel} row */
@@ -70,7 +110,7 @@ function missedTable(gpu, model) {
   return rows.length > 0 && tablePanel({
     name: "missed",
     title: "Missed the Tensor Cores",
-    note: "Matmul, conv and attention ops, by their time in other kernels",
+    note: "Matmul, conv and attention ops, by their time without them",
     rows,
     shown: 5,
     key: launchKey,
@@ -101,10 +141,11 @@ function kernelName({ kernel }) {
  * @returns {import("../widgets/table.js").Column<Kernel>}
  */
 function shareColumn(gpu) {
+  const total = computingTime(gpu.rows);
   /** @param {Kernel} row */
-  const value = (row) => (gpu.time_ns ? row.time_ns / gpu.time_ns : null);
+  const value = (row) => (total && row.class !== "comm" ? row.time_ns / total : null);
   return {
-    name: "share", title: "Share of all", style: "number", value,
+    name: "share", title: "Share", style: "number", value,
     cell: (row) => meter(value(row), row.kernel_dtype),
   };
 }
@@ -112,7 +153,11 @@ function shareColumn(gpu) {
 /** @param {RunDocument} report */
 export function gpuPanels({ run, gpu }) {
   if (!gpu) return [];
-  return [figures(gpu), run.gpu_note && warning("GPU", run.gpu_note), missedTable(gpu, run.model)];
+  return [
+    figures(gpu, run),
+    warnings("GPU", run.gpu_note ? [run.gpu_note] : []),
+    missedTable(gpu, run.model),
+  ];
 }
 
 /** @param {RunDocument} report */

@@ -7,7 +7,7 @@ import { link } from "../widgets/layout.js";
 import { opLink } from "../widgets/names.js";
 import { dtypeLabel, meter } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
-import { HEAVY_CLASSES, byLaunchingOp, launchKey, timeOf } from "./run_gpu.js";
+import { HEAVY_CLASSES, byLaunchingOp, computingTime, launchKey, timeOf } from "./run_gpu.js";
 
 /** @typedef {import("../lib/documents.js").RunDocument} RunDocument */
 /** @typedef {import("../lib/documents.js").Op & {gpu_time_ns: number | null}} TimedOp */
@@ -19,12 +19,9 @@ import { HEAVY_CLASSES, byLaunchingOp, launchKey, timeOf } from "./run_gpu.js";
  */
 function withGpuTime({ ops, gpu }) {
   const launched = byLaunchingOp(gpu ? gpu.rows : []);
-  // Kernels name no device. Of rows that differ only in that, the one off the CPU launched them.
-  const offCpu = new Set(ops.filter((op) => op.device !== "cpu").map(launchKey));
   return ops.map((op) => {
-    const kernels = launched.get(launchKey(op));
-    const owns = op.device !== "cpu" || !offCpu.has(launchKey(op));
-    return { ...op, gpu_time_ns: kernels && owns ? timeOf(kernels) : null };
+    const kernels = op.device !== "cpu" && launched.get(launchKey(op));
+    return { ...op, gpu_time_ns: kernels ? timeOf(kernels) : null };
   });
 }
 
@@ -41,6 +38,7 @@ function workOf(op, basis) {
 }
 
 /**
+ * The largest share first.
  * @param {RunDocument} report
  * @returns {Row[]}
  */
@@ -50,9 +48,10 @@ function withShares(report) {
   const ops = withGpuTime(report);
   const works = ops.map((op) => (basis && coverage[basis] ? workOf(op, basis) : null));
   const total = basis === "gpu_time" && gpu
-    ? timeOf(gpu.rows.filter((kernel) => kernel.class !== "comm"))
+    ? computingTime(gpu.rows)
     : works.reduce((/** @type {number} */ sum, work) => sum + (work || 0), 0);
-  return works.map((work, i) => ({ ...ops[i], share: work === null ? null : work / total }));
+  return works.map((work, i) => ({ ...ops[i], share: work === null ? null : work / total }))
+    .sort((a, b) => (b.share || 0) - (a.share || 0));
 }
 
 /** @param {Row[]} ops */
@@ -100,14 +99,14 @@ export function opTable(report) {
       { name: "dtype", title: "Dtype", cell: (op) => dtypeLabel(op.dtype) },
       { name: "phase", title: "Phase" },
       { name: "device", title: "Device", style: "wide-only" },
-      { name: "calls", title: "Calls", style: "number", cell: (op) => count(op.calls) },
-      { name: "flops", title: "FLOPs", style: "number", cell: (op) => scaled(op.flops) },
-      { name: "bytes", title: "Bytes", style: "number", cell: (op) => scaled(op.bytes, "B") },
-      ...(gpu ? [GPU_TIME_COLUMN] : []),
       {
         name: "share", title: basis ? `Share of ${BASIS_NAMES[basis]}` : "Share", style: "number",
         cell: (op) => meter(op.share, op.dtype),
       },
+      { name: "calls", title: "Calls", style: "number", cell: (op) => count(op.calls) },
+      { name: "flops", title: "FLOPs", style: "number", cell: (op) => scaled(op.flops) },
+      { name: "bytes", title: "Bytes", style: "number", cell: (op) => scaled(op.bytes, "B") },
+      ...(gpu ? [GPU_TIME_COLUMN] : []),
     ],
   });
 }

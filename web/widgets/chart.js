@@ -13,7 +13,7 @@ import { dtypeLegend } from "./shares.js";
  * @property {import("../lib/documents.js").Shares} shares
  * @property {number | null} delta
  * @property {string | null} upgrade what the framework became
- * @property {boolean} qualified whether the run has marks, such as "incomplete"
+ * @property {string[]} marks the run's, such as "incomplete"
  * @property {string} href
  */
 
@@ -115,12 +115,13 @@ customElements.define("trend-chart", TrendChart);
 
 /** @param {ChartPoint[]} points */
 function legend(points) {
+  const marks = new Set(points.flatMap((point) => point.marks));
   return element(
     "p",
     { class: "legend" },
     dtypeLegend(points.map(({ shares }) => shares)),
     points.some((point) => point.upgrade) && element("span", {}, "┆ framework changed"),
-    points.some((point) => point.qualified) && element("span", {}, "○ marked run, see the table"),
+    marks.size > 0 && element("span", {}, `○ ${[...marks].join(", ")}`),
     element("span", { id: "chart-help" },
       "Click a point to compare it with the one before, or use the arrow keys and Enter.")
   );

@@ -83,8 +83,12 @@ const annotations = {
 /** @param {ChartPoint[]} points */
 function coverageLine(points) {
   const colours = points.map((point) => colour(isDrop(point) ? tone(-1) : "text"));
-  const fills = points.map((point, i) => (point.qualified ? colour("panel") : colours[i]));
-  const radii = points.map((point) => (isDrop(point) ? 7 : points.length > 40 ? 2.5 : 4));
+  const fills = points.map((point, i) => (point.marks.length ? colour("panel") : colours[i]));
+  /** @param {{chart: {width: number}, dataIndex: number}} context */
+  const radius = ({ chart, dataIndex }) => {
+    const fitting = Math.max(1.5, Math.min(4, chart.width / points.length / 5));
+    return points[dataIndex] && isDrop(points[dataIndex]) ? fitting + 3 : fitting;
+  };
   return {
     type: "line",
     yAxisID: "y",
@@ -97,8 +101,8 @@ function coverageLine(points) {
     segment: { borderDash: (/** @type {any} */ { p0, p1 }) => (p0.skip || p1.skip ? [2, 4] : []) },
     pointStyle: points.map((point) => (isDrop(point) ? "triangle" : "circle")),
     pointRotation: 180,
-    pointRadius: radii,
-    pointHoverRadius: radii.map((radius) => radius + 2.5),
+    pointRadius: radius,
+    pointHoverRadius: 7,
     pointBorderWidth: 1.5,
     pointBorderColor: colours,
     pointBackgroundColor: fills,

@@ -41,7 +41,9 @@ export function choice(name, label, unset, values, titles = {}, chosen = paramet
  */
 export function input(name, label, type, placeholder = type === "search" ? label : "") {
   const attributes = { name, type, placeholder, autocomplete: "off", spellcheck: "false" };
-  return field(label, element("input", { ...attributes, value: parameter(name) || "" }));
+  // A year that is half typed is then not valid, and does not take hold.
+  const min = type === "date" && "1970-01-01";
+  return field(label, element("input", { ...attributes, min, value: parameter(name) || "" }));
 }
 
 /**

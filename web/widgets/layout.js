@@ -38,7 +38,10 @@ export function panel({ name, title, note, action }, ...content) {
   return element(
     "section",
     { class: "panel", id: name, "data-key": name },
-    element("header", {}, element("h2", {}, title), element("p", { class: "muted" }, note), action),
+    element("header", {},
+      element("h2", { tabindex: "-1" }, title),
+      element("p", { class: "muted", "aria-live": "polite" }, note),
+      action),
     content
   );
 }
@@ -54,10 +57,12 @@ export function row(name, ...panels) {
 
 /**
  * @param {string} label
- * @param {Content[]} content
+ * @param {string[]} sentences
  */
-export function warning(label, ...content) {
-  return element("p", { class: "warning" }, element("strong", {}, `${label}: `), content);
+export function warnings(label, sentences) {
+  return sentences.length > 0 && element("div", { class: "warning", "data-key": label },
+    element("strong", {}, label),
+    element("ul", {}, sentences.map((sentence) => element("li", {}, sentence))));
 }
 
 /**

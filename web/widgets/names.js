@@ -8,6 +8,9 @@ import { link } from "./layout.js";
 /** @typedef {import("../lib/documents.js").Run} Run */
 /** @typedef {import("../lib/documents.js").RunSummary} RunSummary */
 
+// What a comparison calls the kernels that no op launched.
+const NO_OP = "(outside any op)";
+
 /** @type {Record<string, string>} */
 const MARKS = {
   running: "It is still running, so its numbers will change.",
@@ -100,6 +103,8 @@ export function trail(model = null) {
  * @param {string | null} model
  */
 export function opLink(op, model) {
-  if (op === null) return muted("outside any op");
-  return element("code", { class: "op" }, model ? link(pageAddress("/op", { model, op }), op) : op);
+  if (op === null || op === NO_OP) return muted(NO_OP);
+  const name = op.split(/(?=_|::)/).flatMap((part, i) => [i > 0 && element("wbr", {}), part]);
+  return element("code", { class: "op" },
+    model ? link(pageAddress("/op", { model, op }), ...name) : name);
 }

@@ -79,7 +79,7 @@ function sortedRows({ name, columns, rows, keepsOrder }) {
  * @param {Column<Row>} column
  */
 function headCell(table, { name, title, heading, style = "" }) {
-  const attributes = { scope: "col", class: style, "data-key": name };
+  const attributes = { scope: "col", class: style };
   if (!name || table.keepsOrder) return element("th", attributes, heading || title);
   const sort = `${table.name}.sort`;
   const order = parameter(sort);
@@ -99,7 +99,8 @@ function headCell(table, { name, title, heading, style = "" }) {
 function bodyCell(column, row) {
   const value = valueOf(column, row);
   const content = column.cell ? column.cell(row) : isKnown(value) && `${value}`;
-  return element("td", { class: column.style }, content || muted(UNKNOWN));
+  const attributes = { class: column.style, "data-column": column.name };
+  return element("td", attributes, content || muted(UNKNOWN));
 }
 
 /**
