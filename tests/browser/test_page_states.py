@@ -129,6 +129,15 @@ def test_a_running_run_updates_and_keeps_focus_scroll_sort_and_filter(amp, page)
     assert page.evaluate("scrollY") == scrolled
 
 
+def test_ranks_are_listed_and_sorted(amp, page):
+    script = 'for rank in 0 1 2; do echo "count mm 1 5" | RANK=$rank "$0"; done'
+    amp("run", "--", "sh", "-c", script, DRIVE_RECORDER)
+    visit(page, amp.daemon()["url"] + "/runs/latest?ranks.sort=-rank")
+    assert [(row["Rank"], row["Coverage"]) for row in rows(page, "Ranks")] == [
+        (rank, "100%") for rank in "210"
+    ]
+
+
 def test_a_long_list_is_paged_and_filtered_and_downloads_whole(amp, page):
     record(amp, "--model", "many", "--name", "real")
     import_copies(
@@ -177,6 +186,9 @@ def test_the_trend_marks_upgrades_and_runs_that_need_care(amp, page):
     visit(page, amp.daemon()["url"] + "/trend?model=net")
     assert column(page, "History", "Run") == ["live", "c", "b trace", "a static"]
     assert column(page, "History", "What changed")[:2] == ["driver 1", "driver 2"]
+    link(page, "a").click()
+    expect(page.locator("#facts")).to_contain_text("the counts are those of one pass")
+    page.go_back()
     upgrades = chart(page, "chart.config.options.plugins.annotations.points.map(p => p.upgrade)")
     assert upgrades == [None, None, "driver 2", "driver 1"]
 

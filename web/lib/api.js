@@ -27,7 +27,10 @@ async function ask(url) {
   const timer = setTimeout(() => abort.abort(), PATIENCE_MS);
   try {
     const response = await fetch(url, { signal: abort.signal });
-    return { status: response.status, body: await response.json() };
+    // The HTTP library refuses some requests itself, such as one that is too long.
+    const isJson = response.headers.get("Content-Type") === "application/json";
+    const body = isJson ? await response.json() : { error: response.statusText };
+    return { status: response.status, body };
   } catch (error) {
     throw new ApiError("the daemon does not answer", null);
   } finally {

@@ -6,7 +6,9 @@ import { code, element, muted } from "../lib/dom.js";
 import { BASIS_NAMES, count, joined, localTime, percent, scaled } from "../lib/format.js";
 import { changeLink } from "../widgets/columns.js";
 import { buttonLink, factList, figure, panel, row, warnings } from "../widgets/layout.js";
-import { frameworkName, fullName, marks, shortId, trail } from "../widgets/names.js";
+import {
+  MARKS, frameworkName, fullName, markNames, marks, shortId, trail,
+} from "../widgets/names.js";
 import { dtypeLabel, ofMeasure, shareBar, sharesOf, sharesText } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
 import { gpuPanels, kernelTable } from "./run_gpu.js";
@@ -60,17 +62,19 @@ function statusText({ status, signal, exit_code: exitCode }) {
 }
 
 /** @param {RunDocument} report */
-function factPanel({ run, gpu }) {
+function factPanel(report) {
+  const { run, gpu } = report;
   const { git, amp } = run;
   const tags = Object.entries(run.tags).map((tag) => tag.join("=")).map((tag) =>
     element("a", { class: "tag", href: pageAddress("/", { tag }) }, tag));
   return panel({ name: "facts", title: "About this run" }, factList([
     ["Status", statusText(run)],
+    ["Note", markNames(report).map((name) => MARKS[name]).join(" ")],
     ["Started", joined([localTime(run.started), run.host], " on ")],
     ["Framework", frameworkName(run)],
     ["Autocast", joined([amp.dtype, amp.level && `level ${amp.level}`], ", ") ||
       (run.kind === "live" && run.framework && "none")],
-    ["Steps", run.kind === "static" ? "one pass, not run" : run.steps !== null && count(run.steps)],
+    ["Steps", run.steps !== null && count(run.steps)],
     ["Ranks", run.ranks > 1 && count(run.ranks)],
     ["Git", git && [code(git.commit.slice(0, 12)), git.branch && ` on ${git.branch}`,
       Boolean(git.dirty) && ", with uncommitted changes"]],

@@ -53,10 +53,11 @@ export function input(name, label, type, placeholder = type === "search" ? label
  * @param {Record<string, string>} titles by value; "" is the default
  */
 export function tabs(name, label, titles) {
-  const chosen = parameter(name) || "";
-  return element("span", { class: "tabs", role: "group", "aria-label": label, "data-key": name },
-    Object.entries(titles).map(([value, title]) => element(
-      "a", { href: here({ [name]: value }), "aria-current": value === chosen && "true" }, title)));
+  const chosen = Object.keys(titles).find((value) => value === parameter(name)) || "";
+  const links = Object.entries(titles).map(([value, title]) => element("a", {
+    href: here({ [name]: value, cursor: null }), "aria-current": value === chosen && "true",
+  }, title));
+  return element("span", { class: "tabs", role: "group", "aria-label": label }, links);
 }
 
 /**

@@ -12,7 +12,7 @@ import { link } from "./layout.js";
 const NO_OP = "(outside any op)";
 
 /** @type {Record<string, string>} */
-const MARKS = {
+export const MARKS = {
   running: "It is still running, so its numbers will change.",
   failed: "The job ended with an error.",
   killed: "The job was ended by a signal.",
