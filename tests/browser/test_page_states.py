@@ -23,7 +23,7 @@ from reading import (
     visit,
 )
 
-from support import DRIVE_RECORDER, ROOT, fetch
+from support import DRIVE_RECORDER, ROOT, fetch, wait_for
 
 AWKWARD = '=1+1,"a"@b/../%2F&c#d?<img/src=x/onerror=alert(1)>\'模型'
 
@@ -107,6 +107,7 @@ def test_a_running_run_updates_and_keeps_focus_scroll_sort_and_filter(amp, page)
 
     tell("flood 60")
     tell("count other 1 1")
+    wait_for(amp.runs)
     visit(page, amp.daemon()["url"] + "/runs/latest?ops.all=1&ops.sort=-calls")
     expect(page.get_by_text("61 rows")).to_be_visible()
     search = field(page, "Search ops")

@@ -25,7 +25,7 @@ from reading import (
     visit,
 )
 
-from support import BUILD, ROOT, Ampprof
+from support import BUILD, ROOT, Ampprof, wait_for
 
 MODEL = "ampprof-demo"
 V1, V2, V3 = (f"{MODEL}@v{number}" for number in (1, 2, 3))
@@ -255,11 +255,7 @@ def test_a_dtype_has_one_colour_in_labels_and_charts_in_light_and_dark(demo, pag
     line_colours, dtype_colours = set(), set()
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
-        page.wait_for_function(
-            "seen => !seen.includes(Chart.getChart(document.querySelector('canvas'))"
-            ".data.datasets[0].borderColor)",
-            arg=list(line_colours),
-        )
+        wait_for(lambda: chart(page, "chart.data.datasets[0].borderColor") not in line_colours)
         line, *bars = chart(
             page, "chart.data.datasets.map(d => d.borderColor || d.backgroundColor)"
         )
