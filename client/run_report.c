@@ -78,7 +78,7 @@ static void add_ops(struct table *table, const cJSON *part, const char *block,
         run_report_add_amount(table, op, "calls", label_count);
         run_report_add_amount(table, op, "flops", label_flops);
         run_report_add_amount(table, op, "bytes", label_bytes);
-        double share = summary_op_work(op, basis) / total;
+        double share = summary_work_of(part, op, basis) / total;
         table_add_number(table, share, label_percent(share).text);
     }
 }

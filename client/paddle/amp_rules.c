@@ -16,8 +16,8 @@ static const char norms[] = "batch_norm layer_norm sync_batch_norm";
 /* They move data in or out, or have a hand-written API with no AMP in it. */
 static const char untouched[] =
     "cast feed fetch assign print share_data coalesce_tensor select_input select_output "
-    "write_to_array "
-    "read_from_array array_write array_read array_to_tensor tensor_array_to_tensor";
+    "array_length array_pop array_read array_to_tensor array_write slice_array slice_array_dense "
+    "lod_array_length read_from_array tensor_array_to_tensor write_to_array";
 
 const char *amp_list_name(const struct program *program, const struct op_type *type,
                           const cJSON *lists) {

@@ -8,6 +8,7 @@
 #include "client/summary.h"
 #include "common/document/read.h"
 #include "common/measure_by.h"
+#include "common/text.h"
 
 static void write_verdict(struct buffer *line, const cJSON *document) {
     const cJSON *coverage = member(document, "coverage"), *settings = member(document, "settings");
@@ -65,6 +66,13 @@ static void write_casts(struct buffer *cell, const cJSON *op) {
                       text_or(cast, "to", "?"));
 }
 
+/* PIR spends most of its ops on parameters, constants and lists, which would bury the rest. */
+static bool is_clutter(const cJSON *op) {
+    const char *name = text_or(op, "op", "");
+    return text_starts_with(name, "builtin.") ||
+           text_in_list(name, strlen(name), "full full_int_array");
+}
+
 static void print_ops(const cJSON *document, enum format format) {
     static const struct column columns[] = {
         {"index", true},   {"block", true}, {"op", false},    {"dtype", false},
@@ -73,6 +81,8 @@ static void print_ops(const cJSON *document, enum format format) {
     struct buffer casts = {0};
     const cJSON *op;
     cJSON_ArrayForEach(op, member(document, "ops")) {
+        if (format != FORMAT_CSV && is_clutter(op))
+            continue;
         run_report_add_amount(&table, op, "index", label_count);
         run_report_add_amount(&table, op, "block", label_count);
         table_add(&table, text_of(op, "op"));
