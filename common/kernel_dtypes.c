@@ -119,13 +119,16 @@ static size_t tag_at(const char *text, enum dtype *dtype) {
     return 0;
 }
 
-/* Reads the next tag and moves past it. A tag starts a word, or follows another as in "f16f32". */
+/* Reads the next tag and moves past it. A tag starts a word, or follows another as in "f16f32". One
+ * that starts with "fp" is unmistakable anywhere. */
 static enum dtype next_tag(const char **at) {
     bool starts_word = true;
     while (**at) {
         const char *text = *at;
         enum dtype dtype = DTYPE_UNKNOWN;
-        size_t length = starts_word || is_capital(*text) ? tag_at(text, &dtype) : 0;
+        size_t length = starts_word || is_capital(*text) || text_starts_with(text, "fp")
+                            ? tag_at(text, &dtype)
+                            : 0;
         *at += length ? length : 1;
         if (dtype != DTYPE_UNKNOWN)
             return dtype;
@@ -177,7 +180,7 @@ static bool read_routine(const char *word, struct routine *routine) {
                                    "gemm spgemm gemv cudnn fprop dgrad wgrad syrk syr2k herk her2k "
                                    "symm hemm trmm trsm");
     routine->end += length;
-    return is_routine;
+    return is_routine || memchr(word, 'x', 1 + shape); /* only CUTLASS 3 writes shapes so */
 }
 
 static enum dtype dtype_of_routine(const struct routine *routine) {

@@ -34,7 +34,7 @@ struct rule {
 #define XMMA_TENSOR_CORES "tensor#x|sptensor#x|warpgroupsize"
 #define CUTLASS_NAME "cutlass_#_|cutlass_tensorop|cutlass_simt|cutlass_wmma|cutlass#x_|cutlass_sm#"
 #define CUTLASS_TENSOR_CORES "tensorop|gmma|^umma|wmma|warpspecialized|sm#_#x#x#_"
-#define ATTENTION "^flash_fwd|^flash_bwd|flash:|flashattn|fmha|^flash_attn|_sdpa_"
+#define ATTENTION "flash_fwd|flash_bwd|flash:|flashattn|fmha|^flash_attn|_sdpa_"
 #define PYTORCH "^at:native|^at:cuda|^at_cuda_detail"
 #define MMA "^mma|_mma|wmma|gmma|hmma|imma"
 
@@ -55,7 +55,7 @@ static const struct rule rules[] = {
     {"^nvjet_", "cublaslt-nvjet", YES, READ(nvjet_code)},
 
     /* cuDNN's attention says f16 for bf16 too. */
-    {"^cudnn_generated _sdpa_ mma", "attention", YES, ALWAYS(UNKNOWN)},
+    {"^cudnn_generated _sdpa_ mma|flash_fprop|flash_bprop", "attention", YES, ALWAYS(UNKNOWN)},
     {"^cudnn_generated _sdpa_", "attention", UNSURE, ALWAYS(UNKNOWN)},
     {ATTENTION " preprocess|postprocess|dot_do_o|convert_d|clear_dk|combine|prepare_varlen|reduce",
      "attention", NO, READ(operand_type)},
@@ -117,7 +117,9 @@ static const struct rule rules[] = {
      "cublas", NO, READ(first_type)},
 
     /* Others' kernels are known only by telling words. */
-    {"^deep_gemm:|marlin|machete", "other-gemm", YES, READ(operand_type)},
+    {"^deep_gemm: _gemm_", "other-gemm", YES, READ(narrowest_tag)},
+    {"^deep_gemm:", "custom", UNSURE, READ(first_type)},
+    {"marlin|machete", "other-gemm", YES, READ(operand_type)},
     {"^bmm_|^gemm_ _m#x#x#_", "other-gemm", YES, READ(narrowest_tag)},
     {"^cutlass gemm fp8|fp4", "other-gemm", YES, READ(operand_type)},
     {"^cutlass", "cutlass", UNSURE, READ(operand_type)},

@@ -32,6 +32,7 @@ UNIT_TEST(plain_names_tell_family_dtype_and_tensor_cores) {
         {"cutlass_80_tensorop_s1688gemm_8x8_nn", "cutlass tf32 yes"},
         {"cutlass_80_tensorop_s1688bf16gemm_8x8_nn", "cutlass bf16 yes"},
         {"cutlass3x_sm100_tensorop_s8x8x8gemm_f32_f32_f32_bf16", "cutlass tf32 yes"},
+        {"cutlass3x_sm100_tensorop_s8x8x8tf32implicit_gemm_fprop_f32_f32", "cutlass tf32 yes"},
         {"cutlass3x_sm100_tensorop_s8x8x8_9xbf16gemm_f32_f32", "cutlass fp32 yes"},
         {"cutlass3x_sm120_bstensorop_s8x8x8gemm_ue4m3xf4_ue4m3xf4_f32_bf16", "cutlass fp4 yes"},
         {"cutlass3x_sm100_bstensorop_s8x8x8gemm_ue8m0xf8_ue8m0xf4_f32", "cutlass other yes"},
@@ -68,6 +69,8 @@ UNIT_TEST(both_forms_of_a_symbol_agree) {
          "void gemmSN_kernel<float, cublasGemvTensor<__half const> >()", "cublas fp16 no"},
         {"_ZN5flash27flash_bwd_convert_dq_kernelIN7cutlass6half_tEEEvv",
          "void flash::flash_bwd_convert_dq_kernel<cutlass::half_t>()", "attention fp16 no"},
+        {"_ZN9deep_gemm15fp8_gemm_kernelILj8EEEvP13__nv_bfloat16",
+         "void deep_gemm::fp8_gemm_kernel<8u>(__nv_bfloat16*)", "other-gemm fp8 yes"},
         {"_Z4minedPKfPd", "mine(double, float const*, double*)", "custom fp32 unknown"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
