@@ -10,8 +10,11 @@
 #include "client/table.h"
 #include "client/trace/job.h"
 #include "common/document/read.h"
+#include "common/text.h"
 
 extern const struct command import_command;
+
+enum { MODEL_NAME_SIZE = 256 };
 
 struct export {
     const char *path;
@@ -82,8 +85,19 @@ static int store(struct link *link, const char *source, const char *json, bool w
     return result;
 }
 
+/* "worker0" for traces/worker0.1623.pt.trace.json.gz. */
+static void name_after_file(const char *path, char name[MODEL_NAME_SIZE]) {
+    utf8_copy(name, MODEL_NAME_SIZE, text_file_name(path));
+    name[strspn(name, ".") + strcspn(name + strspn(name, "."), ".")] = '\0';
+}
+
 static int store_traces(struct import *import, struct error *error) {
-    cJSON *document = traced_job_document(&import->job, &import->labels);
+    char model[MODEL_NAME_SIZE];
+    name_after_file(import->first_trace, model);
+    struct launch_options labels = import->labels;
+    if (!labels.model || !*labels.model)
+        labels.model = model;
+    cJSON *document = traced_job_document(&import->job, &labels);
     char *json = document ? cJSON_PrintUnformatted(document) : NULL;
     cJSON_Delete(document);
     struct buffer source = {0};

@@ -20,7 +20,7 @@ static bool is_of_kind(const cJSON *document, const char *kind) {
     return strcmp(text_or(member(document, "run"), "kind", ""), kind) == 0;
 }
 
-double summary_op_work(const cJSON *op, const char *basis_name) {
+static double counted_work(const cJSON *op, const char *basis_name) {
     int basis = vocabulary_find(basis_names, BASIS_COUNT, basis_name);
     int op_class = vocabulary_find(op_class_names, CLASS_COUNT, text_of(op, "class"));
     int dtype = vocabulary_find(dtype_names, DTYPE_COUNT, text_of(op, "dtype"));
@@ -30,7 +30,7 @@ double summary_op_work(const cJSON *op, const char *basis_name) {
 }
 
 double summary_work_of(const cJSON *document, const cJSON *op, const char *basis) {
-    return is_gpu_time(basis) ? gpu_report_op_time(document, op) : summary_op_work(op, basis);
+    return is_gpu_time(basis) ? gpu_report_op_time(document, op) : counted_work(op, basis);
 }
 
 double summary_total_work(const cJSON *document, const char *basis) {
@@ -41,7 +41,7 @@ double summary_total_work(const cJSON *document, const char *basis) {
     double total = 0;
     const cJSON *op;
     cJSON_ArrayForEach(op, member(document, "ops")) {
-        double work = summary_op_work(op, basis);
+        double work = counted_work(op, basis);
         total += isnan(work) ? 0 : work;
     }
     return total;

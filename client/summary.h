@@ -15,8 +15,6 @@ void summary_lines(const cJSON *document, void (*print)(void *context, const cha
 void summary_shares(struct buffer *out, const cJSON *coverage, const char *basis);
 
 /* The op's work on `basis`, or NaN if it takes no part in that basis. */
-double summary_op_work(const cJSON *op, const char *basis);
-/* The same on any basis, for an op of the run or of one of its ranks. */
 double summary_work_of(const cJSON *document, const cJSON *op, const char *basis);
 double summary_total_work(const cJSON *document, const char *basis);
 

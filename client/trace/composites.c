@@ -27,7 +27,7 @@ static const char composites[] =
     "arccos arccosh arcsin arcsinh arctan arctan2 arctanh argsort argwhere atleast_1d atleast_2d "
     "atleast_3d avg_pool1d batch_norm bilinear broadcast_tensors broadcast_to can_cast "
     "cartesian_prod cdist chain_matmul chalf choose_qparams_optimized chunk clip coalesce "
-    "column_stack combinations concat concatenate conj conj_physical contiguous conv1d conv2d "
+    "column_stack combinations concat concatenate conj contiguous conv1d conv2d "
     "conv3d conv_tbc_backward conv_transpose1d conv_transpose2d conv_transpose3d corrcoef "
     "cosine_embedding_loss cosine_similarity cov cross cross_entropy_loss ctc_loss "
     "cudnn_is_acceptable cummaxmin_backward cumprod_backward cumulative_trapezoid data det diag "
@@ -87,8 +87,10 @@ enum composition composition_of(const char *op) {
         return HAS_KERNEL;
     const char *name = op + strlen("aten::");
     size_t length = strlen(name) - text_ends_with(name, "_");
+    if (text_ends_with(name, "fftfreq")) /* the only ones of their family that compute */
+        return HAS_KERNEL;
     for (size_t i = 0; i < COUNT_OF(composite_families); i++)
-        if (text_starts_with(name, composite_families[i]) && !strstr(name, "freq"))
+        if (text_starts_with(name, composite_families[i]))
             return COMPOSITE;
     if (text_in_list(name, length, composites))
         return COMPOSITE;

@@ -157,7 +157,8 @@ static bool looks_like_number(const struct inputs *inputs, size_t index) {
 static void remove_python_numbers(struct inputs *inputs, struct torch_operands *operands) {
     bool has_real = false;
     for (size_t i = 0; i < inputs->count; i++)
-        has_real |= inputs->args[i].is_tensor && !looks_like_number(inputs, i);
+        has_real |= inputs->types[i] == TENSOR_LIST ||
+                    (inputs->args[i].is_tensor && !looks_like_number(inputs, i));
     for (size_t i = 0; i < inputs->count; i++) {
         if (has_real && looks_like_number(inputs, i)) {
             inputs->args[i].is_tensor = false;

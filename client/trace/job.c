@@ -5,21 +5,16 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "client/trace/parse.h"
 #include "client/trace/walk.h"
 #include "common/id.h"
 #include "common/notes.h"
-#include "common/text.h"
 
-#ifndef BLIND_CUDA_GRAPH
-#define BLIND_CUDA_GRAPH "cuda-graph"
-#endif
 #define BLIND_NO_OPS "no-ops"
 #define BLIND_NO_SHAPES "no-shapes"
 
-enum { NS_PER_MS = 1000000, MODEL_NAME_SIZE = 256 };
+enum { NS_PER_MS = 1000000 };
 
 /* Times before 2001 count from the machine's start, and tell no date. */
 static const int64_t EARLIEST_DATE_MS = INT64_C(1000000000000);
@@ -169,20 +164,10 @@ static void find_span(const struct traced_job *job, struct draft_facts *facts) {
     }
 }
 
-/* "worker0" for traces/worker0.1623.pt.trace.json.gz. */
-static void name_after_file(const char *path, char name[MODEL_NAME_SIZE]) {
-    utf8_copy(name, MODEL_NAME_SIZE, text_file_name(path));
-    name[strspn(name, ".") + strcspn(name + strspn(name, "."), ".")] = '\0';
-}
-
 cJSON *traced_job_document(struct traced_job *job, const struct launch_options *labels) {
     qsort(job->files.data, file_count(job), sizeof(struct traced_file), compare_ranks);
-    char id[RUN_ID_DIGITS + 1], model[MODEL_NAME_SIZE];
+    char id[RUN_ID_DIGITS + 1];
     derive_id(job, id);
-    name_after_file(file_at(job, 0)->path, model);
-    struct launch_options named = *labels;
-    if (!named.model || !*named.model)
-        named.model = model;
     struct draft_facts facts = {
         .id = id,
         .kind = "trace",
@@ -197,7 +182,7 @@ cJSON *traced_job_document(struct traced_job *job, const struct launch_options *
         facts.gpu_note = "the trace has no GPU kernels: the job used no GPU, or it was recorded "
                          "without ProfilerActivity.CUDA";
     find_span(job, &facts);
-    return draft_document(&job->tally.draft, &facts, &named, (struct measure_by){-1, -1});
+    return draft_document(&job->tally.draft, &facts, labels, (struct measure_by){-1, -1});
 }
 
 void traced_job_free(struct traced_job *job) {

@@ -16,7 +16,8 @@ int traced_job_add(struct traced_job *job, const char *path, struct buffer *othe
                    struct error *error);
 
 /* The run's document, which the caller deletes; NULL if memory ran out. Call it once, after at
- * least one trace. The id follows from the traces' content alone. */
+ * least one trace. `labels` are as for draft_document. The id follows from the traces' content
+ * alone. */
 cJSON *traced_job_document(struct traced_job *job, const struct launch_options *labels);
 
 void traced_job_free(struct traced_job *job);

@@ -12,7 +12,6 @@ static const struct row_key no_op = {0};
 static void count_kernels(struct tally *tally, struct kernel_span kernels,
                           const struct row_key *op) {
     for (struct kernel *kernel = kernels.first; kernel != kernels.end; kernel++) {
-        /* A launch through the runtime also shows as the driver's, with the same id. */
         if (!kernel->is_counted)
             draft_gpu_add(&tally->draft.gpu, op, kernel->name->text, kernel->name->traits,
                           kernel->time_ns);
@@ -24,7 +23,10 @@ void tally_launch(struct tally *tally, const struct event *launch, const struct 
     const struct row_key graph = {.name = KERNEL_GRAPH_OP, .phase = op->phase};
     bool is_graph = recording_call(tally->recording, launch)->name->kind == EVENT_GRAPH_LAUNCH;
     tally->has_graphs |= is_graph;
-    count_kernels(tally, recording_kernels_of(tally->recording, launch), is_graph ? &graph : op);
+    struct kernel_span kernels = recording_kernels_of(tally->recording, launch);
+    /* A launch through the runtime can show as the driver's too, with the same id. */
+    if (kernels.first != kernels.end && !kernels.first->is_counted)
+        count_kernels(tally, kernels, is_graph ? &graph : op);
 }
 
 void tally_remaining_kernels(struct tally *tally) {

@@ -107,9 +107,21 @@ static void take_ownership(struct context *context, const struct call *call, boo
 /* These return a bit for each class of op that they counted. */
 static unsigned walk_events(struct walk *walk, struct event_span events, struct context context);
 
+/* Activation checkpointing ends its recomputation by throwing, as soon as it has detached the last
+ * tensor that it needs. A matmul that did nothing but that never reached its kernel. */
+static bool was_stopped(const struct walk *walk, struct event_span tree) {
+    struct event_span helpers = inside(tree);
+    for (const struct event *event = helpers.first; event != helpers.end; event++)
+        if (!text_ends_with(name_of(walk, event)->text, "detach"))
+            return false;
+    return helpers.first != helpers.end;
+}
+
 static unsigned count_op(struct walk *walk, struct event_span tree, const struct context *context) {
     const struct torch_rule *rule = &name_of(walk, tree.first)->rule;
     enum phase phase = phase_at(context, tree.first);
+    if (phase == PHASE_BACKWARD && op_class_has_flops(rule->op_class) && was_stopped(walk, tree))
+        return 0;
     tally_op(walk->tally, tree, phase);
     if (rule->traits & OP_ENDS_STEP)
         cycles_saw_update(&walk->cycles, tree.first->start, phase == PHASE_BACKWARD);
