@@ -1,5 +1,5 @@
-# Targets: all (the default), demo, test, lint, format, test-matrix, bench, clean.
-# PYTHON=/path/to/python uses an existing environment in place of the cached one.
+# Targets: all (the default), demo, test, lint, format, test-matrix, bench, fuzz, gpu-selftest, clean.
+# PYTHON=/path/to/python uses an existing PyTorch in place of the cached one; so does PADDLE_PYTHON.
 
 BUILD  ?= build
 CFLAGS ?= -O2 -g
@@ -34,7 +34,7 @@ FUZZERS    := $(patsubst tests/fuzz/%.c,$(BUILD)/tests/%,$(wildcard tests/fuzz/f
 PROGRAMS   := $(BUILD)/ampprof $(BUILD)/ampprofd
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
-.PHONY: all demo test test-programs fuzzers fuzz unit test-matrix bench lint format clean
+.PHONY: all demo test test-programs fuzzers fuzz unit test-matrix bench gpu-selftest lint format clean
 .SECONDARY:
 
 all: $(PROGRAMS) $(BUILD)/libampprof.so
@@ -93,13 +93,16 @@ $(BUILD)/libampprof.so: $(call shim_objects,$(SHIM_SOURCES)) $(BUILD)/shim-obj/c
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o \
                        $(addprefix $(BUILD)/obj/,daemon.a client.a common.a)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) $(CLIENT_LIBS) -lcmocka -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(DAEMON_LIBS) \
+	    $(CLIENT_LIBS) -lcmocka -o $@
 
 $(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(addprefix $(BUILD)/obj/,client.a common.a)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $^ $(CLIENT_LIBS) -o $@
 
 fuzzers: $(FUZZERS)
+
+$(BUILD)/tests/test_gpu: $(call objects,$(addprefix shim/gpu/,estimate.c launches.c schedule.c))
 
 # The shim's own recorder and sender, driven without a framework.
 $(BUILD)/tests/drive_recorder: $(call objects,tests/e2e/programs/drive_recorder.c shim/recorder.c \
@@ -126,13 +129,12 @@ torch_python = $(if $(PYTHON),command -v '$(PYTHON)' || { echo "PYTHON: not foun
                     scripts/python-env torch $(addprefix -r scripts/requirements-,$(1)))
 paddle_python = $(if $(PADDLE_PYTHON),echo '$(PADDLE_PYTHON)', \
                      scripts/python-env paddle -r scripts/requirements-paddle.txt)
+CUPTI = scripts/python-env cupti -r scripts/requirements-cupti.txt
 
 demo:
 	@scripts/install-packages build
 	@$(SUBMAKE) all
-	@python=$$($(call torch_python,torch.txt)) && \
-	    $(BUILD)/ampprof run --model ampprof-demo --model-version bf16 -- \
-	        "$$python" examples/train_char_model.py
+	@python=$$($(call torch_python,torch.txt)) && scripts/demo $(BUILD) "$$python"
 
 test:
 	@scripts/install-packages build test
@@ -142,8 +144,9 @@ test:
 	@$(SUBMAKE) unit
 	@$(SUBMAKE) $(SANITIZED) unit
 	@tools=$$($(TOOLS)) && python=$$($(call torch_python,torch.txt test.txt)) && \
-	    paddle=$$($(paddle_python)) && \
-	    PYTHON="$$python" PADDLE_PYTHON="$$paddle" "$$tools" -m pytest -n 2 $(PYTEST_ARGS)
+	    paddle=$$($(paddle_python)) && cupti=$$($(CUPTI)) && \
+	    PYTHON="$$python" PADDLE_PYTHON="$$paddle" CUPTI_PYTHON="$$cupti" \
+	    "$$tools" -m pytest -n 2 $(PYTEST_ARGS)
 	@$(SUBMAKE) fuzz FUZZ_SECONDS=5
 
 FUZZ_SECONDS ?= 600
@@ -157,16 +160,29 @@ test-matrix:
 	@$(SUBMAKE) all
 	@tools=$$($(TOOLS)) && scripts/test-matrix "$$tools" $(MATRIX)
 
+BENCH ?= torch paddle programs history traces
+bench_torch  = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/overhead.py torch
+bench_paddle = python=$$($(paddle_python)) && "$$python" tests/bench/overhead.py paddle
 bench:
 	@scripts/install-packages build
 	@$(SUBMAKE) all
-	@python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/overhead.py $(BENCH_ARGS)
+	@status=0; $(foreach name,$(BENCH), \
+	    { $(or $(bench_$(name)),python3 tests/bench/$(name).py) $(BENCH_ARGS); } || status=1;) \
+	    exit $$status
 
+gpu-selftest:
+	@scripts/install-packages build
+	@$(SUBMAKE) all
+	@python=$$($(call torch_python,torch.txt)) && "$$python" tests/gpu/selftest.py $(SELFTEST_ARGS)
+
+LINT_FLAGS = $(C_FLAGS) -isystem $(BUILD)/lint/generated -DCHARTJS=\"$(CHARTJS)\" \
+             -DRECORD=CUpti_ActivityKernel13 -DVERSION=CUPTI_API_VERSION
 lint:
 	@scripts/install-packages build test lint
 	@$(SUBMAKE) BUILD=$(BUILD)/lint WERROR=-Werror all test-programs
-	@tools=$$($(TOOLS)) && scripts/lint "$$tools" \
-	    '$(C_FLAGS) -isystem $(BUILD)/lint/generated -DCHARTJS="$(CHARTJS)"' $(C_SOURCES) $(C_HEADERS)
+	@tools=$$($(TOOLS)) && cupti=$$($(CUPTI)) && \
+	    headers=$$(echo "$${cupti%/bin/*}"/lib/*/site-packages/nvidia/cu13/include) && \
+	    scripts/lint "$$tools" "$(LINT_FLAGS) -isystem $$headers" $(C_SOURCES) $(C_HEADERS)
 
 format:
 	@tools=$$($(TOOLS)) && "$${tools%/*}/clang-format" -i $(C_SOURCES) $(C_HEADERS) && \

@@ -147,7 +147,6 @@ static void refresh_gpu(struct db *db, int64_t run) {
     db_run(
         db,
         "UPDATE runs SET"
-        " gpu_note = (SELECT value FROM notes WHERE run = ?1 AND key = '" NOTE_GPU "'),"
         " gpu_estimated = EXISTS (SELECT 1 FROM notes WHERE run = ?1 AND key = '" NOTE_GPU_ESTIMATED
         "'),"
         " (gpu_traced_share, gpu_dropped, gpu_untimed, has_gpu) = (SELECT"
@@ -157,6 +156,14 @@ static void refresh_gpu(struct db *db, int64_t run) {
         "  FROM sources WHERE run = ?1)"
         " WHERE key = ?1",
         "i", run);
+    /* A process says why it traces nothing only once it uses CUDA. */
+    db_run(db,
+           "UPDATE runs SET gpu_note = coalesce("
+           " (SELECT value FROM notes WHERE run = ?1 AND key = '" NOTE_GPU "'),"
+           " CASE WHEN has_gpu OR NOT processes OR status = 'running' THEN NULL"
+           " WHEN gpu_traced_share IS NULL THEN 'no op ran on a CUDA device'"
+           " ELSE 'no kernel was launched while ampprof traced' END) WHERE key = ?1",
+           "i", run);
 }
 
 void rollup_add_blind_spot(struct db *db, int64_t run, const char *kind, const char *detail) {

@@ -68,6 +68,9 @@ int cupti_bind(const char *chosen, struct error *error) {
         {"cuptiActivityGetNumDroppedRecords", (void *)&cupti.take_dropped},
         {"cuptiGetResultString", (void *)&cupti.describe_error},
     };
+    /* With no driver, any call into CUPTI 13.2 recurses until the stack overflows. */
+    if (!library_matching("/libcuda.so"))
+        return fail(error, ENODEV, "the job has not loaded NVIDIA's driver");
     void *library;
     int result = open_library(chosen, &library, error);
     if (result)
@@ -80,8 +83,9 @@ int cupti_bind(const char *chosen, struct error *error) {
             return fail(error, ENOENT, "its libcupti lacks %s", functions[i].name);
         memcpy(functions[i].place, (void *)&address, sizeof address);
     }
-    if (!get_version || get_version(&cupti.version) || cupti.version < CUDA_11_8 ||
-        cupti.version >= CUDA_14)
+    if (!get_version || get_version(&cupti.version))
+        return fail(error, EIO, "CUPTI could not " CUPTI_START);
+    if (cupti.version < CUDA_11_8 || cupti.version >= CUDA_14)
         return fail(error, ENOTSUP,
                     "its CUPTI has API version %u, and ampprof knows CUDA 11.8 to 13",
                     cupti.version);

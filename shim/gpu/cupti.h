@@ -82,6 +82,8 @@ extern struct cupti {
     int (*record_driver_call)(uint32_t id, uint8_t enable); /* NULL before CUDA 12.5 */
 } cupti;
 
+#define CUPTI_START "start, as happens with no NVIDIA driver or too old a one"
+
 /* Finds the process's own libcupti, or else loads the one that goes with its CUDA runtime.
  * `chosen` overrides that, and may be empty. The library stays loaded for good. */
 int cupti_bind(const char *chosen, struct error *error);

@@ -46,7 +46,7 @@ int tracing_subscribe(struct error *error) {
     if (code == ERROR_OTHER_SUBSCRIBER)
         return fail(error, EBUSY, "another tool, such as Nsight, is using CUPTI");
     if (code)
-        return refused(error, "start, as happens with no NVIDIA driver or too old a one", code);
+        return refused(error, CUPTI_START, code);
     if (cupti.version >= CUDA_12_2)
         cupti.enable_callback(true, tracing.subscriber, DOMAIN_STATE, CALLBACK_FATAL_ERROR);
     code = cupti.register_buffers(buffers_lend, buffers_take_back);

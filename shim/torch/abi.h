@@ -11,7 +11,7 @@
 #include <string.h>
 
 #include "common/error.h"
-#include "common/vocabulary.h"
+#include "common/torch_types.h"
 
 #define ABI_STEP_CALLBACKS_SYMBOL "_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE"
 
@@ -95,14 +95,6 @@ struct cxx_exceptions {
 
 enum { TORCH_TAG_NONE = 0, TORCH_TAG_TENSOR = 1 };
 enum { TORCH_DEVICE_CPU = 0, TORCH_DEVICE_META = 14, TORCH_DEVICE_COUNT = 21 };
-enum { TORCH_FLOAT16 = 5, TORCH_FLOAT32 = 6, TORCH_FLOAT64 = 7, TORCH_BFLOAT16 = 15 };
-enum { TORCH_SCALAR_TYPE_COUNT = 48 };
-
-struct torch_scalar_type {
-    uint8_t dtype; /* enum dtype */
-    uint8_t size;  /* in bytes; 0 if not known */
-    bool is_complex;
-};
 
 /* What the dispatcher knows about one overload of an op. */
 struct torch_op_kernels {
@@ -153,7 +145,6 @@ struct torch_abi {
 };
 
 extern struct torch_abi abi;
-extern const struct torch_scalar_type abi_scalar_types[TORCH_SCALAR_TYPE_COUNT];
 
 int abi_bind(const char *library_path, struct error *error);
 int abi_probe(struct error *error);
@@ -223,11 +214,6 @@ static inline bool abi_is_python_scalar(const struct torch_tensor *tensor) {
 
 static inline bool abi_requires_grad(const struct torch_tensor *tensor) {
     return abi.requires_grad((const char *)tensor - abi.tensor_offset);
-}
-
-static inline struct torch_scalar_type abi_scalar_type(int64_t number) {
-    return number >= 0 && number < TORCH_SCALAR_TYPE_COUNT ? abi_scalar_types[number]
-                                                           : (struct torch_scalar_type){0};
 }
 
 /* The keys that a call will be dispatched on, of those that struct torch_abi names. */

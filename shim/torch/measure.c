@@ -19,7 +19,7 @@ static inline void add_tensor(struct input_summary *summary, const struct torch_
     if (!summary->first)
         summary->first = tensor;
     add_device(summary, tensor->device_type);
-    struct torch_scalar_type type = abi_scalar_type(tensor->scalar_type);
+    struct torch_scalar_type type = torch_scalar_type(tensor->scalar_type);
     summary->bytes += (wide_count)(uint64_t)tensor->numel * type.size;
     summary->has_unknown_size |= !type.size;
     torch_operands_add(&summary->operands, type.dtype, type.is_complex,
@@ -68,7 +68,7 @@ void measure_inputs(const struct torch_op *op, const struct torch_record *record
 }
 
 static enum dtype dtype_of(int64_t scalar_type) {
-    return abi_scalar_type(scalar_type).dtype;
+    return torch_scalar_type(scalar_type).dtype;
 }
 
 static enum dtype default_dtype(void) {
@@ -97,7 +97,7 @@ static enum dtype compute_dtype(const struct torch_op *op, const struct input_su
                                 struct torch_args inputs) {
     if (summary->first)
         return torch_call_dtype(&op->rule, inputs, &summary->operands, dtype_of, default_dtype);
-    int64_t fallback = op->traits & OP_MAKES_FLOATS ? abi.default_scalar_type() : -1;
+    int64_t fallback = op->rule.traits & OP_MAKES_FLOATS ? abi.default_scalar_type() : -1;
     return dtype_of(abi_int(summary->dtype_argument, fallback));
 }
 
@@ -112,7 +112,7 @@ void measure_call(const struct torch_op *op, const struct input_summary *summary
         .module = no_text,
         .device = abi_device_name(summary->device_type),
         .kind = ROW_OP,
-        .op_class = op->op_class,
+        .op_class = op->rule.op_class,
         .dtype = compute_dtype(op, summary, inputs),
     };
     *work = (struct work){.bytes = summary->bytes};
@@ -130,7 +130,7 @@ static void record_cast(const struct torch_value *source_value, int64_t to,
     const struct torch_tensor *source = abi_tensor(source_value);
     if (!source || to < 0 || to == source->scalar_type || abi_is_python_scalar(source))
         return;
-    struct torch_scalar_type from = abi_scalar_type(source->scalar_type);
+    struct torch_scalar_type from = torch_scalar_type(source->scalar_type);
     struct row_key key = *call;
     key.name = no_text;
     key.kind = ROW_CAST;
@@ -156,9 +156,9 @@ void measure_record_casts(const struct torch_op *op, const struct input_summary 
                           const struct row_key *key) {
     const struct torch_value *first = abi_at(summary->inputs, 0);
     const struct torch_value *second = abi_at(summary->inputs, 1);
-    if (op->traits & OP_CONVERTS) {
+    if (op->rule.traits & OP_CONVERTS) {
         record_cast(first, abi_int(second, -1), key);
-    } else if (op->traits & OP_COPIES) {
+    } else if (op->rule.traits & OP_COPIES) {
         record_copy(first, second, key);
         struct torch_values destinations = abi_list(first), sources = abi_list(second);
         for (size_t i = 0; i < destinations.count; i++)

@@ -60,9 +60,9 @@ static void start_call(struct call *call, const struct torch_record *record,
     measure_call(op, summary, &call->key, &call->work);
     call->key.phase = phase_of_call(op, summary);
     shim_op_starts(&torch_framework, &call->key);
-    if (op->traits & (OP_CONVERTS | OP_COPIES))
+    if (op->rule.traits & (OP_CONVERTS | OP_COPIES))
         measure_record_casts(op, summary, &call->key);
-    if (op->traits & OP_LEADS_TO_BYPASS)
+    if (op->rule.traits & OP_LEADS_TO_BYPASS)
         remark_if_bypass(op->name);
 }
 
@@ -103,10 +103,10 @@ static void observe(const struct torch_record *record) {
     unsigned device = (unsigned)summary.device_type;
     bool decomposes = op->kernels.decomposes_on >> (device < TORCH_DEVICE_COUNT ? device : 0) & 1;
     if (autocast_keys || decomposes || (keys & abi.unwrapping_keys) ||
-        (op->traits & OP_WRAPS_MATMULS))
+        (op->rule.traits & OP_WRAPS_MATMULS))
         return;
 
-    if (!(op->traits & OP_CUSTOM))
+    if (!(op->rule.traits & OP_CUSTOM))
         start_call(&thread.kernel, record, op, &summary);
     else if (thread.custom_depth < CUSTOM_DEPTH_MAX)
         start_call(&thread.custom[thread.custom_depth++], record, op, &summary);
@@ -123,7 +123,7 @@ static void **on_start(void **result, const struct torch_record *record) {
  * needs is saved. Autograd saves inputs before the kernel runs, and results after it. */
 static bool kernel_ran(const struct call *call) {
     return thread.exceptions->uncaught <= call->exceptions_at_start ||
-           (call->key.phase == PHASE_BACKWARD && (call->op->traits & OP_SAVES_RESULT));
+           (call->key.phase == PHASE_BACKWARD && (call->op->rule.traits & OP_SAVES_RESULT));
 }
 
 static void tell_enclosing_custom_op(unsigned classes) {
@@ -133,28 +133,17 @@ static void tell_enclosing_custom_op(unsigned classes) {
 
 static void count(const struct call *call) {
     recorder_count(&call->key, &call->work);
-    tell_enclosing_custom_op(1u << call->op->op_class);
+    tell_enclosing_custom_op(1u << call->op->rule.op_class);
 }
 
-static bool any_inside(const struct call *call, bool (*is_such)(enum op_class)) {
-    for (enum op_class inside = 0; inside < CLASS_COUNT; inside++)
-        if ((call->classes_inside & 1u << inside) && is_such(inside))
-            return true;
-    return false;
-}
-
-/* A custom op that did its work through other ops has been counted already. One that only
- * allocated or copied around a kernel of its own has not. A few light ops inside leave it open
- * whether there is such a kernel too. */
 static void end_custom_op(const struct call *call) {
-    const struct torch_op *op = call->op;
     tell_enclosing_custom_op(call->classes_inside);
-    if (!kernel_ran(call) || any_inside(call, op_class_has_flops))
+    if (!kernel_ran(call))
         return;
-    if (op_class_has_flops(op->op_class) || !any_inside(call, op_class_computes))
+    if (torch_custom_op_counts(&call->op->rule, call->classes_inside))
         count(call);
-    if ((op->traits & OP_THIRD_PARTY) && op_class_computes(op->op_class))
-        remark_custom_kernel(op);
+    if (torch_custom_op_may_hide_work(&call->op->rule, call->classes_inside))
+        remark_custom_kernel(call->op);
 }
 
 static void on_end(const struct torch_record *record, void *context) {

@@ -42,8 +42,6 @@ add_op(const struct torch_record *record, const char *schema_name, const struct 
     op->kernels = kernels;
     memcpy(op->name, schema_name, length);
     op->rule = torch_rule_for(op->name);
-    op->op_class = op->rule.op_class;
-    op->traits = op->rule.traits;
     if (is_out_variant(overload))
         op->out_count = (uint8_t)abi.record_output_count(record);
 
@@ -65,7 +63,7 @@ int torch_op_find(const struct torch_record *record, const struct torch_op **fou
             break;
         /* A custom op can be unregistered, and another name can then take its address. */
         if (op->schema_name == name &&
-            (!(op->traits & OP_CUSTOM) || strncmp(op->name, name, ROW_NAME_MAX) == 0)) {
+            (!(op->rule.traits & OP_CUSTOM) || strncmp(op->name, name, ROW_NAME_MAX) == 0)) {
             *found = op;
             return 0;
         }

@@ -10,8 +10,6 @@
 
 struct torch_op {
     const char *schema_name; /* PyTorch's own string; its address identifies the overload */
-    enum op_class op_class;  /* these two are the rule's */
-    unsigned traits;
     struct torch_rule rule;
     uint8_t out_count; /* trailing out= arguments, which are not inputs */
     struct torch_op_kernels kernels;

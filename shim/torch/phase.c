@@ -12,7 +12,8 @@ static THREAD_LOCAL struct {
 } thread;
 
 void **phase_on_scope_start(void **result, const struct torch_record *record) {
-    if (!thread.optimizer_scope && text_starts_with(abi.record_name(record), "Optimizer.step#")) {
+    if (!thread.optimizer_scope &&
+        text_starts_with(abi.record_name(record), TORCH_OPTIMIZER_SCOPE)) {
         thread.optimizer_scope = record;
         thread.backward_count_at_scope = steps_backward_count();
     }
@@ -50,8 +51,8 @@ static bool is_in_closure(const struct torch_op *op, const struct input_summary 
     /* An optimizer written without no_grad may call zeros_like or norm on a parameter. So when
      * there are gradients to apply, only a matmul is evidence. */
     bool telling = steps_is_update_due() && !thread.uses_closure
-                       ? op_class_has_flops(op->op_class)
-                       : op->op_class != CLASS_MEMORY && op->op_class != CLASS_VIEW;
+                       ? op_class_has_flops(op->rule.op_class)
+                       : op->rule.op_class != CLASS_MEMORY && op->rule.op_class != CLASS_VIEW;
     thread.in_closure =
         abi.is_grad_enabled() && (expected || (telling && measure_any_requires_grad(summary)));
     thread.backward_count_at_closure = backward_count;
@@ -60,7 +61,7 @@ static bool is_in_closure(const struct torch_op *op, const struct input_summary 
 
 enum phase phase_of_call(const struct torch_op *op, const struct input_summary *summary) {
     bool backward = phase_check_backward();
-    if (op->traits & OP_ENDS_STEP)
+    if (op->rule.traits & OP_ENDS_STEP)
         steps_saw_update(backward);
     if (backward)
         return PHASE_BACKWARD;

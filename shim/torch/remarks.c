@@ -14,7 +14,7 @@ enum { CUSTOM_OPS_NAMED = 8 };
 static const struct {
     const char *prefix, *key, *detail;
 } bypasses[] = {
-    {"Torch-Compiled Region", COMPILED("dynamo"),
+    {TORCH_COMPILED_SCOPE, COMPILED("dynamo"),
      "torch.compile ran: work in its fused kernels is not counted"},
     {"LlgaPartition", COMPILED("llga"),
      "TorchScript fused ops through oneDNN: their work is not counted"},

@@ -43,6 +43,8 @@ def double(nvidia, tmp_path_factory):
             soname = f"-Wl,-soname,{library.name}"
             compile_c("cupti_double.c", library, *flags, record, f"-DVERSION={version}", soname)
             compile_c("cupti_rival.c", folder / "librival.so", *flags, library)
+            # The shim wants to see a library of this name. It needs nothing from it.
+            compile_c(os.devnull, folder / "libcuda.so.double", *flags)
         return folders[version]
 
     return build
@@ -284,10 +286,11 @@ def needs_no_driver():
     "library",
     ["cu13/lib/libcupti.so.13", "cu13/lib/libcudart.so.13", "cuda_runtime/lib/libcudart.so.11.0"],
 )
-def test_the_real_libcupti_with_no_driver(paddle_amp, nvidia, library):
+def test_the_real_libcupti_with_no_driver(paddle_amp, nvidia, double, library):
     """Paddle loads no CUPTI by itself, so the shim must find the one beside the runtime."""
     needs_no_driver()
-    job = [paddle_amp.python, "-c", INJECT, "paddle", nvidia / library]
+    not_a_driver = double(NEWEST) / "libcuda.so.double"
+    job = [paddle_amp.python, "-c", INJECT, "paddle", not_a_driver, nvidia / library]
     assert paddle_amp("run", "--gpu", "always", "--", *job).stdout == "8.0\n"
     document = paddle_amp.show()
     assert "CUPTI could not start, as happens with no NVIDIA driver" in document["run"]["gpu_note"]
@@ -297,33 +300,34 @@ def test_the_real_libcupti_with_no_driver(paddle_amp, nvidia, library):
 @pytest.fixture
 def cuda_build(amp):
     needs_no_driver()
-    if amp.bare(amp.python, "-c", "import torch; assert torch.version.cuda", status=None).returncode:
+    if amp.bare(
+        amp.python, "-c", "import torch; assert torch.version.cuda", status=None
+    ).returncode:
         pytest.skip("this PyTorch is not a CUDA build")
 
 
 def test_the_cuda_build_of_pytorch_with_no_driver(amp, cuda_build):
     assert amp("run", "--gpu", "always", "--", amp.python, "-c", INJECT, "torch").stdout == "8.0\n"
-    assert "CUPTI could not start" in amp.show()["run"]["gpu_note"]
+    assert "has not loaded NVIDIA's driver" in amp.show()["run"]["gpu_note"]
 
     job = "import torch; assert not torch.cuda.is_available(); torch.ones(1) + 1"
     amp("run", "--", amp.python, "-c", job)
     assert "no op ran on a CUDA device" in amp("show").stdout
 
 
-def test_pytorchs_own_calls_of_cupti_pass_through_the_shim(amp, cuda_build):
-    """With no GPU its profiler makes none, so the job calls through PyTorch's own table."""
+def test_pytorchs_own_calls_of_cupti_lead_to_the_shim(amp, cuda_build):
+    """With no GPU its profiler makes none, so the job reads where they would go."""
     job = """
 import ctypes, os, re, subprocess, torch
-path = os.path.realpath(torch.__path__[0] + "/lib/libtorch_cpu.so")
-base = next(int(line.split("-")[0], 16) for line in open("/proc/self/maps") if path in line)
+maps = [(line.split()[-1], *(int(end, 16) for end in line.split()[0].split("-")))
+        for line in open("/proc/self/maps")]
+path, base, _ = next(each for each in maps if each[0].endswith("/libtorch_cpu.so"))
 table = subprocess.check_output(["readelf", "-rW", path], text=True)
-slot = base + int(re.search(r"^(\\w+) .* cuptiSubscribe@", table, re.M)[1], 16)
-subscribe = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3).from_address(slot)
-assert subscribe(ctypes.byref(ctypes.c_void_p()), slot, None) != 0
-ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection()
+for slot in re.findall(r"^(\\w+) .* cupti(?:Subscribe|ActivityRegisterCallbacks)@", table, re.M):
+    target = ctypes.c_size_t.from_address(base + int(slot, 16)).value
+    print(*(os.path.basename(name) for name, start, end in maps if start <= target < end))
 """
-    amp("run", "--", amp.python, "-c", job)
-    assert "torch.profiler or another profiler took CUPTI" in amp.show()["run"]["gpu_note"]
+    assert amp("run", "--", amp.python, "-c", job).stdout.split() == ["libampprof.so"] * 2
 
 
 SHIM = str((BUILD / "libampprof.so").resolve())
@@ -348,3 +352,10 @@ def test_which_library_the_driver_is_told_to_load(amp, options, env, injected):
 
 def test_an_unknown_mode_is_bad_usage(amp):
     assert "auto, always or off, not 'on'" in amp("run", "--gpu", "on", "true", status=2).stderr
+
+
+def test_the_self_test_does_not_pass_without_a_gpu(amp):
+    selftest = [amp.python, ROOT / "tests" / "gpu" / "selftest.py"]
+    assert "This needs a GPU" in amp.bare(*selftest, status=2).stdout
+    lines = amp.bare(*selftest, "--device", "cpu", "--only", "agreement", status=1).stdout
+    assert [line.split()[0] for line in lines.splitlines()] == ["No", "pass", "FAIL"]

@@ -18,10 +18,15 @@ NCCL = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
 
 folder, case, *arguments = sys.argv[1:]
 # Before PyTorch, so that this is the libcupti that the process has.
+ctypes.CDLL(f"{folder}/libcuda.so.double")
 cupti = ctypes.CDLL(f"{folder}/libcupti-double.so")
 rival = ctypes.CDLL(f"{folder}/librival.so")
 cupti.double_launch.argtypes = [ctypes.c_char_p, ctypes.c_uint64, ctypes.c_int]
-for function in (cupti.double_launch, cupti.double_is_subscribed, cupti.double_records_driver_calls):
+for function in (
+    cupti.double_launch,
+    cupti.double_is_subscribed,
+    cupti.double_records_driver_calls,
+):
     function.restype = ctypes.c_bool
 names = {}
 inside = threading.local()

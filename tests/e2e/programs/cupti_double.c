@@ -139,7 +139,8 @@ CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle handle,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     enter_to_change();
     require(callback && handle == (CUpti_SubscriberHandle)&callback, "a wrong subscriber");
-    require(domain == CUPTI_CB_DOMAIN_DRIVER_API || (domain == CUPTI_CB_DOMAIN_STATE && VERSION >= 20),
+    require(domain == CUPTI_CB_DOMAIN_DRIVER_API ||
+                (domain == CUPTI_CB_DOMAIN_STATE && VERSION >= 20),
             "a domain that is costly, or that this version lacks");
     *(domain == CUPTI_CB_DOMAIN_STATE ? &reports_failure : &wanted[id % CALLBACKS]) = on;
     return leave(CUPTI_SUCCESS);
@@ -245,7 +246,8 @@ bool double_launch(const char *name, uint64_t time_ns, int flags) {
     if (!(flags & SAME_ID))
         last_id += 16; /* ids are sparse */
     CUpti_CallbackData call = {.callbackSite = CUPTI_API_ENTER, .correlationId = last_id};
-    CUpti_CallbackFunc listener = wanted[which] && !(flags & (NO_CALLBACK | SAME_ID)) ? callback : NULL;
+    CUpti_CallbackFunc listener =
+        wanted[which] && !(flags & (NO_CALLBACK | SAME_ID)) ? callback : NULL;
     pthread_mutex_unlock(&lock);
     if (listener)
         listener(NULL, CUPTI_CB_DOMAIN_DRIVER_API, which, &call);

@@ -1,0 +1,115 @@
+#include "tests/unit/unit.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "shim/gpu/estimate.h"
+#include "shim/gpu/launches.h"
+#include "shim/gpu/schedule.h"
+
+UNIT_TEST(the_level_keeps_tracing_within_its_budget) {
+    assert_int_equal(schedule_level(0, 2000), 0);
+    assert_int_equal(schedule_level(2500, 2000), 0);
+    assert_int_equal(schedule_level(2501, 2000), 1);
+    assert_int_equal(schedule_level(60000, 2000), 5);
+    assert_int_equal(schedule_level(UINT32_MAX, 0), 8);
+}
+
+UNIT_TEST(each_block_has_one_window_which_lower_levels_share) {
+    const uint64_t first = UINT64_C(899000064);
+    for (unsigned level = 1; level <= 8; level++) {
+        unsigned offsets_seen[2] = {0};
+        for (uint64_t block = first; block < first + (64u << level); block += 1u << level) {
+            unsigned traced = 0;
+            for (uint64_t slot = block; slot < block + (1u << level); slot++) {
+                if (!schedule_traces(slot, level))
+                    continue;
+                traced++;
+                offsets_seen[slot & 1]++;
+                assert_true(schedule_traces(slot, level - 1));
+            }
+            assert_int_equal(traced, 1);
+        }
+        assert_true(offsets_seen[0] > 16 && offsets_seen[1] > 16);
+    }
+}
+
+UNIT_TEST(recent_launches_are_found_among_millions_that_got_no_record) {
+    enum { LAUNCHES = 3000000, IN_FLIGHT = 20000, STRIDE = 16 };
+    assert_int_equal(launches_create(), 0);
+    const uint32_t first = UINT32_MAX - STRIDE * (LAUNCHES - IN_FLIGHT / 2); /* the ids wrap */
+    for (uint32_t i = 0; i < LAUNCHES; i++)
+        launches_add(first + STRIDE * i, i);
+    uint32_t row = 0;
+    for (uint32_t i = LAUNCHES - IN_FLIGHT; i < LAUNCHES; i++) {
+        assert_int_equal(launches_take(first + STRIDE * i, &row), 0);
+        assert_int_equal(row, i);
+        assert_int_equal(launches_take(first + STRIDE * i, &row), -ENOENT);
+    }
+    assert_int_equal(launches_take(first, &row), -ENOENT);
+    assert_int_equal(launches_take(0, &row), -ENOENT);
+}
+
+struct job {
+    struct journal journal;
+    struct journal_row *rows[2];
+    struct journal_kernel *kernels[3]; /* one for each op, and one outside any */
+};
+
+static void run_ops(struct job *job, size_t op, uint64_t calls, uint64_t traced_ns_each) {
+    if (op < COUNT_OF(job->rows))
+        job->rows[op]->calls += calls;
+    job->kernels[op]->kernels += traced_ns_each ? calls : 0;
+    job->kernels[op]->time_ns += traced_ns_each * calls;
+}
+
+UNIT_TEST(windows_stand_for_their_gaps_and_warm_up_only_for_itself) {
+    enum { OFTEN, RARELY, OUTSIDE };
+    struct job job;
+    struct journal *journal = &job.journal;
+    struct estimate *estimate = calloc(1, sizeof *estimate);
+    assert_int_equal(journal_create(journal, NULL, ROLE_PROCESS, "run"), 0);
+    job.rows[OFTEN] = journal_row(journal, &(struct row_key){.name = "a", "", "cuda"});
+    job.rows[RARELY] = journal_row(journal, &(struct row_key){.name = "b", "", "cuda"});
+    for (uint32_t i = 0; i <= OUTSIDE; i++)
+        job.kernels[i] = journal_kernel(
+            journal, &(struct journal_kernel){.op_row = i == OUTSIDE ? JOURNAL_NO_OP : i}, "k",
+            "f");
+
+    run_ops(&job, OFTEN, 10, 1000); /* slow, as autotuning is */
+    estimate_close(estimate, journal, 100);
+    run_ops(&job, OFTEN, 90, 0);
+    run_ops(&job, RARELY, 3, 0);
+
+    estimate_open(estimate, journal, 1000);
+    run_ops(&job, OFTEN, 10, 7);
+    run_ops(&job, OUTSIDE, 2, 50);
+    estimate_close(estimate, journal, 1100);
+    run_ops(&job, OFTEN, 30, 0);
+
+    estimate_open(estimate, journal, 1400);
+    assert_int_equal(job.kernels[OFTEN]->time_ns, 10 * 1000 + 100 * 7);
+    assert_int_equal(job.kernels[OUTSIDE]->time_ns, 10 * 2 * 50);
+    assert_int_equal(job.kernels[RARELY]->kernels, 0);
+    run_ops(&job, OFTEN, 10, 8);
+    run_ops(&job, RARELY, 1, 20);
+    estimate_close(estimate, journal, 1500);
+    run_ops(&job, OFTEN, 5, 0);
+
+    estimate_finish(estimate, journal, 1600);
+    assert_int_equal(job.kernels[OFTEN]->kernels, job.rows[OFTEN]->calls);
+    assert_int_equal(job.kernels[OFTEN]->time_ns, 10 * 1000 + 100 * 7 + 45 * 8);
+    assert_int_equal(job.kernels[RARELY]->time_ns, 4 * 20);
+    journal_close(journal);
+    free(estimate);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_level_keeps_tracing_within_its_budget),
+        cmocka_unit_test(each_block_has_one_window_which_lower_levels_share),
+        cmocka_unit_test(recent_launches_are_found_among_millions_that_got_no_record),
+        cmocka_unit_test(windows_stand_for_their_gaps_and_warm_up_only_for_itself),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
