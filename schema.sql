@@ -151,7 +151,7 @@ CREATE TABLE series (
     key         INTEGER PRIMARY KEY,
     kind        TEXT NOT NULL, -- op, cast, native or kernel
     op          TEXT NOT NULL, -- '' for a cast, and for a kernel outside any op
-    module      TEXT NOT NULL, -- '' if not known
+    context     TEXT NOT NULL, -- see common/row.h; documents add the contexts up
     class       TEXT NOT NULL,
     dtype       TEXT NOT NULL, -- for a cast, the source's; for a kernel, its op's
     to_dtype    TEXT NOT NULL, -- a cast's result, or a kernel's own dtype
@@ -160,7 +160,7 @@ CREATE TABLE series (
     kernel      TEXT NOT NULL,
     family      TEXT NOT NULL,
     tensor_core TEXT NOT NULL, -- yes, no or unknown
-    UNIQUE (op, kind, dtype, phase, device, module, to_dtype, class, kernel, family, tensor_core)
+    UNIQUE (op, kind, dtype, phase, device, context, to_dtype, class, kernel, family, tensor_core)
 ) STRICT;
 
 -- Each source's cumulative counts. A report replaces them, so it can be repeated.

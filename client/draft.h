@@ -35,7 +35,7 @@ struct draft {
     bool failed; /* memory ran out */
 };
 
-/* Adds to a row of any kind. The key's strings are copied; its module is not used. */
+/* Adds to a row of any kind. The key's strings are copied; its context is not used. */
 void draft_add(struct draft *draft, int rank, const struct row_key *key,
                struct draft_amounts amounts);
 

@@ -181,7 +181,7 @@ static bool offsets_are_valid(const struct journal *journal) {
     bool valid = journal->text[size - 1] == '\0';
     for (uint32_t i = 0; i < journal->header->row_count; i++) {
         const struct journal_row *row = &journal->rows[i];
-        valid &= row->name < size && row->module < size && row->device < size;
+        valid &= row->name < size && row->context < size && row->device < size;
     }
     for (uint32_t i = 0; i < journal->header->note_count; i++)
         valid &= journal->notes[i].key < size && journal->notes[i].value < size;
@@ -273,7 +273,7 @@ static bool row_matches(const struct journal *journal, const struct journal_row 
     return row->kind == key->kind && row->op_class == key->op_class && row->dtype == key->dtype &&
            row->to_dtype == key->to_dtype && row->phase == key->phase &&
            strcmp(journal->text + row->name, key->name) == 0 &&
-           strcmp(journal->text + row->module, key->module) == 0 &&
+           strcmp(journal->text + row->context, key->context) == 0 &&
            strcmp(journal->text + row->device, key->device) == 0;
 }
 
@@ -283,9 +283,9 @@ struct journal_row *journal_row(struct journal *journal, const struct row_key *w
     /* Compare the names as they would be stored: two that are cut to the same text share a row. */
     struct row_key key = *wanted;
     key.name = stage_text(journal, &end, header->text_capacity, key.name, ROW_NAME_MAX);
-    key.module = stage_text(journal, &end, header->text_capacity, key.module, ROW_NAME_MAX);
+    key.context = stage_text(journal, &end, header->text_capacity, key.context, ROW_NAME_MAX);
     key.device = stage_text(journal, &end, header->text_capacity, key.device, ROW_NAME_MAX);
-    if (!key.name || !key.module || !key.device)
+    if (!key.name || !key.context || !key.device)
         return NULL;
     uint32_t count = header->row_count;
     for (uint32_t i = 0; i < count; i++)
@@ -296,7 +296,7 @@ struct journal_row *journal_row(struct journal *journal, const struct row_key *w
 
     struct journal_row *row = &journal->rows[count];
     row->name = offset_of(journal, key.name);
-    row->module = offset_of(journal, key.module);
+    row->context = offset_of(journal, key.context);
     row->device = offset_of(journal, key.device);
     row->kind = key.kind;
     row->op_class = key.op_class;
@@ -342,7 +342,7 @@ void journal_read_row(const struct journal *journal, uint32_t index, struct row 
     const struct journal_row *stored = &journal->rows[index];
     row->key = (struct row_key){
         .name = journal->text + stored->name,
-        .module = journal->text + stored->module,
+        .context = journal->text + stored->context,
         .device = journal->text + stored->device,
         .kind = stored->kind,
         .op_class = stored->op_class,

@@ -59,7 +59,7 @@ struct journal_header {
 struct journal_row {
     wide_count flops, bytes;
     _Atomic uint64_t calls;
-    uint32_t name, module, device; /* text offsets */
+    uint32_t name, context, device; /* text offsets */
     uint8_t kind, op_class, dtype, to_dtype, phase;
     _Atomic uint8_t unknown; /* UNKNOWN_* bits */
     uint8_t reserved[6];

@@ -44,5 +44,9 @@
 #define BLIND_MISSING_RANKS "missing-ranks"
 #define BLIND_NOT_ATTACHED "not-attached"
 #define BLIND_OVERFLOW "overflow"
+#define BLIND_NO_OPS "no-ops"
+#define BLIND_NO_SHAPES "no-shapes"
+#define BLIND_CONTROL_FLOW "control-flow"
+#define BLIND_SNAPSHOT "snapshot"
 
 #endif

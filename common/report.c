@@ -31,10 +31,11 @@ static bool add_kernels(struct buffer *out, const struct journal *journal,
             continue;
         if (cursor)
             cursor->kernel_sums[i] = kernels + time_ns;
-        struct row op = {.key = {.name = "", .device = "cuda"}};
+        struct row op = {.key = {.name = "", .context = "", .device = "cuda"}};
         if (kernel->op_row != JOURNAL_NO_OP)
             journal_read_row(journal, kernel->op_row, &op);
         wire_add_kernel(out, &(struct kernel_row){.op = op.key.name,
+                                                  .context = op.key.context,
                                                   .device = op.key.device,
                                                   .kernel = journal->kernel_text + kernel->name,
                                                   .family = journal->kernel_text + kernel->family,

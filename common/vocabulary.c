@@ -11,6 +11,22 @@ const char *const op_class_names[CLASS_COUNT] = {"other",  "matmul", "conv",    
 const char *const phase_names[PHASE_COUNT] = {"forward", "backward", "optimizer"};
 const char *const tensor_core_names[TENSOR_CORE_COUNT] = {"unknown", "no", "yes"};
 const char *const row_kind_names[ROW_KIND_COUNT] = {"op", "cast", "native"};
+const char *const reason_names[REASON_COUNT] = {"",
+                                                "unknown",
+                                                "policy",
+                                                "no-autocast",
+                                                "wrong-device",
+                                                "other-thread",
+                                                "autocast-disabled",
+                                                "in-place",
+                                                "fp64",
+                                                "explicit-cast",
+                                                "promotion",
+                                                "attention-fallback",
+                                                "recast",
+                                                "unaligned",
+                                                "tf32-off",
+                                                "no-kernel"};
 const char *const source_role_names[ROLE_COUNT] = {"process", "launch"};
 const char *const source_state_names[STATE_COUNT] = {"running", "exited", "vanished"};
 

@@ -47,6 +47,27 @@ enum tensor_core { TENSOR_CORE_UNKNOWN, TENSOR_CORE_NO, TENSOR_CORE_YES, TENSOR_
  * calls. It repeats work that op rows hold. */
 enum row_kind { ROW_OP, ROW_CAST, ROW_NATIVE, ROW_KIND_COUNT };
 
+/* Why an op ran in fp32 or fp64. docs/reasons.md explains each. */
+enum reason {
+    REASON_NONE, /* it did not */
+    REASON_UNKNOWN,
+    REASON_POLICY,
+    REASON_NO_AUTOCAST,
+    REASON_WRONG_DEVICE,
+    REASON_OTHER_THREAD,
+    REASON_AUTOCAST_DISABLED,
+    REASON_IN_PLACE,
+    REASON_FP64,
+    REASON_EXPLICIT_CAST,
+    REASON_PROMOTION,
+    REASON_ATTENTION_FALLBACK,
+    REASON_RECAST,
+    REASON_UNALIGNED, /* the one reason that is about low-precision work */
+    REASON_TF32_OFF,
+    REASON_NO_KERNEL,
+    REASON_COUNT
+};
+
 /* Who writes a journal: a process of the job, or the wrapper that launched it. */
 enum source_role { ROLE_PROCESS, ROLE_LAUNCH, ROLE_COUNT };
 
@@ -58,6 +79,7 @@ extern const char *const op_class_names[CLASS_COUNT];
 extern const char *const phase_names[PHASE_COUNT];
 extern const char *const tensor_core_names[TENSOR_CORE_COUNT];
 extern const char *const row_kind_names[ROW_KIND_COUNT];
+extern const char *const reason_names[REASON_COUNT];
 extern const char *const source_role_names[ROLE_COUNT];
 extern const char *const source_state_names[STATE_COUNT];
 
@@ -70,6 +92,10 @@ static inline bool dtype_is_floating(enum dtype dtype) {
 
 static inline bool dtype_is_low_precision(enum dtype dtype) {
     return dtype >= DTYPE_BF16 && dtype <= DTYPE_FP4;
+}
+
+static inline bool dtype_is_wide(enum dtype dtype) {
+    return dtype == DTYPE_FP64 || dtype == DTYPE_FP32;
 }
 
 static inline bool op_class_has_flops(enum op_class op_class) {

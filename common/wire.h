@@ -5,7 +5,7 @@
  *   message   "AMPW" | u16 version | u16 type | body
  *   record    u8 tag | u32 size | `size` bytes
  *
- *   REPORT    records: one SOURCE; NOTEs, ROWs, KERNELs       answered by ACK
+ *   REPORT    records: one SOURCE; NOTEs, ROWs, KERNELs, SITEs answered by ACK
  *   QUERY     records: one PATH, then PARAMETERs              answered by ANSWER
  *   CHANGE    u16 change | JSON text                          answered by ANSWER
  *   ACK       u16 verdict | u32 interval_ms
@@ -14,10 +14,13 @@
  *   SOURCE    run id | source id | u8 role | u8 state | u32 pid | u64 sequence | i64 started_ms |
  *             i64 updated_ms | u64 steps | u64 dropped_calls |
  *             then, or else zeros: u64 traced_ms, gpu_wall_ms, dropped_kernels, untimed_kernels
- *   ROW       name | module | device | u8 kind, class, dtype, to_dtype, phase, unknown |
+ *   ROW       name | context | device | u8 kind, class, dtype, to_dtype, phase, unknown |
  *             u64 calls | u128 flops | u128 bytes
  *   KERNEL    op | device | kernel | family | u8 class, dtype, phase, kernel_dtype, tensor_core |
- *             u64 kernels | u64 time_ns
+ *             u64 kernels | u64 time_ns | then, or else empty: its op's context
+ *   SITE      name | context | device | u8 class, dtype, phase, reason | module |
+ *             the cause's op | module | file | u32 line | u32 detail |
+ *             for each sample_kind: u64 calls | f64 flops | f64 bytes
  *   NOTE, PARAMETER   key | value
  *   PATH      a route, as in HTTP but not percent-encoded
  *
@@ -42,7 +45,7 @@ enum {
 };
 
 enum wire_type { WIRE_REPORT = 1, WIRE_ACK, WIRE_QUERY, WIRE_ANSWER, WIRE_CHANGE };
-enum wire_tag { TAG_SOURCE = 1, TAG_NOTE, TAG_ROW, TAG_PATH, TAG_PARAMETER, TAG_KERNEL };
+enum wire_tag { TAG_SOURCE = 1, TAG_NOTE, TAG_ROW, TAG_PATH, TAG_PARAMETER, TAG_KERNEL, TAG_SITE };
 
 /* daemon/change/change.h describes the JSON of each. */
 enum wire_change_kind { CHANGE_IMPORT, CHANGE_EDIT, CHANGE_REMOVE, CHANGE_PRUNE, CHANGE_COUNT };
@@ -78,7 +81,7 @@ struct wire_source {
 /* The launches of one GPU kernel by one kind of op. */
 struct kernel_row {
     const char *op; /* empty for a kernel outside any op */
-    const char *device, *kernel, *family;
+    const char *context, *device, *kernel, *family;
     uint8_t op_class, dtype, phase; /* the op's */
     uint8_t kernel_dtype;           /* enum dtype */
     uint8_t tensor_core;            /* enum tensor_core */
@@ -127,6 +130,7 @@ void wire_encode_answer(struct buffer *out, struct wire_answer answer);
 void wire_add_note(struct buffer *out, struct wire_pair note);
 void wire_add_row(struct buffer *out, const struct row *row);
 void wire_add_kernel(struct buffer *out, const struct kernel_row *row);
+void wire_add_site(struct buffer *out, const struct site *site);
 
 /* Decoders. They accept any bytes, and fail with -EBADMSG. Strings point into `message`. */
 int wire_decode_type(const struct buffer *message, uint16_t *type, struct error *error);

@@ -127,7 +127,7 @@ static void take_pair(struct reader *record, struct wire_pair *pair) {
 static void take_row(struct reader *record, struct row *row) {
     struct row_key *key = &row->key;
     key->name = take_string(record, ROW_NAME_MAX);
-    key->module = take_string(record, ROW_NAME_MAX);
+    key->context = take_string(record, ROW_NAME_MAX);
     key->device = take_string(record, ROW_NAME_MAX);
     TAKE(record, key->kind);
     TAKE(record, key->op_class);

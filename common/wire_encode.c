@@ -66,7 +66,7 @@ void wire_add_row(struct buffer *out, const struct row *row) {
                              key->to_dtype, key->phase,    row->work.unknown};
     size_t start = begin_record(out, TAG_ROW);
     put_string(out, key->name);
-    put_string(out, key->module);
+    put_string(out, key->context);
     put_string(out, key->device);
     PUT(out, small);
     PUT(out, row->calls);
@@ -86,6 +86,26 @@ void wire_add_kernel(struct buffer *out, const struct kernel_row *row) {
     PUT(out, small);
     PUT(out, row->kernels);
     PUT(out, row->time_ns);
+    put_string(out, row->context);
+    end_record(out, start);
+}
+
+void wire_add_site(struct buffer *out, const struct site *site) {
+    const struct row_key *key = &site->key;
+    const struct cause *cause = &site->cause;
+    const uint8_t small[] = {key->op_class, key->dtype, key->phase, cause->reason};
+    size_t start = begin_record(out, TAG_SITE);
+    put_string(out, key->name);
+    put_string(out, key->context);
+    put_string(out, key->device);
+    PUT(out, small);
+    put_string(out, site->module);
+    put_string(out, cause->op);
+    put_string(out, cause->location.module);
+    put_string(out, cause->location.file);
+    PUT(out, cause->location.line);
+    PUT(out, cause->detail);
+    PUT(out, site->samples);
     end_record(out, start);
 }
 

@@ -1,7 +1,7 @@
 #include "daemon/series.h"
 
 #define COLUMNS                                                                                    \
-    "op, kind, dtype, phase, device, module, to_dtype, class, kernel, family, tensor_core"
+    "op, kind, dtype, phase, device, context, to_dtype, class, kernel, family, tensor_core"
 #define PLACES "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
 
 static const char *or_empty(const char *text) {
@@ -17,7 +17,7 @@ int64_t series_key(struct db *db, const struct series *series) {
     for (size_t i = 0; key < 0 && i < COUNT_OF(steps); i++)
         key =
             db_run(db, steps[i], "ttttttttttt", or_empty(series->op), series->kind, series->dtype,
-                   or_empty(series->phase), or_empty(series->device), or_empty(series->module),
+                   or_empty(series->phase), or_empty(series->device), or_empty(series->context),
                    or_empty(series->to_dtype), or_empty(series->op_class), or_empty(series->kernel),
                    or_empty(series->family), or_empty(series->tensor_core));
     return key;

@@ -9,7 +9,7 @@
 
 /* The columns of `series` in schema.sql. Borrowed strings; NULL for what does not apply. */
 struct series {
-    const char *kind, *op, *module, *op_class, *dtype, *to_dtype, *phase, *device;
+    const char *kind, *op, *context, *op_class, *dtype, *to_dtype, *phase, *device;
     const char *kernel, *family, *tensor_core;
 };
 

@@ -146,7 +146,7 @@ static void store_row(struct db *db, int64_t source, const struct row *row) {
     const struct series series = {
         .kind = row_kind_names[key->kind],
         .op = key->name,
-        .module = key->module,
+        .context = key->context,
         .op_class = op_class_names[key->op_class],
         .dtype = dtype_names[key->dtype],
         .to_dtype = key->kind == ROW_CAST ? dtype_names[key->to_dtype] : NULL,

@@ -21,7 +21,7 @@ enum {
 /* Leads from a key's addresses to its row. A slot is filled once, `name` last. */
 struct slot {
     _Atomic(const char *) name;
-    const char *module, *device;
+    const char *context, *device;
     uint64_t traits;
     struct journal_row *row; /* NULL if the journal had no room */
 };
@@ -150,7 +150,7 @@ static inline struct slot *find_slot(const struct row_key *key, struct slot **va
     const uint64_t spread = 0x9E3779B97F4A7C15u;
     uint64_t traits = traits_of(key);
     uint64_t hash = (traits * spread + (uintptr_t)key->name + 3 * (uintptr_t)key->device +
-                     5 * (uintptr_t)key->module) *
+                     5 * (uintptr_t)key->context) *
                     spread;
     for (size_t i = hash >> (64 - INDEX_BITS);; i = (i + 1) % INDEX_SLOTS) {
         struct slot *slot = &recorder.index[i];
@@ -160,7 +160,7 @@ static inline struct slot *find_slot(const struct row_key *key, struct slot **va
             return NULL;
         }
         if (name == key->name && slot->traits == traits && slot->device == key->device &&
-            slot->module == key->module)
+            slot->context == key->context)
             return slot;
     }
 }
@@ -172,7 +172,7 @@ static __attribute__((noinline)) struct slot *add_slot(const struct row_key *key
     struct slot *vacant = NULL, *slot = find_slot(key, &vacant);
     if (!slot && recorder.index_used < INDEX_LIMIT) {
         slot = vacant;
-        slot->module = key->module;
+        slot->context = key->context;
         slot->device = key->device;
         slot->traits = traits_of(key);
         slot->row = journal_row(&recorder.journal, key);

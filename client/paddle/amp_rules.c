@@ -7,7 +7,7 @@
 #include "common/text.h"
 
 const char *const amp_level_names[LEVEL_COUNT] = {"OD", "O1", "O2"};
-const char *const amp_reason_names[REASON_COUNT] = {
+const char *const amp_reason_names[WHY_COUNT] = {
     "allow list", "block list", "promotion", "no kernel", "level", "decorate", "not cast"};
 
 /* Their statistics, scale and bias stay in fp32, and only `x` decides their dtype. */
@@ -81,21 +81,21 @@ static enum dtype promote(const struct op *op, enum dtype low) {
 static struct amp_decision decide_by_lists(const struct op *op, struct amp_listing listing,
                                            const struct amp_settings *settings) {
     if (listing.is_allowed)
-        return (struct amp_decision){settings->dtype, REASON_ALLOW_LIST};
+        return (struct amp_decision){settings->dtype, WHY_ALLOW_LIST};
     if (listing.is_blocked)
-        return (struct amp_decision){DTYPE_FP32, REASON_BLOCK_LIST};
+        return (struct amp_decision){DTYPE_FP32, WHY_BLOCK_LIST};
     if (settings->level == LEVEL_OD)
-        return (struct amp_decision){DTYPE_FP32, REASON_LEVEL};
+        return (struct amp_decision){DTYPE_FP32, WHY_LEVEL};
     if (!settings->promotes)
-        return (struct amp_decision){settings->dtype, REASON_LEVEL};
-    return (struct amp_decision){promote(op, settings->dtype), REASON_PROMOTION};
+        return (struct amp_decision){settings->dtype, WHY_LEVEL};
+    return (struct amp_decision){promote(op, settings->dtype), WHY_PROMOTION};
 }
 
 struct amp_decision amp_decide(const struct op *op, struct amp_listing listing,
                                const struct amp_settings *settings) {
     struct amp_decision decision = decide_by_lists(op, listing, settings);
     if (decision.dtype != DTYPE_FP32 && listing.lacks_kernel)
-        return (struct amp_decision){DTYPE_FP32, REASON_NO_KERNEL};
+        return (struct amp_decision){DTYPE_FP32, WHY_NO_KERNEL};
     return decision;
 }
 

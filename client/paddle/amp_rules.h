@@ -9,18 +9,18 @@
 enum amp_level { LEVEL_OD, LEVEL_O1, LEVEL_O2, LEVEL_COUNT };
 
 enum amp_reason {
-    REASON_ALLOW_LIST,
-    REASON_BLOCK_LIST,
-    REASON_PROMOTION,
-    REASON_NO_KERNEL,
-    REASON_LEVEL,    /* it is on no list, and the level does not look at its inputs */
-    REASON_DECORATE, /* it is a parameter that paddle.amp.decorate casts */
-    REASON_NOT_CAST, /* auto_cast leaves it alone */
-    REASON_COUNT
+    WHY_ALLOW_LIST,
+    WHY_BLOCK_LIST,
+    WHY_PROMOTION,
+    WHY_NO_KERNEL,
+    WHY_LEVEL,    /* it is on no list, and the level does not look at its inputs */
+    WHY_DECORATE, /* it is a parameter that paddle.amp.decorate casts */
+    WHY_NOT_CAST, /* auto_cast leaves it alone */
+    WHY_COUNT
 };
 
 extern const char *const amp_level_names[LEVEL_COUNT];
-extern const char *const amp_reason_names[REASON_COUNT];
+extern const char *const amp_reason_names[WHY_COUNT];
 
 struct amp_settings {
     enum amp_level level;

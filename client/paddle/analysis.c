@@ -10,8 +10,6 @@
 #include "common/notes.h"
 #include "common/text.h"
 
-#define BLIND_CONTROL_FLOW "control-flow"
-
 /* Each runs code that the program does not hold. */
 static const char opaque_ops[] = "cinn_launch cinn_runtime.jit_kernel custom_engine dlnne_engine "
                                  "lite_engine openvino_engine py_func run_program tensorrt_engine";

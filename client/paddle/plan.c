@@ -99,7 +99,7 @@ static void write_notes(const struct plan_walk *walk, const cJSON *rows, cJSON *
     if (!text_of(settings->lists, "device"))
         add_note(notes, "every op is taken to have a kernel; --device checks that");
     if (!cJSON_IsTrue(member(settings->lists, "avoids_missing_kernels")) &&
-        has_row_with(rows, "reason", amp_reason_names[REASON_NO_KERNEL]))
+        has_row_with(rows, "reason", amp_reason_names[WHY_NO_KERNEL]))
         add_note(notes, "on this device Paddle does not keep an op with no kernel in fp32 by "
                         "itself: put those ops on its block list");
     if ((size_t)cJSON_GetArraySize(rows) < program_op_count(walk->program))

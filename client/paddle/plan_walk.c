@@ -144,18 +144,17 @@ static struct amp_decision plan_untouched(struct step *step) {
     const struct program *program = step->walk->program;
     const struct value *result = operands_find(op->outputs, "Out", 0);
     if (op_is(op, "builtin.parameter") && result)
-        return (struct amp_decision){result->dtype, dtype_is_low_precision(result->dtype)
-                                                        ? REASON_DECORATE
-                                                        : REASON_NOT_CAST};
+        return (struct amp_decision){
+            result->dtype, dtype_is_low_precision(result->dtype) ? WHY_DECORATE : WHY_NOT_CAST};
     if (op_is_structure(op)) {
         if (!program->is_legacy)
             plan_structure(step);
-        return (struct amp_decision){DTYPE_OTHER, REASON_NOT_CAST};
+        return (struct amp_decision){DTYPE_OTHER, WHY_NOT_CAST};
     }
     const struct value *source = first_castable_input(op);
     if (source)
         set_outputs(op, source->dtype);
-    return (struct amp_decision){op_dtype(program, op).dtype, REASON_NOT_CAST};
+    return (struct amp_decision){op_dtype(program, op).dtype, WHY_NOT_CAST};
 }
 
 static struct amp_decision plan_cast(struct step *step) {

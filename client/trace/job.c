@@ -11,9 +11,6 @@
 #include "common/id.h"
 #include "common/notes.h"
 
-#define BLIND_NO_OPS "no-ops"
-#define BLIND_NO_SHAPES "no-shapes"
-
 enum { NS_PER_MS = 1000000 };
 
 /* Times before 2001 count from the machine's start, and tell no date. */

@@ -3,13 +3,11 @@
 
 #include "common/clock.h"
 #include "common/document/read.h"
+#include "common/notes.h"
 #include "common/time_text.h"
 #include "daemon/change/change.h"
 #include "daemon/rollup.h"
 #include "daemon/series.h"
-
-/* The kind of blind spot of a run that was exported while it ran. */
-#define BLIND_SNAPSHOT "snapshot"
 
 /* A document may list one kind of work in several rows. */
 #define ADD_COUNTS(table)                                                                          \

@@ -79,7 +79,7 @@ static struct journal_kernel *find_kernel(const char *name, uint32_t op_row) {
 
 /* A replay runs no ops, so its kernels go under a name of their own. */
 static uint32_t graph_row(void) {
-    static const struct row_key graph = {.name = KERNEL_GRAPH_OP, .module = "", .device = "cuda"};
+    static const struct row_key graph = {.name = KERNEL_GRAPH_OP, .context = "", .device = "cuda"};
     if (kernels.graph_row < 0) {
         recorder_note(NOTE_BLIND_PREFIX BLIND_CUDA_GRAPH,
                       "CUDA graphs were replayed: their kernels are timed, but their ops are not "

@@ -42,7 +42,7 @@ bool call_begin(const struct paddle_op *op, int32_t dtype, uint8_t backend, enum
         return false;
     }
     call.key = (struct row_key){.name = op->name,
-                                .module = "",
+                                .context = "",
                                 .device = paddle_device_name(backend),
                                 .kind = ROW_OP,
                                 .op_class = op->op_class,
@@ -65,7 +65,7 @@ void call_count_natively(const struct paddle_op *op, void *factory,
                          const struct paddle_string *name, const int32_t *dtype) {
     if (op && op->native_name)
         recorder_count(&(struct row_key){.name = op->native_name,
-                                         .module = "",
+                                         .context = "",
                                          .device = "",
                                          .kind = ROW_NATIVE,
                                          .dtype = paddle_dtype(*dtype)},

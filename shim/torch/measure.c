@@ -109,7 +109,7 @@ void measure_call(const struct torch_op *op, const struct input_summary *summary
     const struct torch_args inputs = {summary->inputs.items, 0, summary->inputs.count, read_arg};
     *key = (struct row_key){
         .name = op->name,
-        .module = no_text,
+        .context = no_text,
         .device = abi_device_name(summary->device_type),
         .kind = ROW_OP,
         .op_class = op->rule.op_class,
