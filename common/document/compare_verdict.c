@@ -1,5 +1,6 @@
 #include "common/document/compare_verdict.h"
 
+#include "common/document/compare_findings.h"
 #include "common/document/label.h"
 #include "common/document/op_change.h"
 #include "common/document/read.h"
@@ -89,6 +90,16 @@ static void write_main_cause(const cJSON *comparison, struct buffer *out) {
     }
 }
 
+static void write_findings(const cJSON *comparison, struct buffer *out) {
+    const cJSON *findings = member(comparison, "findings");
+    size_t added = findings_count(findings, FINDING_NEW),
+           fixed = findings_count(findings, FINDING_FIXED);
+    if (added)
+        buffer_printf(out, "; %zu new finding%s", added, added == 1 ? "" : "s");
+    if (fixed)
+        buffer_printf(out, "; %zu finding%s fixed", fixed, fixed == 1 ? "" : "s");
+}
+
 void compare_write_verdict(const cJSON *comparison, struct buffer *out) {
     const char *basis = text_of(comparison, "basis");
     if (!basis || isnan(number_of(comparison, "delta"))) {
@@ -99,4 +110,5 @@ void compare_write_verdict(const cJSON *comparison, struct buffer *out) {
     write_switch(comparison, basis, out);
     write_changes(comparison, out);
     write_main_cause(comparison, out);
+    write_findings(comparison, out);
 }

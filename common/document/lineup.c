@@ -4,13 +4,14 @@
 #include <string.h>
 
 #include "common/document/json.h"
+#include "common/document/module_path.h"
 #include "common/document/read.h"
 
 #define NO_OP "(outside any op)"
 
 /* A row of "ops" or of "gpu" in one of the runs. */
 struct lineup_row {
-    const char *op;
+    const char *op, *module;
     const cJSON *json;
     size_t run;
     bool is_kernel;
@@ -19,8 +20,8 @@ struct lineup_row {
 
 struct lineup_entry {
     double keys[RANK_KEYS];
-    const char *op;
     cJSON *json;
+    size_t order; /* in which they were added, so by name */
 };
 
 static int shared_basis(const struct lineup *lineup) {
@@ -33,20 +34,36 @@ static int shared_basis(const struct lineup *lineup) {
     return shared;
 }
 
-static void add_rows(struct lineup *lineup, size_t run, const cJSON *rows, bool are_kernels) {
-    const cJSON *json;
-    cJSON_ArrayForEach(json, rows) {
-        struct lineup_row row = {text_or(json, "op", NO_OP), json, run, are_kernels,
-                                 lineup->rows.size};
+/* `row` has what the rows share. */
+static void add_rows(struct lineup *lineup, const cJSON *rows, struct lineup_row row) {
+    cJSON_ArrayForEach(row.json, rows) {
+        row.op = text_or(row.json, "op", NO_OP);
+        row.order = lineup->rows.size;
         buffer_append(&lineup->rows, &row, sizeof row);
-        lineup->runs[run].calls += are_kernels ? 0 : number_of(json, "calls");
     }
+}
+
+static double total_calls(const cJSON *document) {
+    double calls = 0;
+    const cJSON *op;
+    cJSON_ArrayForEach(op, member(document, "ops"))
+        calls += number_of(op, "calls");
+    return calls;
 }
 
 static int compare_rows(const void *left, const void *right) {
     const struct lineup_row *a = left, *b = right;
     int order = strcmp(a->op, b->op);
+    order = order ? order : module_path_compare_folded(a->module, b->module);
+    order = order ? order : module_path_compare(a->module, b->module);
     return order ? order : (a->order > b->order) - (a->order < b->order);
+}
+
+static void sort_rows(struct lineup *lineup) {
+    if (lineup->rows.size)
+        qsort(lineup->rows.data, lineup->rows.size / sizeof(struct lineup_row),
+              sizeof(struct lineup_row), compare_rows);
+    lineup->next_row = 0;
 }
 
 void lineup_start(struct lineup *lineup, const cJSON *const *documents, size_t count,
@@ -56,6 +73,7 @@ void lineup_start(struct lineup *lineup, const cJSON *const *documents, size_t c
         double steps = number_of(member(documents[i], "run"), "steps");
         lineup->runs[i].document = documents[i];
         lineup->runs[i].steps = steps > 0 ? steps : (double)NAN;
+        lineup->runs[i].is_estimate = cJSON_IsTrue(member(member(documents[i], "run"), "sampled"));
         lineup->per_step &= steps > 0;
         coverage_add_rows(&lineup->runs[i].coverage, documents[i]);
     }
@@ -65,13 +83,25 @@ void lineup_start(struct lineup *lineup, const cJSON *const *documents, size_t c
         struct lineup_run *run = &lineup->runs[i];
         run->covered = coverage_share(&run->coverage, by);
         run->work = by.basis < 0 ? 0 : coverage_total(&run->coverage, by.basis);
-        add_rows(lineup, i, member(run->document, "ops"), false);
+        run->calls = total_calls(run->document);
+        add_rows(lineup, member(run->document, "ops"), (struct lineup_row){.run = i});
         if (by.basis == BASIS_GPU_TIME)
-            add_rows(lineup, i, member(member(run->document, "gpu"), "rows"), true);
+            add_rows(lineup, member(member(run->document, "gpu"), "rows"),
+                     (struct lineup_row){.run = i, .is_kernel = true});
     }
-    if (lineup->rows.size)
-        qsort(lineup->rows.data, lineup->rows.size / sizeof(struct lineup_row),
-              sizeof(struct lineup_row), compare_rows);
+    sort_rows(lineup);
+}
+
+void lineup_restart_by_module(struct lineup *lineup) {
+    for (size_t i = 0; i < lineup->run_count; i++) {
+        const cJSON *part;
+        cJSON_ArrayForEach(part, member(lineup->runs[i].document, "by_module"))
+            add_rows(lineup, member(part, "ops"),
+                     (struct lineup_row){.run = i, .module = text_of(part, "module")});
+        /* Only some steps are located, and an op's counts are shared out as in those. */
+        lineup->runs[i].is_estimate = true;
+    }
+    sort_rows(lineup);
 }
 
 static void tally_add(struct tally *tally, int phase, int dtype, double amount) {
@@ -106,15 +136,23 @@ bool lineup_next(struct lineup *lineup) {
     if (lineup->next_row == count)
         return false;
     lineup->op = rows[lineup->next_row].op;
+    lineup->module = rows[lineup->next_row].module;
     lineup->op_class = CLASS_OTHER;
-    for (size_t i = 0; i < lineup->run_count; i++) {
-        const cJSON *run = member(lineup->runs[i].document, "run");
+    for (size_t i = 0; i < lineup->run_count; i++)
         lineup->uses[i] = (struct op_use){.steps = lineup->runs[i].steps,
-                                          .is_estimate = cJSON_IsTrue(member(run, "sampled"))};
-    }
-    while (lineup->next_row < count && strcmp(rows[lineup->next_row].op, lineup->op) == 0)
+                                          .is_estimate = lineup->runs[i].is_estimate};
+    while (lineup->next_row < count && strcmp(rows[lineup->next_row].op, lineup->op) == 0 &&
+           module_path_compare(rows[lineup->next_row].module, lineup->module) == 0)
         count_row(lineup, &rows[lineup->next_row++]);
     return true;
+}
+
+bool lineup_next_repeat(struct lineup *lineup) {
+    const struct lineup_row *rows = (const struct lineup_row *)lineup->rows.data;
+    size_t next = lineup->next_row;
+    return next < lineup->rows.size / sizeof *rows && strcmp(rows[next].op, lineup->op) == 0 &&
+           module_path_compare_folded(rows[next].module, lineup->module) == 0 &&
+           lineup_next(lineup);
 }
 
 struct op_pair lineup_pair(const struct lineup *lineup, size_t a, size_t b) {
@@ -145,7 +183,7 @@ cJSON *lineup_add_entry(struct lineup *lineup, const double keys[RANK_KEYS]) {
     struct lineup_entry *entry = buffer_extend(&lineup->entries, sizeof *entry);
     if (!entry)
         return NULL;
-    *entry = (struct lineup_entry){.op = lineup->op, .json = cJSON_CreateObject()};
+    *entry = (struct lineup_entry){.json = cJSON_CreateObject(), .order = lineup->entries.size};
     for (size_t i = 0; i < RANK_KEYS; i++)
         entry->keys[i] = isnan(keys[i]) ? 0 : keys[i];
     json_add_text(entry->json, "op", lineup->op);
@@ -192,7 +230,7 @@ static int compare_entries(const void *left, const void *right) {
     for (size_t i = 0; i < RANK_KEYS; i++)
         if (a->keys[i] != b->keys[i])
             return a->keys[i] > b->keys[i] ? -1 : 1;
-    return strcmp(a->op, b->op);
+    return (a->order > b->order) - (a->order < b->order);
 }
 
 int lineup_end(struct lineup *lineup, cJSON *ops, struct error *error) {

@@ -32,6 +32,7 @@ struct lineup_run {
     double work;    /* on the basis; 0 without it */
     double calls;
     double steps; /* NaN if not known */
+    bool is_estimate;
 };
 
 struct lineup {
@@ -41,7 +42,7 @@ struct lineup {
     bool per_step;        /* every run has steps */
 
     /* The op that lineup_next found. */
-    const char *op;
+    const char *op, *module; /* the module may be NULL */
     enum op_class op_class;
     struct op_use uses[LINEUP_RUNS_MAX];
 
@@ -53,8 +54,14 @@ struct lineup {
 void lineup_start(struct lineup *lineup, const cJSON *const *documents, size_t count,
                   struct measure_by by);
 
+/* After lineup_end, starts again with each module's own ops. Repeated layers come in a row. */
+void lineup_restart_by_module(struct lineup *lineup);
+
 /* Moves to the next op. False at the end. */
 bool lineup_next(struct lineup *lineup);
+
+/* The same, but only to the current op in a layer that repeats the current module. */
+bool lineup_next_repeat(struct lineup *lineup);
 
 /* The current op in two of the runs. */
 struct op_pair lineup_pair(const struct lineup *lineup, size_t a, size_t b);

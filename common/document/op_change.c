@@ -26,6 +26,18 @@ double dtypes_total(const double amounts[DTYPE_COUNT]) {
     return total;
 }
 
+void op_use_add(struct op_use *sum, const struct op_use *part) {
+    sum->ran |= part->ran;
+    sum->steps = part->steps;
+    sum->is_estimate = part->is_estimate;
+    for (int phase = 0; phase <= ALL_PHASES; phase++) {
+        for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+            sum->calls.of[phase][dtype] += part->calls.of[phase][dtype];
+            sum->work.of[phase][dtype] += part->work.of[phase][dtype];
+        }
+    }
+}
+
 static bool both_have_some(const struct mixes *mixes) {
     return dtypes_total(mixes->a) > 0 && dtypes_total(mixes->b) > 0;
 }

@@ -40,6 +40,9 @@ struct op_pair {
 
 double dtypes_total(const double amounts[DTYPE_COUNT]);
 
+/* Adds what the op did in one place to what it did in others, in the same run. */
+void op_use_add(struct op_use *sum, const struct op_use *part);
+
 enum op_change op_change_overall(const struct op_pair *pair);
 
 /* Added or removed, if the op has this phase in only one of the runs. */
