@@ -208,6 +208,63 @@ CREATE TRIGGER source_count_raised AFTER UPDATE ON source_counts BEGIN
         AND series = new.series;
 END;
 
+-- The places in a model, each with the cause of its dtype, that some run has sampled. Shared by all
+-- runs. See struct site in common/row.h: what is not known is '' or 0.
+CREATE TABLE sites (
+    key          INTEGER PRIMARY KEY,
+    module       TEXT NOT NULL,
+    reason       TEXT NOT NULL, -- '' for work that needs none
+    cause_op     TEXT NOT NULL,
+    cause_module TEXT NOT NULL,
+    file         TEXT NOT NULL,
+    line         INTEGER NOT NULL,
+    detail       INTEGER NOT NULL,
+    UNIQUE (module, line, cause_module, cause_op, reason, detail, file)
+) STRICT;
+
+-- Each source's cumulative samples of an op's series at a site. `kind` is an enum sample_kind.
+CREATE TABLE source_samples (
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+    series INTEGER NOT NULL,
+    site   INTEGER NOT NULL,
+    kind   INTEGER NOT NULL,
+    calls  INTEGER NOT NULL,
+    flops  REAL NOT NULL,
+    bytes  REAL NOT NULL,
+    PRIMARY KEY (source, series, site, kind)
+) STRICT, WITHOUT ROWID;
+
+-- Their sum for each run, kept as run_counts is. A series may be here before it is there.
+CREATE TABLE run_samples (
+    run    INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    series INTEGER NOT NULL,
+    site   INTEGER NOT NULL,
+    kind   INTEGER NOT NULL,
+    calls  INTEGER NOT NULL,
+    flops  REAL NOT NULL,
+    bytes  REAL NOT NULL,
+    PRIMARY KEY (run, series, site, kind)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER source_sample_added AFTER INSERT ON source_samples BEGIN
+    INSERT INTO run_samples
+    SELECT run, new.series, new.site, new.kind, new.calls, new.flops, new.bytes FROM sources
+    WHERE key = new.source
+    ON CONFLICT (run, series, site, kind) DO UPDATE SET
+        calls = calls + excluded.calls,
+        flops = flops + excluded.flops,
+        bytes = bytes + excluded.bytes;
+END;
+
+CREATE TRIGGER source_sample_raised AFTER UPDATE ON source_samples BEGIN
+    UPDATE run_samples SET
+        calls = calls + (new.calls - old.calls),
+        flops = flops + (new.flops - old.flops),
+        bytes = bytes + (new.bytes - old.bytes)
+    WHERE run = (SELECT run FROM sources WHERE key = new.source)
+        AND (series, site, kind) = (new.series, new.site, new.kind);
+END;
+
 -- A run's ops and kernels without their names: all that coverage needs, in a few dozen rows.
 CREATE TABLE run_totals (
     run    INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,

@@ -97,7 +97,8 @@ struct wire_report {
     struct wire_pair *notes;
     struct row *rows;
     struct kernel_row *kernels;
-    size_t note_count, row_count, kernel_count;
+    struct site *sites;
+    size_t note_count, row_count, kernel_count, site_count;
 };
 
 struct wire_query {
@@ -121,7 +122,7 @@ struct wire_answer {
     const char *json;
 };
 
-/* Encoders. The last three extend a report; the others replace the buffer's content. */
+/* Encoders. Those named wire_add extend a report; the others replace the buffer's content. */
 void wire_begin_report(struct buffer *out, const struct wire_source *source);
 void wire_encode_query(struct buffer *out, const struct wire_query *query);
 void wire_encode_change(struct buffer *out, struct wire_change change);

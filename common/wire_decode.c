@@ -124,11 +124,21 @@ static void take_pair(struct reader *record, struct wire_pair *pair) {
     pair->value = take_string(record, NOTE_VALUE_MAX);
 }
 
-static void take_row(struct reader *record, struct row *row) {
-    struct row_key *key = &row->key;
+static void take_names(struct reader *record, struct row_key *key) {
     key->name = take_string(record, ROW_NAME_MAX);
     key->context = take_string(record, ROW_NAME_MAX);
     key->device = take_string(record, ROW_NAME_MAX);
+}
+
+static bool is_valid_key(const struct row_key *key) {
+    return key->kind < ROW_KIND_COUNT && key->op_class < CLASS_COUNT && key->dtype < DTYPE_COUNT &&
+           key->to_dtype < DTYPE_COUNT && key->phase < PHASE_COUNT &&
+           (key->kind == ROW_CAST || key->name[0]);
+}
+
+static void take_row(struct reader *record, struct row *row) {
+    struct row_key *key = &row->key;
+    take_names(record, key);
     TAKE(record, key->kind);
     TAKE(record, key->op_class);
     TAKE(record, key->dtype);
@@ -138,10 +148,7 @@ static void take_row(struct reader *record, struct row *row) {
     TAKE(record, row->calls);
     TAKE(record, row->work.flops);
     TAKE(record, row->work.bytes);
-    record->bad |= key->kind >= ROW_KIND_COUNT || key->op_class >= CLASS_COUNT ||
-                   key->dtype >= DTYPE_COUNT || key->to_dtype >= DTYPE_COUNT ||
-                   key->phase >= PHASE_COUNT || row->calls > INT64_MAX ||
-                   (key->kind != ROW_CAST && !key->name[0]);
+    record->bad |= !is_valid_key(key) || row->calls > INT64_MAX;
 }
 
 static void take_kernel(struct reader *record, struct kernel_row *row) {
@@ -156,10 +163,40 @@ static void take_kernel(struct reader *record, struct kernel_row *row) {
     TAKE(record, row->tensor_core);
     TAKE(record, row->kernels);
     TAKE(record, row->time_ns);
+    row->context = record->left ? take_string(record, ROW_NAME_MAX) : "";
     record->bad |= row->op_class >= CLASS_COUNT || row->dtype >= DTYPE_COUNT ||
                    row->phase >= PHASE_COUNT || row->kernel_dtype >= DTYPE_COUNT ||
                    row->tensor_core >= TENSOR_CORE_COUNT || row->kernels > INT64_MAX ||
                    row->time_ns > INT64_MAX;
+}
+
+/* No more than a row's total can be, and so not NaN. */
+static bool is_amount(double amount) {
+    return amount >= 0 && amount <= 0x1p128;
+}
+
+static void take_site(struct reader *record, struct site *site) {
+    struct row_key *key = &site->key;
+    struct cause *cause = &site->cause;
+    *key = (struct row_key){.kind = ROW_OP};
+    take_names(record, key);
+    TAKE(record, key->op_class);
+    TAKE(record, key->dtype);
+    TAKE(record, key->phase);
+    TAKE(record, cause->reason);
+    site->module = take_string(record, SITE_MODULE_MAX);
+    cause->op = take_string(record, ROW_NAME_MAX);
+    cause->location.module = take_string(record, SITE_MODULE_MAX);
+    cause->location.file = take_string(record, SITE_FILE_MAX);
+    TAKE(record, cause->location.line);
+    TAKE(record, cause->detail);
+    TAKE(record, site->samples);
+    record->bad |= !is_valid_key(key) || cause->reason >= REASON_COUNT;
+    for (int kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
+        const struct sampled *sampled = &site->samples[kind];
+        record->bad |=
+            sampled->calls > INT64_MAX || !is_amount(sampled->flops) || !is_amount(sampled->bytes);
+    }
 }
 
 int wire_decode_report(const struct buffer *message, struct wire_report *report,
@@ -174,7 +211,7 @@ int wire_decode_report(const struct buffer *message, struct wire_report *report,
     if (tag != TAG_SOURCE || record.bad)
         return fail(error, EBADMSG, "it does not start with a valid source");
 
-    struct buffer notes = {0}, rows = {0}, kernels = {0};
+    struct buffer notes = {0}, rows = {0}, kernels = {0}, sites = {0};
     for (size_t number = 2; body.left && !result; number++) {
         tag = take_record(&body, &record);
         if (tag == TAG_NOTE) {
@@ -189,10 +226,14 @@ int wire_decode_report(const struct buffer *message, struct wire_report *report,
             struct kernel_row kernel;
             take_kernel(&record, &kernel);
             buffer_append(&kernels, &kernel, sizeof kernel);
+        } else if (tag == TAG_SITE) {
+            struct site site;
+            take_site(&record, &site);
+            buffer_append(&sites, &site, sizeof site);
         }
         if (record.bad || tag == TAG_SOURCE)
             result = fail(error, EBADMSG, "its record %zu is malformed", number);
-        else if (notes.failed || rows.failed || kernels.failed)
+        else if (notes.failed || rows.failed || kernels.failed || sites.failed)
             result = fail(error, ENOMEM, "out of memory");
     }
     report->notes = (struct wire_pair *)notes.data;
@@ -201,6 +242,8 @@ int wire_decode_report(const struct buffer *message, struct wire_report *report,
     report->row_count = rows.size / sizeof(struct row);
     report->kernels = (struct kernel_row *)kernels.data;
     report->kernel_count = kernels.size / sizeof(struct kernel_row);
+    report->sites = (struct site *)sites.data;
+    report->site_count = sites.size / sizeof(struct site);
     if (result)
         wire_report_free(report);
     return result;
@@ -210,6 +253,7 @@ void wire_report_free(struct wire_report *report) {
     free(report->notes);
     free(report->rows);
     free(report->kernels);
+    free(report->sites);
     *report = (struct wire_report){0};
 }
 

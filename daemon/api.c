@@ -13,7 +13,7 @@ static const struct route {
 } routes[] = {
     {"/api/v1/models", "q limit cursor basis dtype", route_models},
     {"/api/v1/runs", RUN_FILTER_PARAMETERS " limit cursor basis dtype", route_runs},
-    {"/api/v1/runs/", "basis dtype", route_run},
+    {"/api/v1/runs/", "detail basis dtype", route_run},
     {"/api/v1/trend", RUN_FILTER_PARAMETERS " op by phase limit cursor basis dtype", route_trend},
     {"/api/v1/compare", "a b basis dtype", route_compare},
     {"/api/v1/matrix", "model run limit basis dtype", route_matrix},

@@ -19,8 +19,8 @@ int route_compare(const struct api_call *call, cJSON *document, struct error *er
     if (result || (result = select_side(call, "b", &run_b, error)))
         return result;
     cJSON *a = cJSON_CreateObject(), *b = cJSON_CreateObject();
-    run_document_write(call, run_a, RUN_WITHOUT_RANKS, a);
-    run_document_write(call, run_b, RUN_WITHOUT_RANKS, b);
+    run_document_write(call, run_a, RUN_FINDINGS, a);
+    run_document_write(call, run_b, RUN_FINDINGS, b);
     result = compare_runs(a, b, call->by, document, error);
     cJSON_Delete(a);
     cJSON_Delete(b);

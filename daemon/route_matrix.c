@@ -59,7 +59,7 @@ int route_matrix(const struct api_call *call, cJSON *document, struct error *err
     const cJSON *documents[LINEUP_RUNS_MAX];
     for (size_t i = 0; i < columns.count; i++) {
         cJSON *run = json_append_object(holder);
-        run_document_write(call, columns.runs[i], RUN_WITHOUT_RANKS, run);
+        run_document_write(call, columns.runs[i], RUN_OPS, run);
         documents[i] = run;
     }
     result = compare_matrix(documents, columns.count, call->by, document, error);

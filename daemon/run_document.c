@@ -1,5 +1,7 @@
 #include "daemon/run_document.h"
 
+#include "daemon/findings/diagnosis.h"
+
 /* All queries of ops give these columns, with the heaviest op first. A view moves no bytes. */
 #define OP_COLUMNS "op, class, dtype, phase, device, sum(calls), " KNOWN_FLOPS ", " KNOWN_BYTES
 #define OP_GROUPS                                                                                  \
@@ -139,12 +141,12 @@ static void write_gpu(struct db *db, int64_t run, cJSON *document) {
     json_add_item(gpu, "rows", rows);
 }
 
-/* The format has this list, and no collector fills it. */
-static void write_imported_list(struct db *db, int64_t run, const char *name, cJSON *document) {
-    sqlite3_stmt *row = db_query(db, "SELECT json FROM imported_members WHERE run = ? AND name = ?",
-                                 "it", run, name);
-    cJSON *list = db_next(db, row) ? json_parse_exact(db_text(row, 0)) : cJSON_CreateArray();
-    json_add_item(document, name, list);
+/* An imported run has no sites, so what it brought takes the place of what they would give. */
+static void restore_imported_members(struct db *db, int64_t run, cJSON *document) {
+    sqlite3_stmt *row =
+        db_query(db, "SELECT name, json FROM imported_members WHERE run = ?", "i", run);
+    while (db_next(db, row))
+        json_set_item(document, db_text(row, 0), json_parse_exact(db_text(row, 1)));
 }
 
 static void write_blind_spots(struct db *db, int64_t run, cJSON *document) {
@@ -167,13 +169,15 @@ void run_document_write(const struct api_call *call, int64_t run, enum run_detai
     write_ops(db,
               db_query(db, "SELECT " OP_COLUMNS RUN_ROWS " AND kind = 'op'" OP_GROUPS, "i", run),
               document);
-    if (detail == RUN_WITH_RANKS)
+    if (detail >= RUN_WHOLE)
         write_ranks(db, run, document);
     write_casts(db, run, document);
     write_native_ops(db, run, document);
-    write_imported_list(db, run, "by_module", document);
     write_gpu(db, run, document);
-    write_imported_list(db, run, "findings", document);
+    if (detail >= RUN_FINDINGS) {
+        diagnosis_write(db, run, document);
+        restore_imported_members(db, run, document);
+    }
     write_blind_spots(db, run, document);
     /* From the rows as they are written, so that an export rounds the same way wherever it is read.
      */

@@ -4,8 +4,12 @@
 
 #include "daemon/run_summary.h"
 
-/* Without "by_rank", the cost does not grow with the run's ranks. */
-enum run_detail { RUN_WITH_RANKS, RUN_WITHOUT_RANKS };
+/* Each has the members of the one before it. */
+enum run_detail {
+    RUN_OPS,
+    RUN_FINDINGS, /* "reasons", "by_module" and "findings", whose cost grows with the model */
+    RUN_WHOLE,    /* "by_rank", whose cost grows with the ranks */
+};
 
 /* Fills in `document`, an empty object. Coverage is measured as `call` asks. */
 void run_document_write(const struct api_call *call, int64_t run, enum run_detail detail,

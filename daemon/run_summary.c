@@ -112,12 +112,8 @@ static void write_change(const struct coverage *before, const struct coverage *a
     json_add_share(object, "delta", coverage_share(after, by) - coverage_share(before, by));
 }
 
-void run_item_write(const struct api_call *call, int64_t run, cJSON *item) {
-    struct coverage coverage = {0};
-    run_write_facts(call->db, run, item);
-    run_add_totals(call->db, run, ALL_WORK, &coverage);
-    coverage_write(&coverage, call->by, item);
-    run_write_gpu_shares(call->db, run, item);
+static void write_previous(const struct api_call *call, int64_t run,
+                           const struct coverage *coverage, cJSON *item) {
     sqlite3_stmt *other = earlier_versions(call->db, run);
     while (db_next(call->db, other)) {
         struct coverage before = {0};
@@ -129,8 +125,23 @@ void run_item_write(const struct api_call *call, int64_t run, cJSON *item) {
         cJSON *previous = cJSON_AddObjectToObject(item, "previous");
         json_add_text(previous, "id", db_text(other, 1));
         json_add_text(previous, "version", db_text(other, 2));
-        write_change(&before, &coverage, call->by, previous);
+        write_change(&before, coverage, call->by, previous);
         return;
     }
     cJSON_AddNullToObject(item, "previous");
+}
+
+void run_write_previous(const struct api_call *call, int64_t run, cJSON *parent) {
+    struct coverage coverage = {0};
+    run_add_totals(call->db, run, ALL_WORK, &coverage);
+    write_previous(call, run, &coverage, parent);
+}
+
+void run_item_write(const struct api_call *call, int64_t run, cJSON *item) {
+    struct coverage coverage = {0};
+    run_write_facts(call->db, run, item);
+    run_add_totals(call->db, run, ALL_WORK, &coverage);
+    coverage_write(&coverage, call->by, item);
+    run_write_gpu_shares(call->db, run, item);
+    write_previous(call, run, &coverage, item);
 }

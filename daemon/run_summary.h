@@ -23,6 +23,9 @@ void run_add_totals(struct db *db, int64_t run, struct work_filter only, struct 
 /* Adds "gpu" with its shares alone, and returns it; NULL if it is null. */
 cJSON *run_write_gpu_shares(struct db *db, int64_t run, cJSON *parent);
 
+/* Adds "previous": the model's version before this run's, and the change since. */
+void run_write_previous(const struct api_call *call, int64_t run, cJSON *parent);
+
 /* An item of a list of runs: "run", "coverage", "gpu" and "previous". */
 void run_item_write(const struct api_call *call, int64_t run, cJSON *item);
 

@@ -140,10 +140,8 @@ static void raise_counts(struct db *db, int64_t source, const struct series *ser
            counts.gpu_ns);
 }
 
-static void store_row(struct db *db, int64_t source, const struct row *row) {
-    const struct row_key *key = &row->key;
-    const struct work *work = &row->work;
-    const struct series series = {
+static struct series series_of(const struct row_key *key) {
+    return (struct series){
         .kind = row_kind_names[key->kind],
         .op = key->name,
         .context = key->context,
@@ -153,6 +151,11 @@ static void store_row(struct db *db, int64_t source, const struct row *row) {
         .phase = phase_names[key->phase],
         .device = key->device,
     };
+}
+
+static void store_row(struct db *db, int64_t source, const struct row *row) {
+    const struct work *work = &row->work;
+    const struct series series = series_of(&row->key);
     const struct counts counts = {
         .calls = (int64_t)row->calls,
         .flops = work->unknown & UNKNOWN_FLOPS ? (double)NAN : (double)work->flops,
@@ -165,6 +168,7 @@ static void store_kernel(struct db *db, int64_t source, const struct kernel_row 
     const struct series series = {
         .kind = SERIES_KERNEL,
         .op = row->op,
+        .context = row->context,
         .op_class = op_class_names[row->op_class],
         .dtype = dtype_names[row->dtype],
         .to_dtype = dtype_names[row->kernel_dtype],
@@ -176,6 +180,21 @@ static void store_kernel(struct db *db, int64_t source, const struct kernel_row 
     };
     raise_counts(db, source, &series,
                  (struct counts){.calls = (int64_t)row->kernels, .gpu_ns = (int64_t)row->time_ns});
+}
+
+static void store_site(struct db *db, int64_t source, const struct site *site) {
+    const struct series series = series_of(&site->key);
+    const int64_t row = series_key(db, &series), place = site_key(db, site);
+    for (int64_t kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
+        const struct sampled *sampled = &site->samples[kind];
+        if (sampled->calls)
+            db_run(db,
+                   "INSERT INTO source_samples VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+                   " SET calls = excluded.calls, flops = max(flops, excluded.flops),"
+                   " bytes = max(bytes, excluded.bytes) WHERE excluded.calls > calls",
+                   "iiiiidd", source, row, place, kind, (int64_t)sampled->calls, sampled->flops,
+                   sampled->bytes);
+    }
 }
 
 static void mark_changed(struct store *store, int64_t run) {
@@ -202,6 +221,8 @@ static int apply(struct store *store, const struct wire_report *report, enum rep
         store_row(db, keys.source, &report->rows[i]);
     for (size_t i = 0; !result && i < report->kernel_count; i++)
         store_kernel(db, keys.source, &report->kernels[i]);
+    for (size_t i = 0; !result && i < report->site_count; i++)
+        store_site(db, keys.source, &report->sites[i]);
     if (!result && !db->result)
         mark_changed(store, keys.run);
     return result;

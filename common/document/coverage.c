@@ -87,15 +87,15 @@ static void refresh_part(cJSON *part, struct measure_by by) {
     coverage_add_rows(&coverage, part);
     cJSON *holder = cJSON_CreateObject();
     coverage_write(&coverage, by, holder);
-    cJSON *fresh = cJSON_DetachItemFromObjectCaseSensitive(holder, "coverage");
-    if (!cJSON_ReplaceItemInObjectCaseSensitive(part, "coverage", fresh))
-        json_add_item(part, "coverage", fresh);
+    json_set_item(part, "coverage", cJSON_DetachItemFromObjectCaseSensitive(holder, "coverage"));
     cJSON_Delete(holder);
 }
 
 void coverage_refresh(cJSON *document, struct measure_by by) {
     refresh_part(document, by);
-    cJSON *rank;
-    cJSON_ArrayForEach(rank, member(document, "by_rank"))
-        refresh_part(rank, by);
+    cJSON *part;
+    cJSON_ArrayForEach(part, member(document, "by_rank"))
+        refresh_part(part, by);
+    cJSON_ArrayForEach(part, member(document, "by_module"))
+        refresh_part(part, by);
 }

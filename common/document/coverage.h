@@ -18,7 +18,7 @@ void coverage_add(struct coverage *coverage, const char *class_name, const char 
 void coverage_add_kernel(struct coverage *coverage, const char *class_name, const char *dtype_name,
                          double time_ns);
 
-/* Adds the rows of "ops" and of "gpu", in a run's document or in one of its ranks. */
+/* Adds the rows of "ops" and of "gpu", in a run's document or in one of its ranks or modules. */
 void coverage_add_rows(struct coverage *coverage, const cJSON *part);
 
 /* All the work on `basis`: 0 if there is none, or if any of it is not known. */

@@ -96,6 +96,11 @@ void json_add_item(cJSON *object, const char *key, cJSON *item) {
         cJSON_Delete(item);
 }
 
+void json_set_item(cJSON *object, const char *key, cJSON *item) {
+    if (!member(object, key) || !cJSON_ReplaceItemInObjectCaseSensitive(object, key, item))
+        json_add_item(object, key, item);
+}
+
 cJSON *json_append_object(cJSON *array) {
     cJSON *object = array ? cJSON_CreateObject() : NULL;
     cJSON_AddItemToArray(array, object);

@@ -5,6 +5,7 @@
 #include "common/document/json.h"
 #include "common/document/read.h"
 #include "common/id.h"
+#include "common/measure_by.h"
 #include "common/row.h"
 #include "common/time_text.h"
 
@@ -58,6 +59,10 @@ static bool is_tensor_core(const cJSON *object, const char *key) {
     return vocabulary_find(tensor_core_names, TENSOR_CORE_COUNT, text_of(object, key)) >= 0;
 }
 
+static bool is_basis(const cJSON *object, const char *key) {
+    return vocabulary_find(basis_names, BASIS_COUNT, text_of(object, key)) >= 0;
+}
+
 static bool is_kind(const cJSON *object, const char *key) {
     static const char *const names[] = {"live", "static", "trace"};
     return vocabulary_find(names, COUNT_OF(names), text_of(object, key)) >= 0;
@@ -73,12 +78,20 @@ static bool is_time(const cJSON *object, const char *key) {
     return !time_text_parse(text_or(object, key, ""), &span);
 }
 
-static bool is_tags(const cJSON *object, const char *key) {
-    const cJSON *tag;
-    cJSON_ArrayForEach(tag, member(object, key))
-        if (!cJSON_IsString(tag))
+static bool holds_only_text(const cJSON *container) {
+    const cJSON *item;
+    cJSON_ArrayForEach(item, container)
+        if (!cJSON_IsString(item))
             return false;
-    return cJSON_IsObject(member(object, key));
+    return true;
+}
+
+static bool is_tags(const cJSON *object, const char *key) {
+    return cJSON_IsObject(member(object, key)) && holds_only_text(member(object, key));
+}
+
+static bool is_texts(const cJSON *object, const char *key) {
+    return cJSON_IsArray(member(object, key)) && holds_only_text(member(object, key));
 }
 
 static const struct shape TEXT = {"text", .accepts = is_text};
@@ -97,6 +110,8 @@ static const struct shape STATUS = {"running, finished, failed, killed or lost",
                                     .accepts = is_status};
 static const struct shape TIME = {"a time, such as 2026-01-05T09:00:00.000Z", .accepts = is_time};
 static const struct shape TAGS = {"an object whose values are text", .accepts = is_tags};
+static const struct shape TEXTS = {"an array of text", .accepts = is_texts};
+static const struct shape BASIS = {"flops, bytes, calls or gpu_time", .accepts = is_basis};
 
 /* clang-format off */
 #define OBJECT(...) {"an object", .fields = (const struct shape_field[]){__VA_ARGS__, {0}}}
@@ -125,7 +140,7 @@ static const struct shape OPS = LIST_OF(
 static const struct shape RANKS = LIST_OF(
     {"rank", &COUNT, REQUIRED}, {"host", &TEXT, OPTIONAL}, {"ops", &OPS, REQUIRED});
 
-static const struct shape MODULES = LIST_OF({"module", &TEXT, OPTIONAL}, {"ops", &OPS, OPTIONAL});
+static const struct shape MODULES = LIST_OF({"module", &TEXT, OPTIONAL}, {"ops", &OPS, REQUIRED});
 
 static const struct shape CASTS = LIST_OF(
     {"from", &DTYPE, REQUIRED},  {"to", &DTYPE, REQUIRED},
@@ -146,7 +161,18 @@ static const struct shape GPU = OBJECT(
     {"estimated", &FLAG, OPTIONAL},    {"attributed", &COUNT, OPTIONAL},
     {"dropped", &COUNT, OPTIONAL},     {"untimed", &COUNT, OPTIONAL}, {"rows", &KERNELS, OPTIONAL});
 
-static const struct shape FINDINGS = LIST_OF({"reason", &TEXT, OPTIONAL}, {"op", &TEXT, OPTIONAL});
+/* A reason is any name, so that a document from a later ampprof can have more of them. */
+static const struct shape REASONS = LIST_OF(
+    {"op", &NAME, REQUIRED},     {"class", &CLASS, REQUIRED}, {"dtype", &DTYPE, REQUIRED},
+    {"phase", &PHASE, REQUIRED}, {"reason", &NAME, REQUIRED}, {"calls", &COUNT, REQUIRED},
+    {"flops", &AMOUNT, OPTIONAL}, {"bytes", &AMOUNT, OPTIONAL});
+
+static const struct shape FINDINGS = LIST_OF(
+    {"reason", &NAME, REQUIRED},   {"op", &TEXT, OPTIONAL},      {"module", &TEXT, OPTIONAL},
+    {"modules", &TEXTS, REQUIRED}, {"file", &TEXT, OPTIONAL},    {"line", &COUNT, OPTIONAL},
+    {"basis", &BASIS, REQUIRED},   {"share", &SHARE, OPTIONAL},  {"dtype", &DTYPE, OPTIONAL},
+    {"calls", &COUNT, OPTIONAL},   {"flops", &AMOUNT, OPTIONAL}, {"bytes", &AMOUNT, OPTIONAL},
+    {"bytes_per_step", &AMOUNT, OPTIONAL}, {"cause", &TEXT, REQUIRED}, {"advice", &TEXT, REQUIRED});
 
 static const struct shape BLIND_SPOTS = LIST_OF(
     {"kind", &TEXT, REQUIRED}, {"detail", &TEXT, REQUIRED});
@@ -155,5 +181,6 @@ const struct shape_field run_shape[] = {
     {"run", &RUN, REQUIRED},         {"ops", &OPS, REQUIRED},     {"by_rank", &RANKS, OPTIONAL},
     {"by_module", &MODULES, OPTIONAL}, {"casts", &CASTS, OPTIONAL}, {"gpu", &GPU, OPTIONAL},
     {"native_ops", &NATIVE_OPS, OPTIONAL}, {"findings", &FINDINGS, OPTIONAL},
+    {"reasons", &REASONS, OPTIONAL}, {"findings_omitted", &COUNT, OPTIONAL},
     {"blind_spots", &BLIND_SPOTS, OPTIONAL}, {0}};
 /* clang-format on */

@@ -110,12 +110,17 @@ static void add_ranks(struct db *db, int64_t run, const cJSON *ranks) {
     }
 }
 
-static void keep_list(struct db *db, int64_t run, const cJSON *list) {
-    if (!cJSON_IsArray(list) || !list->child)
-        return;
-    char *json = cJSON_PrintUnformatted(list);
-    db_run(db, "INSERT INTO imported_members VALUES (?, ?, ?)", "itt", run, list->string, json);
-    cJSON_free(json);
+/* These come from sites, which a document does not have. */
+static void keep_diagnosis(struct db *db, int64_t run, const cJSON *document) {
+    static const char *const names[] = {"reasons", "by_module", "findings", "findings_omitted"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const cJSON *value = member(document, names[i]);
+        if (!cJSON_GetArraySize(value) && json_count(document, names[i]) <= 0)
+            continue;
+        char *json = cJSON_PrintUnformatted(value);
+        db_run(db, "INSERT INTO imported_members VALUES (?, ?, ?)", "itt", run, names[i], json);
+        cJSON_free(json);
+    }
 }
 
 static int64_t add_run(struct db *db, const cJSON *run) {
@@ -150,8 +155,7 @@ static void add_document(struct db *db, const cJSON *document) {
     add_ranks(db, run.key, member(document, "by_rank"));
     if (cJSON_IsObject(member(document, "gpu")))
         add_gpu(run, member(document, "gpu"), accelerator_of(document));
-    keep_list(db, run.key, member(document, "by_module"));
-    keep_list(db, run.key, member(document, "findings"));
+    keep_diagnosis(db, run.key, document);
     const cJSON *spot;
     cJSON_ArrayForEach(spot, member(document, "blind_spots"))
         rollup_add_blind_spot(db, run.key, text_of(spot, "kind"), text_of(spot, "detail"));

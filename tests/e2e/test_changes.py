@@ -81,15 +81,17 @@ def test_a_live_run_comes_back_whole_in_an_empty_home(each_amp, tmp_path):
     assert each_amp("export").stdout == exported
 
 
-def test_lists_that_no_collector_fills_are_kept(each_amp):
+def test_an_imports_findings_and_modules_are_kept(each_amp):
+    said = {"reason": "r", "modules": [], "basis": "flops", "cause": "c", "advice": "a"}
     members = {
-        "findings": [{"reason": "r", "line": 2**60 + 1, "share": 0.30000000000000004}],
+        "findings": [{**said, "line": 2**60 + 1, "share": 0.30000000000000004}],
         "by_module": [{"module": "a.b", "ops": [op()]}],
     }
     store(each_amp, document("a", members=members))
     shown = each_amp.show()
     assert shown["findings"] == members["findings"]
     assert shown["by_module"][0]["ops"] == [op()]
+    assert shown["by_module"][0]["coverage"]["low_precision"] == 1
 
 
 def test_a_thousand_ranks_fit(amp):

@@ -5,7 +5,7 @@ import json
 import struct
 
 REPORT, ACK, QUERY, ANSWER, CHANGE = 1, 2, 3, 4, 5
-SOURCE, NOTE, ROW, PATH, KERNEL = 1, 2, 3, 4, 6
+SOURCE, NOTE, ROW, PATH, KERNEL, SITE = 1, 2, 3, 4, 6, 7
 OP, NATIVE = 0, 2
 IMPORT, EDIT, REMOVE, PRUNE = 0, 1, 2, 3
 STORED, RETRY, REFUSED = 0, 1, 2
@@ -13,6 +13,10 @@ DTYPES = ["other", "fp64", "fp32", "bf16", "fp16", "fp8", "fp4", "int", "tf32", 
 TENSOR_CORE = ["unknown", "no", "yes"]
 CLASSES = ["other", "matmul", "conv", "attention", "norm", "reduce", "elementwise", "cast"]
 CLASSES += ["memory", "view", "comm"]
+PHASES = ["forward", "backward", "optimizer"]
+REASONS = [None, "unknown", "policy", "no-autocast", "wrong-device", "other-thread"]
+REASONS += ["autocast-disabled", "in-place", "fp64", "explicit-cast", "promotion"]
+REASONS += ["attention-fallback", "recast", "unaligned", "tf32-off", "no-kernel"]
 SOURCE_LAYOUT = struct.Struct("<BBIQqqQQ")
 
 
@@ -31,14 +35,55 @@ def source(run="run", name="source", *, sequence=1, role=0, state=1, started=100
     return record(SOURCE, run, name, numbers, struct.pack(f"<{len(gpu)}Q", *gpu))
 
 
-def row(op, calls, flops=None, size=None, dtype="bf16", op_class="matmul", kind=OP):
+def row(
+    op,
+    calls,
+    flops=None,
+    size=None,
+    dtype="bf16",
+    op_class="matmul",
+    kind=OP,
+    *,
+    phase="forward",
+    context="",
+):
     unknown = (flops is None) + 2 * (size is None)
-    small = bytes([kind, CLASSES.index(op_class), DTYPES.index(dtype), 0, 0, unknown])
+    small = bytes(
+        [kind, CLASSES.index(op_class), DTYPES.index(dtype), 0, PHASES.index(phase), unknown]
+    )
     totals = [(value or 0).to_bytes(16, "little") for value in (flops, size)]
-    return record(ROW, op, "", "cpu", small, struct.pack("<Q", calls), *totals)
+    return record(ROW, op, context, "cpu", small, struct.pack("<Q", calls), *totals)
 
 
-def kernel(op, name, kernels, time_ns, dtype="bf16", tensor_core="yes", op_class="matmul"):
+def site(
+    op,
+    module,
+    reason=None,
+    *,
+    one_off=(0, 0, 0),
+    typical=(0, 0, 0),
+    dtype="bf16",
+    op_class="matmul",
+    phase="forward",
+    context="",
+    cause=("", "", "", 0),
+    detail=0,
+):
+    """Samples are (calls, flops, bytes), and `cause` is (op, module, file, line)."""
+    small = [
+        CLASSES.index(op_class),
+        DTYPES.index(dtype),
+        PHASES.index(phase),
+        REASONS.index(reason),
+    ]
+    numbers = struct.pack("<IIQddQdd", cause[3], detail, *one_off, *typical)
+    return record(SITE, op, context, "cpu", bytes(small), module, *cause[:3], numbers)
+
+
+def kernel(
+    op, name, kernels, time_ns, dtype="bf16", tensor_core="yes", op_class="matmul", *, context=()
+):
+    """`context` is the optional tail, as a tuple."""
     op_dtype = DTYPES.index("fp32" if op else "other")
     small = [
         CLASSES.index(op_class),
@@ -48,7 +93,14 @@ def kernel(op, name, kernels, time_ns, dtype="bf16", tensor_core="yes", op_class
         TENSOR_CORE.index(tensor_core),
     ]
     return record(
-        KERNEL, op, "cuda", name, "cublas", bytes(small), struct.pack("<QQ", kernels, time_ns)
+        KERNEL,
+        op,
+        "cuda",
+        name,
+        "cublas",
+        bytes(small),
+        struct.pack("<QQ", kernels, time_ns),
+        *context,
     )
 
 

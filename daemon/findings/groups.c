@@ -1,0 +1,171 @@
+#include "daemon/findings/groups.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "common/document/module_path.h"
+#include "common/text.h"
+#include "daemon/findings/reasons.h"
+
+/* Smaller upcasts are how a norm or a loss is commonly written. */
+enum { LARGE_CAST_BYTES = 128 << 10 };
+
+/* What the shares of a run's findings are of. */
+struct denominators {
+    struct amounts with_flops; /* matmul, conv and attention */
+    struct amounts weighed;    /* computing ops and casts */
+    double known_bytes;        /* of the same, without those whose bytes are not known */
+};
+
+/* A cast down from fp64 is the remedy, not the fault. */
+static bool is_weighed(const struct part *part) {
+    if (part->op_class == CLASS_CAST)
+        return part->dtype != DTYPE_FP64;
+    return op_class_computes(part->op_class) &&
+           (dtype_is_floating(part->dtype) || part->cause.reason != REASON_NONE);
+}
+
+static bool has_flops(const struct part *part) {
+    return op_class_has_flops(part->op_class);
+}
+
+static bool is_cast(const struct part *part) {
+    return part->op_class == CLASS_CAST;
+}
+
+static struct amounts sum_where(struct parts parts, bool accepts(const struct part *)) {
+    struct amounts sum = {0};
+    for (size_t i = 0; i < parts.count; i++)
+        if (accepts(&parts.items[i]))
+            amounts_add(&sum, parts.items[i].amounts);
+    return sum;
+}
+
+static bool has_known_bytes(const struct part *part) {
+    return is_weighed(part) && !isnan(part->amounts.bytes);
+}
+
+static int compare_lines(const struct cause *a, const struct cause *b) {
+    int order = strcmp(a->location.file, b->location.file);
+    order = order ? order : ORDER_OF(a->location.line, b->location.line);
+    return order ? order : strcmp(a->op, b->op);
+}
+
+static int compare_by_region(const void *left, const void *right) {
+    const struct cause *a = &((const struct part *)left)->cause,
+                       *b = &((const struct part *)right)->cause;
+    int order = ORDER_OF(a->reason, b->reason);
+    return order ? order : module_path_compare_folded(a->location.module, b->location.module);
+}
+
+static int compare_by_op(const void *left, const void *right) {
+    const struct part *a = left, *b = right;
+    int order = compare_by_region(a, b);
+    return order ? order : compare_lines(&a->cause, &b->cause);
+}
+
+static int compare_modules(const void *left, const void *right) {
+    return module_path_compare(((const struct part *)left)->cause.location.module,
+                               ((const struct part *)right)->cause.location.module);
+}
+
+/* A backward op with nothing to blame has no line, so a located part goes before a heavier one. */
+static int compare_importance(const void *left, const void *right) {
+    const struct part *a = left, *b = right;
+    int order = ORDER_OF(has_flops(b), has_flops(a));
+    order = order ? order : ORDER_OF(!a->cause.location.line, !b->cause.location.line);
+    order = order ? order : amounts_compare(a->amounts, b->amounts);
+    return order ? order : compare_lines(&a->cause, &b->cause);
+}
+
+/* In either framework's spelling, in place or not. */
+static bool is_add(const char *op) {
+    return text_in_list(op, strlen(op),
+                        "aten::add aten::add_ add add_ add_n elementwise_add pd_op.add pd_op.add_");
+}
+
+static bool is_expected(const struct cause *cause, struct parts group) {
+    /* The residual stream, or a bias. */
+    if (cause->reason == REASON_PROMOTION)
+        return is_add(cause->op);
+    if (cause->reason != REASON_EXPLICIT_CAST)
+        return false;
+    const struct amounts casts = sum_where(group, is_cast);
+    return !(casts.bytes / (double)casts.calls >= LARGE_CAST_BYTES);
+}
+
+/* Sets the finding's basis and share, and returns the least share that counts; 0 for none. */
+static double weigh(struct finding *finding, const struct denominators *run) {
+    const struct cause *cause = &finding->heaviest.cause;
+    const struct reason_rule *rule = &reason_rules[cause->reason];
+    if (has_flops(&finding->heaviest)) {
+        const struct amounts own = sum_where(finding->parts, has_flops);
+        bool are_known = run->with_flops.flops > 0;
+        finding->basis = are_known ? BASIS_FLOPS : BASIS_CALLS;
+        finding->share = are_known ? own.flops / run->with_flops.flops
+                                   : (double)own.calls / (double)run->with_flops.calls;
+        finding->amounts.flops = own.flops;
+        return rule->least_with_flops;
+    }
+    bool by_calls = cause->reason == REASON_NO_KERNEL && isnan(run->weighed.bytes);
+    finding->basis = by_calls ? BASIS_CALLS : BASIS_BYTES;
+    finding->share = by_calls ? (double)finding->amounts.calls / (double)run->weighed.calls
+                              : finding->amounts.bytes / run->known_bytes;
+    return is_expected(cause, finding->parts) ? 0 : rule->least_without_flops;
+}
+
+static void judge_groups(struct parts parts, comparison_fn_t compare,
+                         const struct denominators *run, struct buffer *findings) {
+    parts_sort(parts, compare);
+    while (parts.count) {
+        const struct parts group = parts_take_alike(&parts, compare);
+        parts_sort(group, compare_importance);
+        struct finding finding = {*group.items, group, .amounts = parts_sum(group)};
+        double least = weigh(&finding, run);
+        parts_sort(group, compare_modules);
+        /* Sums that were added in different orders can pass 1 by a rounding error. */
+        finding.share = finding.share > 1 ? 1 : finding.share;
+        if (least > 0 && finding.share >= least)
+            buffer_append(findings, &finding, sizeof finding);
+    }
+}
+
+static bool is_suspect(const struct part *part, const struct run_traits *run) {
+    enum without_amp rule = reason_rules[part->cause.reason].without_amp;
+    return part->cause.reason != REASON_NONE && is_weighed(part) &&
+           (run->is_mixed || rule == ALWAYS || (rule == IF_AMP_WAS_ENTERED && run->entered_amp));
+}
+
+static void add_suspect(struct groups *groups, struct part part) {
+    struct cause *cause = &part.cause;
+    if (!*cause->op) {
+        cause->op = part.op;
+        cause->location.module = part.module;
+    }
+    const char *region = reason_rules[cause->reason].takes_in_modules
+                             ? regions_find(&groups->regions, cause->location.module, cause->reason)
+                             : NULL;
+    if (region)
+        cause->location.module = region;
+    buffer_append(region ? &groups->by_region : &groups->by_op, &part, sizeof part);
+}
+
+int groups_find(struct groups *groups, struct parts parts, const struct run_traits *run,
+                struct buffer *findings) {
+    const struct denominators totals = {sum_where(parts, has_flops), sum_where(parts, is_weighed),
+                                        sum_where(parts, has_known_bytes).bytes};
+    regions_build(&groups->regions, parts);
+    for (size_t i = 0; i < parts.count; i++)
+        if (is_suspect(&parts.items[i], run))
+            add_suspect(groups, parts.items[i]);
+    judge_groups(parts_in(&groups->by_region), compare_by_region, &totals, findings);
+    judge_groups(parts_in(&groups->by_op), compare_by_op, &totals, findings);
+    return groups->regions.failed || groups->by_region.failed || groups->by_op.failed ? -ENOMEM : 0;
+}
+
+void groups_free(struct groups *groups) {
+    regions_free(&groups->regions);
+    buffer_free(&groups->by_op);
+    buffer_free(&groups->by_region);
+}
