@@ -25,8 +25,8 @@ CREATE TABLE runs (
     started_ms        INTEGER NOT NULL,
     ended_ms          INTEGER,
     steps             INTEGER,
-    processes         INTEGER NOT NULL DEFAULT 0,      -- that loaded a framework
-    ranks             INTEGER NOT NULL DEFAULT 0,
+    processes         INTEGER DEFAULT 0,               -- that loaded a framework
+    ranks             INTEGER DEFAULT 0,
     framework         TEXT,
     framework_version TEXT,
     amp_dtype         TEXT,

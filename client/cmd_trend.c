@@ -49,6 +49,7 @@ const struct command trend_command = {
         "Options:\n"
         "  --op OP       measure this op alone, such as aten::addmm\n"
         "  --by B        time (the default) for every run, or version for each version's newest\n"
+        "                run that has data\n"
         "  --phase P     measure only forward, backward or optimizer\n"
         "  --device D    measure only the work on this device, such as cpu or "
         "cuda\n" RUN_FILTER_HELP

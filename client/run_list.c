@@ -39,13 +39,18 @@ static void add_change(struct table *table, const cJSON *item) {
 }
 
 void run_list_print(const cJSON *items, enum format format) {
-    static const struct column columns[] = {{"id", false},       {"started", false},
-                                            {"model", false},    {"version", false},
-                                            {"name", false},     {"status", false},
-                                            {"steps", true},     {"coverage", true},
-                                            {"basis", false},    {"complete", false},
-                                            {"kind", false},     {"change", true},
-                                            {"previous", false}, {0}};
+    /* A program finds a CSV's column by its name, whatever the options. */
+    const char *dtype = text_of(member(cJSON_GetArrayItem(items, 0), "coverage"), "dtype");
+    char coverage[32] = "coverage";
+    if (dtype && format != FORMAT_CSV)
+        snprintf(coverage, sizeof coverage, "%s coverage", dtype);
+    const struct column columns[] = {{"id", false},       {"started", false},
+                                     {"model", false},    {"version", false},
+                                     {"name", false},     {"status", false},
+                                     {"steps", true},     {coverage, true},
+                                     {"basis", false},    {"complete", false},
+                                     {"kind", false},     {"change", true},
+                                     {"previous", false}, {0}};
     struct table table = {.columns = columns, .format = format};
     const cJSON *item;
     cJSON_ArrayForEach(item, items) {

@@ -21,17 +21,16 @@ static const struct route {
 };
 
 const char *api_parameter(const struct api_call *call, const char *name) {
-    for (size_t i = call->query->parameter_count; i-- > 0;)
-        if (strcmp(call->query->parameters[i].key, name) == 0)
-            return call->query->parameters[i].value;
-    return NULL;
+    const char *values[WIRE_PARAMETERS_MAX];
+    size_t count = api_parameters(call, name, values);
+    return count ? values[count - 1] : NULL;
 }
 
 size_t api_parameters(const struct api_call *call, const char *name,
                       const char *values[WIRE_PARAMETERS_MAX]) {
     size_t count = 0;
     for (size_t i = 0; i < call->query->parameter_count; i++)
-        if (strcmp(call->query->parameters[i].key, name) == 0)
+        if (strcmp(call->query->parameters[i].key, name) == 0 && *call->query->parameters[i].value)
             values[count++] = call->query->parameters[i].value;
     return count;
 }

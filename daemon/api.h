@@ -23,7 +23,7 @@ typedef int api_handler(const struct api_call *call, cJSON *document, struct err
 api_handler route_compare, route_matrix, route_models, route_run, route_runs, route_status,
     route_trend;
 
-/* The parameter's last value, or NULL. */
+/* The parameter's last value, or NULL. An empty value, as from a blank field, counts as none. */
 const char *api_parameter(const struct api_call *call, const char *name);
 
 /* Gives every value of a parameter that can be repeated, in order, and returns their number. */

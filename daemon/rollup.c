@@ -3,12 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/document/run_names.h"
 #include "common/notes.h"
-
-/* When a run has several launches, the status that comes first here is the run's. A failure is
- * ahead of a kill because launchers kill the other ranks when one fails. */
-enum run_status { RUN_RUNNING, RUN_FAILED, RUN_KILLED, RUN_LOST, RUN_FINISHED, RUN_UNKNOWN };
-static const char *const status_names[] = {"running", "failed", "killed", "lost", "finished"};
 
 struct census {
     int64_t processes, running, exited, ranks, world_size, dropped_calls;
@@ -51,14 +47,15 @@ static struct outcome find_outcome(struct db *db, int64_t run, const struct cens
                  "  WHERE run = ?1 AND role = 'launch' AND rank = this.rank"
                  "  AND started_ms > this.started_ms) ORDER BY updated_ms",
                  "i", run);
-    struct outcome outcome = {RUN_UNKNOWN, -1, -1};
+    struct outcome outcome = {RUN_STATUS_COUNT, -1, -1};
     while (db_next(db, launch)) {
-        struct outcome own = {RUN_UNKNOWN, db_integer(launch, 1), db_integer(launch, 2)};
+        struct outcome own = {.exit_code = db_integer(launch, 1),
+                              .exit_signal = db_integer(launch, 2)};
         own.status = launch_status(db_integer(launch, 0) == 1, &own, census);
         if (own.status < outcome.status)
             outcome = own;
     }
-    if (outcome.status == RUN_UNKNOWN)
+    if (outcome.status == RUN_STATUS_COUNT) /* it has no launch */
         outcome.status = census->running ? RUN_RUNNING : census->exited ? RUN_FINISHED : RUN_LOST;
     return outcome;
 }
@@ -233,7 +230,7 @@ void rollup_run(struct db *db, int64_t run) {
            " complete = ?6 > 0 AND NOT EXISTS (SELECT 1 FROM blind_spots WHERE run = ?1"
            "  AND kind != '" BLIND_CUSTOM_OP "')"
            " WHERE key = ?1",
-           "itnnnii", run, status_names[outcome.status], outcome.exit_code, outcome.exit_signal,
+           "itnnnii", run, run_status_names[outcome.status], outcome.exit_code, outcome.exit_signal,
            steps_are_doubtful(db, run) ? (int64_t)-1 : count_steps(db, run), census.processes,
            census.ranks);
 }

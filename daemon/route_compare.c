@@ -8,7 +8,7 @@
 static int select_side(const struct api_call *call, const char *name, int64_t *run,
                        struct error *error) {
     const char *selector = api_parameter(call, name);
-    if (!selector || !*selector)
+    if (!selector)
         return fail(error, EINVAL, "the parameter '%s' is missing: give a=RUN and b=RUN", name);
     return run_select(call->db, selector, run, error);
 }

@@ -3,6 +3,7 @@
 
 #include "common/document/compare.h"
 #include "daemon/run_document.h"
+#include "daemon/run_filter.h"
 #include "daemon/run_select.h"
 
 enum { DEFAULT_LIMIT = 8 };
@@ -18,15 +19,17 @@ static int select_versions(const struct api_call *call, const char *model, struc
     int result = api_limit(call, LINEUP_RUNS_MAX, &limit, error);
     if (result || (result = model_check(call->db, model, error)))
         return result;
+    struct run_filter filter = ANY_RUN;
+    filter.model = model;
     sqlite3_stmt *row = db_query(
         call->db,
-        "SELECT (SELECT key FROM runs WHERE model = ?1 AND version = newest.version"
-        "  ORDER BY started_ms DESC, key DESC LIMIT 1)"
-        " FROM (SELECT version, first_ms, first_run FROM versions WHERE model = ?1"
-        "  ORDER BY first_ms DESC, first_run DESC LIMIT ?2) AS newest ORDER BY first_ms, first_run",
+        "SELECT version FROM (SELECT version, first_ms, first_run FROM versions WHERE model = ?"
+        " ORDER BY first_ms DESC, first_run DESC LIMIT ?) ORDER BY first_ms, first_run",
         "ti", model, limit);
-    while (db_next(call->db, row))
-        columns->runs[columns->count++] = db_integer(row, 0);
+    while (db_next(call->db, row)) {
+        filter.version = db_text(row, 0);
+        columns->runs[columns->count++] = run_filter_newest_with_data(call->db, &filter);
+    }
     return 0;
 }
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/document/lineup.h"
 #include "common/document/read.h"
 #include "daemon/dtype_changes.h"
 #include "daemon/near.h"
@@ -12,6 +13,7 @@ enum { DEFAULT_LIMIT = 100 };
 
 struct point {
     int64_t run;
+    bool is_static; /* one pass of a saved program, which is no match for a job's work */
     struct coverage coverage;
 };
 
@@ -84,6 +86,8 @@ static void add_op_work(const struct trend *trend, int64_t run, struct coverage 
 
 static void add_point(struct trend *trend, int64_t run) {
     struct point point = {.run = run};
+    point.is_static =
+        db_run(trend->db, "SELECT kind = 'static' FROM runs WHERE key = ?", "i", run) > 0;
     if (trend->op)
         add_op_work(trend, run, &point.coverage);
     else
@@ -110,32 +114,25 @@ static void choose_versions(struct trend *trend) {
                  filter.version);
     while (db_next(db, version)) {
         filter.version = db_text(version, 2);
-        struct place run;
-        if (!run_filter_next(db, &filter, run_filter_start(db, &filter, PLACE_NEWEST), &run))
+        int64_t run = run_filter_newest_with_data(db, &filter);
+        if (run < 0)
             continue;
         if (!paging_takes(&trend->paging,
                           (struct place){db_integer(version, 0), db_integer(version, 1)}))
             break;
-        add_point(trend, run.key);
+        add_point(trend, run);
     }
 }
 
-/* A job that died before its first matmul must not move the whole trend to calls. */
-static bool needs_calls(struct db *db, const struct point *point) {
-    return coverage_default_basis(&point->coverage) == BASIS_CALLS &&
-           db_run(db,
-                  "SELECT 1 FROM runs WHERE key = ?1"
-                  " AND (status = 'finished' OR EXISTS (SELECT 1 FROM run_totals"
-                  " WHERE run = ?1 AND class IN ('matmul', 'conv', 'attention')))",
-                  "i", point->run) > 0;
-}
-
-static int common_basis(struct db *db, const struct point *points, size_t count) {
+/* Of the static runs, or of the others. Negative if none of them has data. */
+static int common_basis(struct db *db, const struct point *points, size_t count, bool of_static) {
     int basis = -1;
     for (size_t i = 0; i < count; i++) {
-        if (needs_calls(db, &points[i]))
+        int own =
+            points[i].is_static == of_static ? coverage_default_basis(&points[i].coverage) : -1;
+        /* A job that died before its first matmul must not move the whole trend to calls. */
+        if (own == BASIS_CALLS && run_data_of(db, points[i].run) == RUN_HAS_DATA)
             return BASIS_CALLS;
-        int own = coverage_default_basis(&points[i].coverage);
         basis = own < 0 || basis == BASIS_FLOPS ? basis : own;
     }
     return basis;
@@ -179,13 +176,15 @@ static int write_points(struct trend *trend, cJSON *document, struct error *erro
     const struct point *points = (const struct point *)trend->points.data;
     size_t count = trend->points.size / sizeof *points;
     if (trend->by.basis < 0)
-        trend->by.basis = common_basis(trend->db, points, count);
+        trend->by.basis = common_basis(trend->db, points, count, false);
+    if (trend->by.basis < 0)
+        trend->by.basis = common_basis(trend->db, points, count, true);
     json_add_text(document, "basis", trend->by.basis < 0 ? NULL : basis_names[trend->by.basis]);
 
     cJSON *list = cJSON_AddArrayToObject(document, "points");
     struct dtype_changes changes = {.db = trend->db, .op = trend->op, .only = trend->only};
     struct buffer last_framework = {0};
-    double last_share = NAN;
+    double last_static = NAN, last_executed = NAN;
     while (count--) {
         const struct point *point = &points[count];
         cJSON *object = json_append_object(list);
@@ -193,8 +192,9 @@ static int write_points(struct trend *trend, cJSON *document, struct error *erro
         run_write_facts(trend->db, point->run, object);
         coverage_write(&point->coverage, trend->by, object);
         run_write_gpu_shares(trend->db, point->run, object);
-        json_add_share(object, "delta", share - last_share);
-        last_share = isnan(share) ? last_share : share;
+        double *last = point->is_static ? &last_static : &last_executed;
+        json_add_share(object, "delta", without_rounding_error(share - *last));
+        *last = isnan(share) ? *last : share;
         write_upgrade(&last_framework, object);
         dtype_changes_write(&changes, point->run, object);
         if (trend->op)

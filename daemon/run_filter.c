@@ -4,9 +4,13 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "common/text.h"
+#include "common/document/run_names.h"
 #include "common/time_text.h"
 #include "daemon/run_select.h"
+#include "daemon/run_summary.h"
+
+/* So that a long row of crashes costs no more than a short one. */
+enum { RERUNS_MAX = 32 };
 
 /* `narrowest` picks the index, so that a page costs the same however long the history is. */
 #define FILTERED_RUNS(narrowest)                                                                   \
@@ -49,10 +53,6 @@ static int parse_times(const struct api_call *call, struct run_filter *filter,
     return 0;
 }
 
-static bool is_among(const char *word, const char *words) {
-    return !word || text_in_list(word, strlen(word), words);
-}
-
 int run_filter_parse(const struct api_call *call, struct run_filter *filter, struct error *error) {
     *filter = (struct run_filter){
         .model = api_parameter(call, "model"),
@@ -64,12 +64,10 @@ int run_filter_parse(const struct api_call *call, struct run_filter *filter, str
         .search = api_parameter(call, "q"),
     };
     filter->tag_count = api_parameters(call, "tag", filter->tags);
-    if (!is_among(filter->status, "running finished failed killed lost"))
-        return fail(error, EINVAL,
-                    "unknown status '%s': use running, finished, failed, killed or lost",
-                    filter->status);
-    if (!is_among(filter->kind, "live static trace"))
-        return fail(error, EINVAL, "unknown kind '%s': use live, static or trace", filter->kind);
+    if (filter->status && !is_run_status(filter->status))
+        return fail(error, EINVAL, "unknown status '%s': use " RUN_STATUS_CHOICES, filter->status);
+    if (filter->kind && !is_run_kind(filter->kind))
+        return fail(error, EINVAL, "unknown kind '%s': use " RUN_KIND_CHOICES, filter->kind);
     for (size_t i = 0; i < filter->tag_count; i++)
         if (strcspn(filter->tags[i], "=") == 0)
             return fail(error, EINVAL, "bad tag '%s': use KEY=VALUE or KEY", filter->tags[i]);
@@ -110,4 +108,21 @@ bool run_filter_next(struct db *db, const struct run_filter *filter, sqlite3_stm
             return true;
     }
     return false;
+}
+
+int64_t run_filter_newest_with_data(struct db *db, const struct run_filter *filter) {
+    sqlite3_stmt *runs = run_filter_start(db, filter, PLACE_NEWEST);
+    int64_t best = -1;
+    enum run_data most = RUN_NO_DATA;
+    struct place run;
+    for (int tried = 0;
+         most != RUN_HAS_DATA && tried < RERUNS_MAX && run_filter_next(db, filter, runs, &run);
+         tried++) {
+        enum run_data own = run_data_of(db, run.key);
+        if (best < 0 || own > most) {
+            best = run.key;
+            most = own;
+        }
+    }
+    return best;
 }

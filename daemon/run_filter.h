@@ -13,6 +13,7 @@ struct run_filter {
     size_t tag_count;
     int64_t since_ms, until_ms;
 };
+#define ANY_RUN ((struct run_filter){.since_ms = INT64_MIN, .until_ms = INT64_MAX})
 
 int run_filter_parse(const struct api_call *call, struct run_filter *filter, struct error *error);
 
@@ -23,5 +24,9 @@ int run_filter_check_names(struct db *db, const struct run_filter *filter, struc
 sqlite3_stmt *run_filter_start(struct db *db, const struct run_filter *filter, struct place after);
 bool run_filter_next(struct db *db, const struct run_filter *filter, sqlite3_stmt *runs,
                      struct place *run);
+
+/* The run that stands for those that pass, as for a version: the newest that has data, or else the
+ * newest. Negative if none passes. */
+int64_t run_filter_newest_with_data(struct db *db, const struct run_filter *filter);
 
 #endif

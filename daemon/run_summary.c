@@ -1,5 +1,16 @@
 #include "daemon/run_summary.h"
 
+#include "common/document/lineup.h"
+
+enum run_data run_data_of(struct db *db, int64_t run) {
+    int64_t came_far =
+        db_run(db,
+               "SELECT max(status = 'finished' OR class IN ('matmul', 'conv', 'attention'))"
+               " FROM runs CROSS JOIN run_totals ON run = key WHERE key = ?",
+               "i", run);
+    return came_far < 0 ? RUN_NO_DATA : came_far ? RUN_HAS_DATA : RUN_SETUP_ONLY;
+}
+
 static void write_tags(struct db *db, int64_t run, cJSON *object) {
     cJSON *tags = cJSON_AddObjectToObject(object, "tags");
     sqlite3_stmt *tag = db_query(db, "SELECT key, value FROM tags WHERE run = ?", "i", run);
@@ -109,7 +120,8 @@ static void write_change(const struct coverage *before, const struct coverage *a
                        ? coverage_default_basis(after)
                        : BASIS_CALLS;
     json_add_text(object, "basis", basis_names[by.basis]);
-    json_add_share(object, "delta", coverage_share(after, by) - coverage_share(before, by));
+    json_add_share(object, "delta",
+                   without_rounding_error(coverage_share(after, by) - coverage_share(before, by)));
 }
 
 static void write_previous(const struct api_call *call, int64_t run,

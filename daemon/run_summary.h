@@ -11,6 +11,15 @@ struct work_filter {
 };
 #define ALL_WORK ((struct work_filter){NULL, NULL})
 
+enum run_data {
+    RUN_NO_DATA,
+    RUN_SETUP_ONLY, /* it has not finished, and has not come to its first matmul, conv or attention
+                     */
+    RUN_HAS_DATA,
+};
+
+enum run_data run_data_of(struct db *db, int64_t run);
+
 /* Adds the "run" member to `parent`. */
 void run_write_facts(struct db *db, int64_t run, cJSON *parent);
 

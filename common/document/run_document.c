@@ -52,6 +52,32 @@ static int refuse_value(const cJSON *value, const char *expected, const struct p
 static int check_object(const cJSON *object, const struct shape_field *fields,
                         const struct place *place, struct error *error);
 
+static int compare_counts(const void *left, const void *right) {
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static int check_distinct(const cJSON *rows, const char *key, const struct place *place,
+                          struct error *error) {
+    size_t count = 0;
+    int64_t *values = calloc((size_t)cJSON_GetArraySize(rows) + 1, sizeof *values);
+    if (!values)
+        return fail(error, ENOMEM, "out of memory");
+    for (const cJSON *row = rows->child; row; row = row->next)
+        values[count++] = json_count(row, key);
+    qsort(values, count, sizeof *values, compare_counts);
+    int result = 0;
+    for (size_t i = 1; !result && i < count; i++) {
+        if (values[i] != values[i - 1])
+            continue;
+        struct error fault;
+        error_set(&fault, "lists %s %lld twice", key, (long long)values[i]);
+        result = refuse(place, fault.text, error);
+    }
+    free(values);
+    return result;
+}
+
 static int check_rows(const cJSON *rows, const struct shape_field *fields,
                       const struct place *parent, struct error *error) {
     int result = 0;
@@ -59,6 +85,9 @@ static int check_rows(const cJSON *rows, const struct shape_field *fields,
     for (const cJSON *row = rows->child; !result && row; row = row->next, place.index++)
         result = cJSON_IsObject(row) ? check_object(row, fields, &place, error)
                                      : refuse_value(row, "an object", &place, error);
+    for (; !result && fields->key; fields++)
+        if (fields->presence == DISTINCT)
+            result = check_distinct(rows, fields->key, parent, error);
     return result;
 }
 
@@ -68,7 +97,7 @@ static int check_field(const cJSON *object, const struct shape_field *field,
     const struct shape *shape = field->shape;
     const cJSON *value = member(object, field->key);
     if (!value)
-        return field->presence == REQUIRED ? refuse(&place, "is missing", error) : 0;
+        return field->presence != OPTIONAL ? refuse(&place, "is missing", error) : 0;
     /* Programs disagree on which of the two counts. */
     for (const cJSON *later = value->next; later; later = later->next)
         if (strcmp(later->string, field->key) == 0)

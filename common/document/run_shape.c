@@ -4,6 +4,7 @@
 
 #include "common/document/json.h"
 #include "common/document/read.h"
+#include "common/document/run_names.h"
 #include "common/id.h"
 #include "common/measure_by.h"
 #include "common/row.h"
@@ -64,13 +65,11 @@ static bool is_basis(const cJSON *object, const char *key) {
 }
 
 static bool is_kind(const cJSON *object, const char *key) {
-    static const char *const names[] = {"live", "static", "trace"};
-    return vocabulary_find(names, COUNT_OF(names), text_of(object, key)) >= 0;
+    return is_run_kind(text_of(object, key));
 }
 
 static bool is_status(const cJSON *object, const char *key) {
-    static const char *const names[] = {"running", "finished", "failed", "killed", "lost"};
-    return vocabulary_find(names, COUNT_OF(names), text_of(object, key)) >= 0;
+    return is_run_status(text_of(object, key));
 }
 
 static bool is_time(const cJSON *object, const char *key) {
@@ -105,9 +104,8 @@ static const struct shape DTYPE = {"a dtype, such as fp32, bf16 or fp16", .accep
 static const struct shape CLASS = {"a class, such as matmul or elementwise", .accepts = is_class};
 static const struct shape PHASE = {"forward, backward or optimizer", .accepts = is_phase};
 static const struct shape TENSOR_CORE = {"yes, no or unknown", .accepts = is_tensor_core};
-static const struct shape KIND = {"live, static or trace", .accepts = is_kind};
-static const struct shape STATUS = {"running, finished, failed, killed or lost",
-                                    .accepts = is_status};
+static const struct shape KIND = {RUN_KIND_CHOICES, .accepts = is_kind};
+static const struct shape STATUS = {RUN_STATUS_CHOICES, .accepts = is_status};
 static const struct shape TIME = {"a time, such as 2026-01-05T09:00:00.000Z", .accepts = is_time};
 static const struct shape TAGS = {"an object whose values are text", .accepts = is_tags};
 static const struct shape TEXTS = {"an array of text", .accepts = is_texts};
@@ -138,7 +136,7 @@ static const struct shape OPS = LIST_OF(
     {"flops", &AMOUNT, OPTIONAL}, {"bytes", &AMOUNT, OPTIONAL});
 
 static const struct shape RANKS = LIST_OF(
-    {"rank", &COUNT, REQUIRED}, {"host", &TEXT, OPTIONAL}, {"ops", &OPS, REQUIRED});
+    {"rank", &COUNT, DISTINCT}, {"host", &TEXT, OPTIONAL}, {"ops", &OPS, REQUIRED});
 
 static const struct shape MODULES = LIST_OF({"module", &TEXT, OPTIONAL}, {"ops", &OPS, REQUIRED});
 

@@ -18,7 +18,11 @@ struct shape {
 struct shape_field {
     const char *key;
     const struct shape *shape;
-    enum { OPTIONAL, REQUIRED } presence; /* an optional member may be null too */
+    enum {
+        OPTIONAL, /* it may be null too */
+        REQUIRED,
+        DISTINCT, /* a required count that no other row of its array has */
+    } presence;
 };
 
 /* The document's own members. Each "coverage" is left out: readers work it out again. */

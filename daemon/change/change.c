@@ -33,8 +33,7 @@ static int transact(struct db *db, change_handler *handler, const cJSON *request
     struct error why;
     result = db_end(db, &why);
     if (result == -EBADMSG)
-        return fail(error, EINVAL, "a rank is listed twice, or a sum is beyond 64 bits: %s",
-                    why.text);
+        return fail(error, EINVAL, "a sum is beyond 64 bits: %s", why.text);
     return result ? fail(error, EIO, "cannot write to the database: %s", why.text) : 0;
 }
 

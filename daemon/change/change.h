@@ -1,12 +1,13 @@
 /* What a user changes by command. For the writer's thread alone; HTTP never leads here.
  * Each change is one transaction, so one that fails changes nothing.
  *
- *   import  a run's document                                        {"id", "added"}
+ *   import  a run's document                                        {"id", "added", "differs"}
  *   edit    {"run": RUN, "model", "version", "name", "tags": {}}    {"runs": [ITEM]}, as in a list
  *   remove  {"runs": [RUN]}                                         the same, and "removed"
  *   prune   {"before_ms", "model", "dry_run"}                       likewise
  *
- * An edit leaves alone what it does not name, and null takes a value away. */
+ * An import leaves a stored run with its id as it is; "differs" is then null, "labels" or
+ * "content". An edit leaves alone what it does not name, and null takes a value away. */
 #ifndef DAEMON_CHANGE_CHANGE_H
 #define DAEMON_CHANGE_CHANGE_H
 

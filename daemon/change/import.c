@@ -7,6 +7,7 @@
 #include "common/time_text.h"
 #include "daemon/change/change.h"
 #include "daemon/rollup.h"
+#include "daemon/run_document.h"
 #include "daemon/series.h"
 
 /* A document may list one kind of work in several rows. */
@@ -131,8 +132,8 @@ static int64_t add_run(struct db *db, const cJSON *run) {
         " git_branch, git_dirty, status, exit_code, exit_signal, started_ms, ended_ms, steps,"
         " processes, ranks, framework, framework_version, amp_dtype, amp_level, gpu_note, sampled,"
         " complete) VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
-        " max(?, 0), max(?, 0), ?, ?, ?, ?, ?, ? > 0, ? > 0) RETURNING key",
-        "tttttttttntnnnnniitttttii", text_of(run, "id"), text_of(run, "kind"),
+        " ?, ?, ?, ?, ?, ?, ?, ? > 0, ? > 0) RETURNING key",
+        "tttttttttntnnnnnnntttttii", text_of(run, "id"), text_of(run, "kind"),
         text_of(run, "model"), text_of(run, "version"), text_of(run, "name"),
         text_of(run, "command"), text_of(run, "host"), text_of(git, "commit"),
         text_of(git, "branch"), flag_of(git, "dirty"), text_of(run, "status"),
@@ -147,7 +148,7 @@ static int64_t add_run(struct db *db, const cJSON *run) {
     return key;
 }
 
-static void add_document(struct db *db, const cJSON *document) {
+static int64_t add_document(struct db *db, const cJSON *document) {
     const struct owner run = {db, ADD_COUNTS("run_counts"), add_run(db, member(document, "run"))};
     add_rows(run, ROW_OP, member(document, "ops"));
     add_rows(run, ROW_CAST, member(document, "casts"));
@@ -168,6 +169,7 @@ static void add_document(struct db *db, const cJSON *document) {
             db, run.key, BLIND_SNAPSHOT,
             "the run was exported while it was running, so its later work is missing");
     rollup_totals(db, run.key);
+    return run.key;
 }
 
 /* An export from after the run's end replaces one from before it. */
@@ -184,15 +186,46 @@ static void remove_snapshot(struct db *db, const cJSON *document) {
                "t", text_of(run, "id"));
 }
 
+static void forget_fact(cJSON *a, cJSON *b, const char *name) {
+    cJSON_DeleteItemFromObjectCaseSensitive(cJSON_GetObjectItemCaseSensitive(a, "run"), name);
+    cJSON_DeleteItemFromObjectCaseSensitive(cJSON_GetObjectItemCaseSensitive(b, "run"), name);
+}
+
+/* How the stored run differs from `document`: "content", "labels" or NULL. Both are compared as
+ * they would be read back, so that the order of rows and the spelling of numbers do not matter. */
+static const char *find_difference(const struct api_call *call, int64_t run,
+                                   const cJSON *document) {
+    cJSON *stored = cJSON_CreateObject(), *offered = cJSON_CreateObject();
+    run_document_write(call, run, RUN_WHOLE, stored);
+    db_run(call->db, "SAVEPOINT trial", "");
+    db_run(call->db, "DELETE FROM runs WHERE key = ?", "i", run);
+    run_document_write(call, add_document(call->db, document), RUN_WHOLE, offered);
+    db_run(call->db, "ROLLBACK TO trial", "");
+    db_run(call->db, "RELEASE trial", "");
+    /* Without one of its own, each took the time of its import. */
+    if (!text_of(member(document, "run"), "started"))
+        forget_fact(stored, offered, "started");
+    const char *difference = cJSON_Compare(stored, offered, true) ? NULL : "labels";
+    static const char *const labels[] = {"model", "version", "name", "tags"};
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        forget_fact(stored, offered, labels[i]);
+    if (difference && !cJSON_Compare(stored, offered, true))
+        difference = "content";
+    cJSON_Delete(stored);
+    cJSON_Delete(offered);
+    return difference;
+}
+
 int change_import(const struct api_call *call, const cJSON *request, cJSON *answer,
                   struct error *error) {
     (void)error;
     const char *id = text_of(member(request, "run"), "id");
     remove_snapshot(call->db, request);
-    bool is_new = db_run(call->db, "SELECT 1 FROM runs WHERE id = ?", "t", id) < 0;
+    int64_t stored = db_run(call->db, "SELECT key FROM runs WHERE id = ?", "t", id);
     json_add_text(answer, "id", id);
-    json_add_flag(answer, "added", is_new);
-    if (is_new)
+    json_add_flag(answer, "added", stored < 0);
+    json_add_text(answer, "differs", stored < 0 ? NULL : find_difference(call, stored, request));
+    if (stored < 0)
         add_document(call->db, request);
     return 0;
 }

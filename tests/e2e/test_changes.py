@@ -94,6 +94,27 @@ def test_an_imports_findings_and_modules_are_kept(each_amp):
     assert shown["by_module"][0]["coverage"]["low_precision"] == 1
 
 
+def test_an_import_says_how_the_stored_run_differs_and_leaves_it_alone(each_amp):
+    first = document("a", ops=mix(1, 2), started=None, ended=None)
+    store(each_amp, first)
+    before = each_amp("export").stdout
+    with wire.connect(each_amp) as daemon:
+        for other, differs in (
+            ({**first, "ops": mix(1.0, 2.0)[::-1]}, None),
+            ({**first, "run": {**first["run"], "tags": {"k": "v"}}}, "labels"),
+            ({**first, "run": {**first["run"], "name": "n"}, "ops": mix(1, 3)}, "content"),
+        ):
+            _, answer = daemon.change(wire.IMPORT, json.dumps(other).encode())
+            assert answer == {"id": "a", "added": False, "differs": differs}
+    assert each_amp("export").stdout == before
+
+
+def test_counts_that_an_export_lacks_stay_unknown(amp):
+    store(amp, document("a"))
+    run = amp.show()["run"]
+    assert (run["processes"], run["ranks"]) == (None, None)
+
+
 def test_a_thousand_ranks_fit(amp):
     ops = [op(f"aten::a_fairly_long_name_{number}") for number in range(150)]
     ranks = [{"rank": rank, "host": f"node{rank}", "ops": ops} for rank in range(1000)]
@@ -127,7 +148,7 @@ def test_a_bad_document_stores_nothing(each_amp):
             (b"{", "not valid JSON"),
             (b"\xff", "not UTF-8"),
             (document("a", ops=[op(dtype="fp31")]), "ops[0].dtype"),
-            (document("a", members={"by_rank": [rank, rank]}), "a rank is listed twice"),
+            (document("a", members={"by_rank": [rank, rank]}), "by_rank lists rank 0 twice"),
             (document("a", ops=[op(calls=2**62)] * 2), "beyond 64 bits"),
         ):
             text = content if isinstance(content, bytes) else json.dumps(content).encode()

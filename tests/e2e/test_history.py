@@ -247,6 +247,64 @@ def test_a_trend_has_one_basis_and_keeps_static_runs_apart(history):
     assert re.search(r"^e2 .* static$", history("trend", "--model", "ernie").stdout, re.M)
 
 
+def test_a_static_run_neither_sets_the_basis_nor_is_a_step_in_the_trend(amp):
+    store(
+        amp,
+        document("a", 1, mix(3, 1)),
+        document("b", 2, [op(dtype="fp32", flops=None)], kind="static"),
+        document("c", 3, mix(0, 1), kind="static"),
+        document("d", 4, mix(4, 0)),
+    )
+    trend = get(amp, "trend", model="m")
+    assert (trend["basis"], shares(trend)) == ("flops", [0.75, None, 0, 1])
+    assert [point["delta"] for point in trend["points"]] == [None, None, None, 0.25]
+    alone = get(amp, "trend", model="m", kind="static")
+    assert (alone["basis"], [point["delta"] for point in alone["points"]]) == ("calls", [None, 0])
+
+
+def test_a_crashed_rerun_does_not_hide_its_version(amp):
+    store(
+        amp,
+        document("good", 1, version="1"),
+        document("setup", 2, [add("fp32")], version="1", status="failed"),
+        document("empty", 3, [], version="1", status="failed"),
+        document("older", 4, [], version="2", status="failed"),
+        document("newer", 5, [], version="2", status="failed"),
+    )
+    assert ids(get(amp, "trend", model="m", by="version")["points"]) == "good newer"
+    assert get(amp, "matrix", model="m") == get(amp, "matrix", run=["good", "newer"])
+
+
+def test_an_empty_parameter_is_absent(history):
+    blanks = dict.fromkeys(("version", "status", "tag", "since", "limit", "cursor", "basis"), "")
+    assert get(history, "runs", model="", **blanks) == get(history, "runs")
+    trend = get(history, "trend", model="resnet", op="", phase="", by="", **blanks)
+    assert trend == get(history, "trend", model="resnet")
+
+
+def test_rounding_is_no_change(amp):
+    store(
+        amp,
+        document("a", 1, mix(3**40, 2 * 3**40), version="1"),
+        document("b", 2, mix(7**22 + 2**20, 2 * 7**22 + 2**21 + 3000), version="2"),
+    )
+    trend = get(amp, "trend", model="m")
+    assert len(set(shares(trend))) == 2
+    assert trend["points"][1]["delta"] == get(amp, "runs")["runs"][0]["previous"]["delta"] == 0
+
+
+def test_the_list_names_the_dtype_that_it_measures(history):
+    assert " fp16 coverage " in history("runs", "--dtype", "fp16").stdout.splitlines()[0]
+    assert ",coverage," in history("runs", "--dtype", "fp16", "--format", "csv").stdout
+
+
+def test_a_runs_document_names_its_previous_version_as_the_list_does(history):
+    for item in get(history, "runs")["runs"]:
+        assert get(history, f"runs/{item['run']['id']}")["previous"] == item["previous"]
+    summary, whole = get(history, "runs/r4", detail="summary"), get(history, "runs/r4")
+    assert summary == {key: whole[key] for key in whole.keys() - {"by_rank", "by_module"}}
+
+
 def test_a_run_that_stopped_early_only_shows_dtypes_that_it_gained(amp):
     store(
         amp,
@@ -300,6 +358,7 @@ def test_versions_follow_edits_and_removals(amp):
         ("runs/resnet@v@1", 404, "the model 'resnet' has no version 'v@1'"),
         ("runs/resnet", 404, "did you mean 'resnet@v3'?"),
         ("runs/lastest", 404, "did you mean 'latest'?"),
+        ("runs/r1?detail=some", 400, "unknown detail 'some'"),
         ("runs/@", 404, "no run matches '@'"),
     ],
 )
