@@ -18,12 +18,14 @@
 
 _Static_assert(sizeof(struct journal_row) == 64, "the row layout is part of the format");
 _Static_assert(sizeof(struct journal_kernel) == 32, "the kernel layout is part of the format");
-_Static_assert(sizeof(struct journal_header) == 280, "the header layout is part of the format");
+_Static_assert(sizeof(struct journal_site) == 80, "the site layout is part of the format");
+_Static_assert(sizeof(struct journal_header) == 296, "the header layout is part of the format");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the formats are little-endian");
 
 enum {
     TEXT_SIZE = 256 << 10,
     KERNEL_TEXT_SIZE = 384 << 10,
+    SITE_TEXT_SIZE = 192 << 10,
     TEXT_KEPT_FOR_NOTES = 32 << 10, /* a flood of op names must not crowd out the rank */
     LARGEST_FILE = 64 << 20,
 };
@@ -31,7 +33,8 @@ enum {
 static size_t size_for(const struct journal_header *header) {
     return JOURNAL_HEADER_SIZE + header->row_capacity * sizeof(struct journal_row) +
            header->note_capacity * sizeof(struct journal_note) + header->text_capacity +
-           header->kernel_capacity * sizeof(struct journal_kernel) + header->kernel_text_capacity;
+           header->kernel_capacity * sizeof(struct journal_kernel) + header->kernel_text_capacity +
+           header->site_capacity * sizeof(struct journal_site) + header->site_text_capacity;
 }
 
 /* Maps the file at `fd`, or memory if `fd` is negative, laid out for `header`. */
@@ -48,6 +51,8 @@ static int map(struct journal *journal, int fd, const struct journal_header *hea
     journal->text = (char *)(journal->notes + header->note_capacity);
     journal->kernels = (struct journal_kernel *)(journal->text + header->text_capacity);
     journal->kernel_text = (char *)(journal->kernels + header->kernel_capacity);
+    journal->sites = (struct journal_site *)(journal->kernel_text + header->kernel_text_capacity);
+    journal->site_text = (char *)(journal->sites + header->site_capacity);
     return 0;
 }
 
@@ -123,6 +128,8 @@ int journal_create(struct journal *journal, const char *folder, enum source_role
         .text_capacity = TEXT_SIZE,
         .kernel_capacity = role == ROLE_PROCESS ? JOURNAL_KERNELS : 0,
         .kernel_text_capacity = role == ROLE_PROCESS ? KERNEL_TEXT_SIZE : 0,
+        .site_capacity = role == ROLE_PROCESS ? JOURNAL_SITES : 0,
+        .site_text_capacity = role == ROLE_PROCESS ? SITE_TEXT_SIZE : 0,
         .pid = (uint32_t)getpid(),
         .started_ms = now,
         .updated_ms = now,
@@ -158,18 +165,29 @@ void journal_delete_file(struct journal *journal) {
         unlink(journal->path);
 }
 
+static bool sizes_are_valid(const struct journal_header *header) {
+    const uint32_t used_and_room[][2] = {{header->row_count, header->row_capacity},
+                                         {header->note_count, header->note_capacity},
+                                         {header->text_size, header->text_capacity},
+                                         {header->kernel_count, header->kernel_capacity},
+                                         {header->kernel_text_size, header->kernel_text_capacity},
+                                         {header->site_count, header->site_capacity},
+                                         {header->site_text_size, header->site_text_capacity}};
+    for (size_t i = 0; i < COUNT_OF(used_and_room); i++)
+        if (used_and_room[i][0] > used_and_room[i][1])
+            return false;
+    bool is_aligned =
+        (header->text_capacity | header->kernel_text_capacity) % sizeof(uint64_t) == 0;
+    return is_aligned && header->text_size > 0 && size_for(header) <= LARGEST_FILE;
+}
+
 static int check_header(const struct journal_header *header, struct error *error) {
     if (memcmp(header->magic, JOURNAL_MAGIC, sizeof header->magic) != 0)
         return fail(error, EBADMSG, "it is not an ampprof journal");
     if (header->version > JOURNAL_VERSION)
         return fail(error, EBADMSG, "its format is %u, from a newer ampprof; this one reads %d",
                     header->version, JOURNAL_VERSION);
-    if (header->version == 0 || size_for(header) > LARGEST_FILE ||
-        header->row_count > header->row_capacity || header->note_count > header->note_capacity ||
-        header->text_size > header->text_capacity || header->text_size == 0 ||
-        header->text_capacity % _Alignof(struct journal_kernel) ||
-        header->kernel_count > header->kernel_capacity ||
-        header->kernel_text_size > header->kernel_text_capacity ||
+    if (header->version == 0 || !sizes_are_valid(header) ||
         !memchr(header->run_id, 0, sizeof header->run_id) ||
         !memchr(header->source_id, 0, sizeof header->source_id))
         return fail(error, EBADMSG, "its header is damaged");
@@ -214,11 +232,14 @@ int journal_load(struct journal *journal, int fd, struct error *error) {
                  {journal->text, header.text_size},
                  {journal->kernels, header.kernel_count * sizeof *journal->kernels},
                  {journal->kernel_text, header.kernel_text_size},
+                 {journal->sites, header.site_count * sizeof *journal->sites},
+                 {journal->site_text, header.site_text_size},
                  {(char *)journal->header + journal->size - 1, 1}};
     for (size_t i = 0; !result && i < COUNT_OF(parts); i++)
         result = read_exactly(fd, parts[i].start, parts[i].size,
                               (char *)parts[i].start - (char *)journal->header, error);
-    if (!result && !(offsets_are_valid(journal) && journal_kernels_are_valid(journal)))
+    if (!result && !(offsets_are_valid(journal) && journal_kernels_are_valid(journal) &&
+                     journal_sites_are_valid(journal)))
         result = fail(error, EBADMSG, "its names are damaged");
     if (result)
         journal_close(journal);

@@ -2,12 +2,13 @@
  *
  * Layout, version 1, little-endian: the header, padded to JOURNAL_HEADER_SIZE; `row_capacity` rows;
  * `note_capacity` notes; `text_capacity` bytes of NUL-ended UTF-8 strings; `kernel_capacity`
- * kernels; `kernel_text_capacity` bytes of their strings. Entries name their strings by offset, and
- * in the first text offset 0 is the empty string. Entries are only ever appended, and a count is
- * raised after the entry is whole, so the file is valid whenever its writer dies.
+ * kernels; `kernel_text_capacity` bytes of their strings; and the same two for sites. Entries name
+ * their strings by offset, and in the first text offset 0 is the empty string. Entries are only
+ * ever appended, and a count is raised after the entry is whole, so the file is valid whenever its
+ * writer dies.
  *
  * Life: the writer holds flock on the file. Whoever can take that lock knows the writer is gone.
- * Threads: one at a time may append rows and notes, and one kernels.
+ * Threads: one at a time may append rows and notes, one kernels, and one sites.
  * Any thread may add to a row or read, without a lock.
  * Fork: the child calls journal_close, which writes nothing. */
 #ifndef COMMON_JOURNAL_H
@@ -31,6 +32,7 @@ enum {
     JOURNAL_ROWS = 8192,
     JOURNAL_NOTES = 256,
     JOURNAL_KERNELS = 4096,
+    JOURNAL_SITES = 8192,
     /* With no daemon, each epoch's data workers would add files until the job's disk was full. */
     JOURNAL_FILES_MAX = 2048,
 };
@@ -53,6 +55,8 @@ struct journal_header {
     _Atomic uint32_t kernel_count, kernel_text_size;
     _Atomic uint64_t traced_ms, gpu_wall_ms; /* kernels were traced for the first of the second */
     _Atomic uint64_t dropped_kernels, untimed_kernels;
+    uint32_t site_capacity, site_text_capacity;
+    _Atomic uint32_t site_count, site_text_size;
 };
 
 /* One cache line. */
@@ -79,6 +83,18 @@ struct journal_kernel {
     uint8_t op_class, kernel_dtype, tensor_core, reserved;
 };
 
+struct journal_site {
+    struct journal_site_key {
+        uint32_t row;                                  /* an index */
+        uint32_t module, cause_op, cause_module, file; /* site text offsets; 0 is empty */
+        uint32_t line, detail, reason;
+    } key;
+    struct {
+        _Atomic uint64_t calls;
+        _Atomic double flops, bytes;
+    } samples[SAMPLE_KIND_COUNT];
+};
+
 struct journal {
     struct journal_header *header; /* NULL when closed */
     struct journal_row *rows;
@@ -86,6 +102,8 @@ struct journal {
     char *text;
     struct journal_kernel *kernels;
     char *kernel_text;
+    struct journal_site *sites;
+    char *site_text;
     size_t size;
     struct guarded_fd file;
     char path[PATH_MAX]; /* empty if the journal is only in memory */
@@ -128,7 +146,16 @@ void journal_read_row(const struct journal *journal, uint32_t index, struct row 
 struct journal_kernel *journal_kernel(struct journal *journal, const struct journal_kernel *facts,
                                       const char *name, const char *family);
 
-/* Whether a loaded journal's kernels point only at what it holds. */
+/* Appends UTF-8 text for sites, and gives its offset; 0 when the journal is full. */
+uint32_t journal_add_site_text(struct journal *journal, const char *text);
+
+void journal_site_add(struct journal_site *site, enum sample_kind kind, const struct work *work);
+
+/* Reads site `index`. Its strings point into the journal. */
+void journal_read_site(const struct journal *journal, uint32_t index, struct site *site);
+
+/* Whether a loaded journal's kernels and sites point only at what it holds. */
 bool journal_kernels_are_valid(const struct journal *journal);
+bool journal_sites_are_valid(const struct journal *journal);
 
 #endif

@@ -52,6 +52,25 @@ static bool add_kernels(struct buffer *out, const struct journal *journal,
     return changed;
 }
 
+static bool add_sites(struct buffer *out, const struct journal *journal,
+                      struct report_cursor *cursor) {
+    bool changed = false;
+    uint32_t count = journal->header->site_count;
+    for (uint32_t i = 0; i < count; i++) {
+        struct site site;
+        journal_read_site(journal, i, &site);
+        uint64_t calls = site.samples[SAMPLE_ONE_OFF].calls + site.samples[SAMPLE_TYPICAL].calls;
+        if (calls == (cursor ? cursor->site_calls[i] : 0))
+            continue;
+        if (cursor)
+            cursor->site_calls[i] = calls;
+        wire_add_site(out, &site);
+        out->failed |= out->size > WIRE_REQUEST_MAX;
+        changed = true;
+    }
+    return changed;
+}
+
 bool report_encode(struct buffer *out, const struct journal *journal, uint64_t sequence,
                    struct report_cursor *cursor) {
     const struct journal_header *header = journal->header;
@@ -95,5 +114,6 @@ bool report_encode(struct buffer *out, const struct journal *journal, uint64_t s
         out->failed |= out->size > WIRE_REQUEST_MAX;
         changed = true;
     }
-    return add_kernels(out, journal, cursor) || changed;
+    changed |= add_kernels(out, journal, cursor);
+    return add_sites(out, journal, cursor) || changed;
 }

@@ -11,7 +11,7 @@ struct report_cursor {
     bool begun;
     uint32_t state, note_count;
     uint64_t steps, dropped_calls, gpu_wall_ms;
-    uint64_t calls[JOURNAL_ROWS];
+    uint64_t calls[JOURNAL_ROWS], site_calls[JOURNAL_SITES];
     uint64_t kernel_sums[JOURNAL_KERNELS]; /* of count and time, which both only grow */
 };
 

@@ -22,6 +22,9 @@ struct row_key {
     uint8_t phase;    /* enum phase */
 };
 
+/* The context of a forward op. The same four addresses always. */
+const char *row_context(bool has_autocast, bool has_gradients);
+
 struct work {
     wide_count flops, bytes;
     uint8_t unknown; /* UNKNOWN_* bits. One unknown call makes the row's total unknown. */

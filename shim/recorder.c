@@ -205,6 +205,11 @@ int recorder_find_row(const struct row_key *key) {
     return row ? (int)(row - recorder.journal.rows) : -ENOSPC;
 }
 
+bool recorder_is_new(const struct row_key *key) {
+    const struct journal_row *row = row_of(key);
+    return row && !atomic_load_explicit(&row->calls, memory_order_relaxed);
+}
+
 struct journal *recorder_journal(void) {
     return is_ready() ? &recorder.journal : NULL;
 }

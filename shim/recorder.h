@@ -18,7 +18,10 @@ void recorder_count(const struct row_key *key, const struct work *work);
 /* The index of the key's row, which is added with no calls if need be; or -ENOSPC. */
 int recorder_find_row(const struct row_key *key);
 
-/* For the one thread that adds GPU kernels. NULL if there is no journal. */
+/* Whether the key's row has yet to count a call. */
+bool recorder_is_new(const struct row_key *key);
+
+/* For those who add GPU kernels and sites. NULL if there is no journal. */
 struct journal *recorder_journal(void);
 
 /* Counts a call that could not be given a row. */

@@ -11,6 +11,7 @@
 #include "shim/gpu/rivals.h"
 #include "shim/libraries.h"
 #include "shim/recorder.h"
+#include "shim/sites/sampling.h"
 
 static const struct framework *const frameworks[] = {&torch_framework, &paddle_framework};
 
@@ -47,6 +48,8 @@ static enum attachment attach(const struct framework *framework, const char *lib
 void shim_op_starts(const struct framework *framework, const struct row_key *key) {
     static atomic_int strongest_claim;
     gpu_set_op(key);
+    if (recorder_is_new(key))
+        sampling_saw_new_row(key);
     int claim = op_class_has_flops(key->op_class) ? 2 : 1;
     if (claim <= atomic_load_explicit(&strongest_claim, memory_order_relaxed))
         return;

@@ -30,7 +30,8 @@ struct framework {
 
 extern const struct framework paddle_framework, torch_framework;
 
-/* A hook calls this before the op's kernel runs. Cheap enough for each op. */
+/* A hook calls this before the op's kernel runs, and then asks whether sampling is on. Cheap enough
+ * for each op. */
 void shim_op_starts(const struct framework *framework, const struct row_key *key);
 
 #endif

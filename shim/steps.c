@@ -5,6 +5,7 @@
 #include "common/notes.h"
 #include "shim/recorder.h"
 #include "shim/shim.h"
+#include "shim/sites/sampling.h"
 
 /* Threads that each train a model keep their cycles apart. */
 static THREAD_LOCAL struct {
@@ -66,8 +67,10 @@ void steps_saw_update(bool inside_backward) {
     if (!ends_cycle)
         return;
     end_cycle();
-    if (!inside_backward || !atomic_exchange(&stepped_inside_backward, true))
+    if (!inside_backward || !atomic_exchange(&stepped_inside_backward, true)) {
         recorder_count_step();
+        sampling_saw_step();
+    }
 }
 
 void steps_saw_forward(void) {

@@ -58,6 +58,8 @@ static const struct {
     {&abi.in_parallel_region, "_ZN2at18in_parallel_regionEv"},
     {&abi.is_grad_enabled, "_ZN3c108GradMode10is_enabledEv"},
     {&abi.requires_grad, "_ZNK3c1010TensorImpl13requires_gradEv"},
+    {&abi.next_node_number, "_ZN2at15sequence_number4peekEv"},
+    {&abi.thread_number, "_ZN2at14RecordFunction15currentThreadIdEv"},
     {&abi.exceptions, "__cxa_get_globals"},
     {&abi.operator_delete, "_ZdlPv"},
 };

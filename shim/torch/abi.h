@@ -14,6 +14,12 @@
 #include "common/torch_types.h"
 
 #define ABI_STEP_CALLBACKS_SYMBOL "_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE"
+#define ABI_SET_AUTOCAST_SYMBOL "_ZN2at8autocast20set_autocast_enabledEN3c1010DeviceTypeEb"
+#define ABI_ENTER_AUTOCAST_SYMBOL "_ZN2at8autocast17increment_nestingEv"
+#define ABI_LEAVE_AUTOCAST_SYMBOL "_ZN2at8autocast17decrement_nestingEv"
+
+/* Part of the path of a library that lies directly in the package's folder, even under conda. */
+#define ABI_EXTENSION_FILE "/torch/_C."
 
 /* at::RecordFunction: one call of an op, or one named scope. */
 struct torch_record;
@@ -23,7 +29,7 @@ struct torch_record;
 typedef void **torch_start_callback(void **result, const struct torch_record *record);
 typedef void torch_end_callback(const struct torch_record *record, void *context);
 
-enum torch_scope { SCOPE_FUNCTION = 0, SCOPE_USER = 7, SCOPE_COUNT = 10 };
+enum torch_scope { SCOPE_FUNCTION = 0, SCOPE_NODE = 1, SCOPE_USER = 7, SCOPE_COUNT = 10 };
 
 /* at::RecordFunctionCallback */
 struct torch_callback {
@@ -43,7 +49,7 @@ struct torch_observers {
         torch_end_callback *end;
     } inline_storage[4];
     uint64_t thread_id;
-    uint8_t scope_and_needs[8];
+    uint8_t scope, needs_inputs, needs_outputs, unread[5];
     uint8_t engaged;
 };
 typedef struct torch_observers *torch_step_callbacks(struct torch_observers *result, uint8_t scope);
@@ -125,14 +131,18 @@ struct torch_abi {
     bool (*in_parallel_region)(void);
     bool (*is_grad_enabled)(void);
     bool (*requires_grad)(const void *tensor_impl);
+    uint64_t (*next_node_number)(void); /* on this thread */
+    uint64_t (*thread_number)(void);
     struct cxx_exceptions *(*exceptions)(void);
     void (*operator_delete)(void *);
 
     /* Measured by abi_probe. */
-    size_t inputs_offset; /* in RecordFunction */
-    size_t tensor_offset; /* of struct torch_tensor in TensorImpl */
+    size_t inputs_offset;  /* in RecordFunction */
+    size_t outputs_offset; /* 0 if it was not found: wide tensors are then not followed */
+    size_t tensor_offset;  /* of struct torch_tensor in TensorImpl */
     uint32_t int_tag, list_tag, device_tag;
     bool old_strings;     /* wheels before 2.7 use the pre-C++11 std::string */
+    bool knows_nodes;     /* without it, backward ops have no module */
     bool knows_observers; /* struct torch_observers is right; without it we are only slower */
 
     /* Sets of dispatch keys, which are found by name. */
@@ -170,6 +180,24 @@ static inline struct torch_values abi_inputs(const struct torch_record *record) 
     struct torch_values inputs;
     memcpy(&inputs, (const char *)record + abi.inputs_offset, sizeof inputs);
     return inputs;
+}
+
+/* Empty, but in the end callback of a call whose observers need the outputs. */
+static inline struct torch_values abi_outputs(const struct torch_record *record) {
+    const struct torch_value *ends[2] = {NULL, NULL};
+    if (abi.outputs_offset)
+        memcpy((void *)ends, (const char *)record + abi.outputs_offset, sizeof ends);
+    return (struct torch_values){ends[0], (size_t)(ends[1] - ends[0])};
+}
+
+/* For the record of an autograd node: its number, which lies just before the inputs, and the thread
+ * that made it, which lies just after the outputs' std::vector. */
+static inline int64_t abi_node_number(const struct torch_record *record) {
+    return *(const int64_t *)((const char *)record + abi.inputs_offset - sizeof(int64_t));
+}
+
+static inline uint64_t abi_node_thread(const struct torch_record *record) {
+    return *(const uint64_t *)((const char *)record + abi.outputs_offset + 3 * sizeof(void *));
 }
 
 /* The readers below take NULL, which is what this returns past the end. */
@@ -210,6 +238,11 @@ static inline const int64_t *abi_sizes(const struct torch_tensor *tensor) {
 /* A Python number arrives as a tensor with no dimensions, in fp64 or int64. */
 static inline bool abi_is_python_scalar(const struct torch_tensor *tensor) {
     return tensor->flags[0] & TENSOR_WRAPPED_NUMBER;
+}
+
+/* TensorImpl's first member, after its methods and its counts. It is never followed. */
+static inline uintptr_t abi_storage(const struct torch_tensor *tensor) {
+    return ((const uintptr_t *)((const char *)tensor - abi.tensor_offset))[2];
 }
 
 static inline bool abi_requires_grad(const struct torch_tensor *tensor) {

@@ -96,9 +96,25 @@ static void **on_start(void **result, const struct torch_record *record) {
     return result;
 }
 
+/* The outputs are a std::vector, right after the inputs or after a map of keyword arguments. */
+static void find_outputs(const struct torch_record *record) {
+    static const size_t distances[] = {16, 72};
+    for (size_t i = 0; i < COUNT_OF(distances) && !abi.outputs_offset; i++) {
+        uintptr_t words[4];
+        memcpy(words, (const char *)record + abi.inputs_offset + distances[i], sizeof words);
+        if (words[0] && words[1] - words[0] == sizeof(struct torch_value) && words[2] >= words[1] &&
+            words[3] == 0)
+            abi.outputs_offset = abi.inputs_offset + distances[i];
+    }
+    int64_t number = abi_node_number(record);
+    abi.knows_nodes = abi.outputs_offset && abi.knows_observers &&
+                      (number == -1 || (uint64_t)number == abi.next_node_number());
+}
+
 static void on_end(const struct torch_record *record, void *context) {
-    (void)record, (void)context;
-    seen.ends++;
+    (void)context;
+    if (seen.ends++ == 0 && seen.starts == 1 && seen.inputs)
+        find_outputs(record);
 }
 
 static bool tensor_matches(tensor_handle handle, size_t offset, size_t dim, int scalar_type) {
@@ -156,7 +172,7 @@ static bool observers_are(uint32_t count) {
     const struct torch_observers *seen_by = abi.step_callbacks(&result.observers, SCOPE_FUNCTION);
     if (count == 0)
         return seen_by->engaged == 0;
-    return seen_by->engaged == 1 && seen_by->count == count &&
+    return seen_by->engaged == 1 && seen_by->count == count && seen_by->needs_outputs == 1 &&
            seen_by->first == seen_by->inline_storage && seen_by->inline_storage[0].end == on_end;
 }
 
@@ -176,6 +192,7 @@ int abi_probe(struct error *error) {
         .sampling_probability = 1,
         .scopes[SCOPE_FUNCTION] = true,
         .needs_inputs = true,
+        .needs_outputs = true,
     });
     abi.knows_observers = none_before && observers_are(1);
     tensor_handle tensors[3] = {0};

@@ -7,11 +7,13 @@
 #include "shim/torch/abi.h"
 #include "shim/torch/observer.h"
 #include "shim/torch/remarks.h"
+#include "shim/torch/sampler.h"
 #include "shim/version_file.h"
 
 static void read_version(const char *library_path, char *version, size_t size) {
     (void)library_path; /* conda keeps it apart from the package */
-    version_file_read(library_matching("/torch/_C."), "version.py", "__version__", version, size);
+    version_file_read(library_matching(ABI_EXTENSION_FILE), "version.py", "__version__", version,
+                      size);
 }
 
 static bool is_too_old(const char *version) {
@@ -28,9 +30,11 @@ static int attach(const char *library_path, const char *version, struct error *e
     int result = abi_bind(library_path, error);
     if (!result)
         result = abi_probe(error);
-    if (!result)
-        observer_start();
-    return result;
+    if (result)
+        return result;
+    sampler_start(library_path);
+    observer_start();
+    return 0;
 }
 
 const struct framework torch_framework = {

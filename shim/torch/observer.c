@@ -12,8 +12,10 @@
 #include "shim/libraries.h"
 #include "shim/recorder.h"
 #include "shim/shim.h"
+#include "shim/sites/sampling.h"
 #include "shim/torch/phase.h"
 #include "shim/torch/remarks.h"
+#include "shim/torch/sampler.h"
 
 enum { CUSTOM_DEPTH_MAX = 4 };
 
@@ -25,12 +27,15 @@ struct call {
     uint16_t classes_inside; /* for a custom op: a bit for each class counted inside it */
     struct row_key key;
     struct work work;
+    bool is_sampled;
+    struct sample sample;
 };
 
 static THREAD_LOCAL struct {
     struct call kernel; /* its record is set while one runs */
     struct call custom[CUSTOM_DEPTH_MAX];
     unsigned custom_depth;
+    struct enclosing_calls enclosing;
     const struct torch_local_keys *keys;
     const struct cxx_exceptions *exceptions;
 } thread;
@@ -52,16 +57,22 @@ static bool prepare_thread(void) {
 }
 
 static void start_call(struct call *call, const struct torch_record *record,
-                       const struct torch_op *op, const struct input_summary *summary) {
+                       const struct torch_op *op, const struct input_summary *summary,
+                       uint64_t keys) {
     call->record = record;
     call->op = op;
     call->exceptions_at_start = thread.exceptions->uncaught;
     call->classes_inside = 0;
     measure_call(op, summary, &call->key, &call->work);
     call->key.phase = phase_of_call(op, summary);
-    shim_op_starts(&torch_framework, &call->key);
     if (op->rule.traits & (OP_CONVERTS | OP_COPIES))
         measure_record_casts(op, summary, &call->key);
+    if (call->key.phase == PHASE_FORWARD && op->rule.op_class != CLASS_VIEW)
+        call->key.context = sampler_context(&thread.enclosing, keys);
+    shim_op_starts(&torch_framework, &call->key);
+    call->is_sampled = sampling_is_on();
+    if (call->is_sampled)
+        sampler_begin(&call->sample, op, &call->key, summary, keys, &thread.enclosing);
     if (op->rule.traits & OP_LEADS_TO_BYPASS)
         remark_if_bypass(op->name);
 }
@@ -69,6 +80,35 @@ static void start_call(struct call *call, const struct torch_record *record,
 static void hide_calls_inside(const struct torch_record *record) {
     thread.kernel.record = record;
     thread.kernel.op = NULL;
+}
+
+static void look_through(const struct torch_record *record, const struct torch_op *op,
+                         const struct input_summary *summary, bool is_autocast) {
+    struct enclosing_calls *enclosing = &thread.enclosing;
+    if (!enclosing->outermost) {
+        enclosing->outermost = record;
+        enclosing->outermost_op = op;
+    }
+    if (is_autocast && !enclosing->autocast) {
+        const struct torch_tensor *operand = abi_tensor(abi_at(summary->inputs, op->rule.operand));
+        enclosing->autocast = record;
+        enclosing->autocast_op = op;
+        enclosing->activation = operand ? abi_storage(operand) : 0;
+    } else if (op->rule.op_class == CLASS_ATTENTION && !enclosing->attention &&
+               dtype_is_low_precision(summary->operands.first_dtype)) {
+        enclosing->attention = record;
+        enclosing->attention_op = op;
+    }
+}
+
+static void leave_enclosing(const struct torch_record *record) {
+    struct enclosing_calls *enclosing = &thread.enclosing;
+    if (record == enclosing->outermost)
+        enclosing->outermost = NULL;
+    if (record == enclosing->autocast)
+        enclosing->autocast = NULL;
+    if (record == enclosing->attention)
+        enclosing->attention = NULL;
 }
 
 static void observe(const struct torch_record *record) {
@@ -103,13 +143,15 @@ static void observe(const struct torch_record *record) {
     unsigned device = (unsigned)summary.device_type;
     bool decomposes = op->kernels.decomposes_on >> (device < TORCH_DEVICE_COUNT ? device : 0) & 1;
     if (autocast_keys || decomposes || (keys & abi.unwrapping_keys) ||
-        (op->rule.traits & OP_WRAPS_MATMULS))
+        (op->rule.traits & OP_WRAPS_MATMULS)) {
+        look_through(record, op, &summary, autocast_keys != 0);
         return;
+    }
 
     if (!(op->rule.traits & OP_CUSTOM))
-        start_call(&thread.kernel, record, op, &summary);
+        start_call(&thread.kernel, record, op, &summary, keys);
     else if (thread.custom_depth < CUSTOM_DEPTH_MAX)
-        start_call(&thread.custom[thread.custom_depth++], record, op, &summary);
+        start_call(&thread.custom[thread.custom_depth++], record, op, &summary, keys);
 }
 
 static void **on_start(void **result, const struct torch_record *record) {
@@ -131,17 +173,19 @@ static void tell_enclosing_custom_op(unsigned classes) {
         thread.custom[thread.custom_depth - 1].classes_inside |= classes;
 }
 
-static void count(const struct call *call) {
+static void count(struct call *call, const struct torch_record *record) {
     recorder_count(&call->key, &call->work);
+    if (call->is_sampled)
+        sampler_end(&call->sample, call->op, record, &call->work);
     tell_enclosing_custom_op(1u << call->op->rule.op_class);
 }
 
-static void end_custom_op(const struct call *call) {
+static void end_custom_op(struct call *call) {
     tell_enclosing_custom_op(call->classes_inside);
     if (!kernel_ran(call))
         return;
     if (torch_custom_op_counts(&call->op->rule, call->classes_inside))
-        count(call);
+        count(call, call->record);
     if (torch_custom_op_may_hide_work(&call->op->rule, call->classes_inside))
         remark_custom_kernel(call->op);
 }
@@ -151,10 +195,11 @@ static void on_end(const struct torch_record *record, void *context) {
     if (record == thread.kernel.record) {
         thread.kernel.record = NULL;
         if (thread.kernel.op && kernel_ran(&thread.kernel))
-            count(&thread.kernel);
+            count(&thread.kernel, record);
     } else if (thread.custom_depth && record == thread.custom[thread.custom_depth - 1].record) {
         end_custom_op(&thread.custom[--thread.custom_depth]);
     } else {
+        leave_enclosing(record);
         return;
     }
     gpu_set_op(thread.custom_depth ? &thread.custom[thread.custom_depth - 1].key : NULL);
@@ -174,6 +219,12 @@ void observer_start(void) {
         .sampling_probability = 1,
         .scopes[SCOPE_USER] = true,
     });
+    if (abi.knows_nodes)
+        abi.add_global_callback((struct torch_callback){
+            .start = sampler_on_node,
+            .sampling_probability = 1,
+            .scopes[SCOPE_NODE] = true,
+        });
 }
 
 #ifdef __x86_64__
@@ -190,7 +241,8 @@ static torch_step_callbacks *find_real_step_callbacks(const void *caller) {
 }
 
 /* Wraps the function through which the dispatcher asks who observes an op. Inside a counted op, if
- * we are the only one, it answers "nobody", and the helper op skips PyTorch's slow path. Any
+ * we are the only one, it answers "nobody", and the helper op skips PyTorch's slow path. It
+ * also asks for outputs and for autograd's nodes only while they are sampled. Any
  * program that loads libtorch calls this, whether or not we have attached. */
 EXPORTED torch_step_callbacks wrap_step_callbacks __asm__(ABI_STEP_CALLBACKS_SYMBOL);
 struct torch_observers *wrap_step_callbacks(struct torch_observers *result, uint8_t scope) {
@@ -203,10 +255,15 @@ struct torch_observers *wrap_step_callbacks(struct torch_observers *result, uint
         return result;
     }
     struct torch_observers *observers = real(result, scope);
-    if (thread.kernel.record && abi.knows_observers && observers->engaged &&
-        observers->count == 1 && observers->first == observers->inline_storage &&
-        observers->inline_storage[0].start == on_start)
+    if (!abi.knows_observers || !observers->engaged)
+        return observers;
+    bool is_alone = observers->count == 1 && observers->first == observers->inline_storage;
+    torch_start_callback *only = is_alone ? observers->inline_storage[0].start : NULL;
+    if (only == on_start ? thread.kernel.record != NULL
+                         : only == sampler_on_node && !sampling_is_on())
         observers->engaged = false;
+    else if (sampling_is_on() && scope == SCOPE_FUNCTION)
+        observers->needs_outputs = true;
     return observers;
 }
 #endif

@@ -1,0 +1,186 @@
+/* Why a PyTorch op ran in fp32 or fp64. Each wide result remembers where its width came from, so
+ * that the ops after it blame that place and not themselves. */
+#include <string.h>
+
+#include "shim/sites/address_table.h"
+#include "shim/torch/facts.h"
+
+/* Of the origins of an op's inputs, the strongest is to blame. Once q has been promoted, k.float()
+ * is only there to match it. */
+enum strength { UNTOUCHED, BY_RULE, BY_CAST, BY_MEETING };
+
+struct origin {
+    struct cause cause;
+    enum strength strength;
+    bool is_absorbed; /* it has joined data that was wide anyway, such as the residual stream */
+    uint32_t region_number; /* in which the tensor was made */
+    uint64_t serial;        /* tells apart the tensors that have had one address */
+};
+
+static struct address_table origins = {.value_size = sizeof(struct origin), .capacity = 1 << 14};
+static struct address_table weight_rounds = {.value_size = sizeof(uint64_t), .capacity = 1 << 14};
+
+struct call {
+    const struct sample *sample;
+    const struct whereabouts *where;
+    struct call_facts facts;
+};
+
+static struct origin here(const struct call *call, enum reason reason, enum strength strength) {
+    return (struct origin){cause_here(reason, call->sample, call->where), .strength = strength};
+}
+
+static struct origin blameless(enum reason reason, enum strength strength) {
+    return (struct origin){{.op = "", .location = {"", "", 0}, .reason = reason},
+                           .strength = strength};
+}
+
+static struct origin inherit(const struct call *call, bool is_fp64) {
+    struct origin best = blameless(REASON_NONE, UNTOUCHED);
+    bool is_absorbed = false;
+    for (size_t i = 0; i < FACT_INPUTS && call->facts.inputs[i]; i++) {
+        const struct origin *origin = address_table_find(&origins, call->facts.inputs[i]);
+        is_absorbed |= !origin || !origin->strength || origin->is_absorbed;
+        if (origin && origin->strength > best.strength &&
+            (origin->cause.reason == REASON_FP64) == is_fp64)
+            best = *origin;
+    }
+    best.is_absorbed = is_absorbed;
+    return best;
+}
+
+static struct origin explain_fp64(const struct call *call) {
+    struct origin origin = inherit(call, true);
+    if (call->facts.has_narrower_input && origin.strength < BY_MEETING)
+        return here(call, REASON_FP64,
+                    call->sample->key.op_class == CLASS_CAST ? BY_CAST : BY_MEETING);
+    return origin.strength ? origin : here(call, REASON_FP64, BY_RULE);
+}
+
+/* The region is to blame for the line. The module is the one that does the work. */
+static struct origin blame_region(const struct call *call) {
+    struct origin origin = here(call, call->facts.region_reason, UNTOUCHED);
+    if (call->facts.region.line) {
+        origin.cause.location.file = call->facts.region.file;
+        origin.cause.location.line = call->facts.region.line;
+    }
+    return origin;
+}
+
+static struct origin explain_product(const struct call *call) {
+    const struct call_facts *facts = &call->facts;
+    if (facts->is_cast_by_autocast)
+        return blameless(REASON_POLICY, BY_RULE);
+    if (facts->autocast_is_on && facts->is_in_place)
+        return here(call, REASON_IN_PLACE, BY_RULE);
+    if (!facts->autocast_is_on && facts->region_reason)
+        return blame_region(call);
+    struct origin origin = inherit(call, false);
+    /* Outside its regions, a job that uses autocast must cast up to meet its fp32 weights. */
+    if (origin.strength > BY_RULE && (facts->autocast_is_on || !facts->job_uses_autocast))
+        return origin;
+    return here(call, facts->autocast_is_on ? REASON_UNKNOWN : REASON_NO_AUTOCAST, UNTOUCHED);
+}
+
+static struct origin explain_upcast(const struct call *call) {
+    const struct call_facts *facts = &call->facts;
+    if (facts->is_cast_by_autocast || facts->is_helper_of_another_op ||
+        call->where->is_in_norm_or_loss)
+        return blameless(REASON_POLICY, BY_RULE);
+    if (!facts->autocast_is_on && facts->region_reason == REASON_AUTOCAST_DISABLED)
+        return blame_region(call);
+    return here(call, REASON_EXPLICIT_CAST, BY_CAST);
+}
+
+static struct origin explain_other(const struct call *call) {
+    struct origin origin = inherit(call, false);
+    bool is_expected = call->facts.is_cast_by_autocast || call->where->is_in_norm_or_loss;
+    if (origin.strength)
+        return origin;
+    if (call->facts.has_narrower_input && !is_expected)
+        return here(call, REASON_PROMOTION, BY_MEETING);
+    if (is_expected || call->facts.autocast_is_on || !call->facts.job_has_multiplied)
+        return blameless(REASON_POLICY, UNTOUCHED);
+    return blameless(call->facts.region_reason ? call->facts.region_reason : REASON_NO_AUTOCAST,
+                     UNTOUCHED);
+}
+
+/* An activation is made inside the region. A weight was there before. */
+static bool is_cast_again(const struct call_facts *facts) {
+    const struct origin *source = address_table_find(&origins, facts->inputs[0]);
+    if (!facts->weight_round || (source && source->region_number == facts->region_number))
+        return false;
+    uint64_t part = (uint64_t)facts->weight_offset + (source ? source->serial << 40 : 0);
+    uint64_t *round =
+        address_table_add(&weight_rounds, (facts->inputs[0] + part * 0x9E3779B97F4A7C15u) | 1);
+    bool is_again = round && *round == facts->weight_round;
+    if (round)
+        *round = facts->weight_round;
+    return is_again;
+}
+
+/* What the op's result passes on. */
+static struct origin trace(const struct call *call) {
+    const struct row_key *key = &call->sample->key;
+    const struct call_facts *facts = &call->facts;
+    enum dtype result = key->op_class == CLASS_CAST ? facts->to_dtype : key->dtype;
+    if (!dtype_is_wide(result))
+        return blameless(REASON_NONE, UNTOUCHED);
+    if (result == DTYPE_FP64)
+        return explain_fp64(call);
+    if (key->phase == PHASE_OPTIMIZER)
+        return blameless(REASON_POLICY, UNTOUCHED);
+    if (facts->attention) {
+        struct origin origin = here(call, REASON_ATTENTION_FALLBACK, UNTOUCHED);
+        origin.cause.op = facts->attention;
+        return origin;
+    }
+    if (op_class_has_flops(key->op_class))
+        return explain_product(call);
+    return key->op_class == CLASS_CAST && dtype_is_low_precision(key->dtype) ? explain_upcast(call)
+                                                                             : explain_other(call);
+}
+
+/* Norms, softmax and losses belong in fp32, wherever their input came from. */
+static bool is_expected_in_fp32(const struct call *call, const struct origin *origin) {
+    enum op_class op_class = call->sample->key.op_class;
+    enum reason reason = origin->cause.reason;
+    if (reason == REASON_FP64 || reason == REASON_ATTENTION_FALLBACK ||
+        op_class_has_flops(op_class))
+        return false;
+    return op_class == CLASS_NORM || op_class == CLASS_REDUCE || origin->is_absorbed ||
+           call->where->is_in_norm_or_loss;
+}
+
+static struct cause own_cause(const struct call *call, const struct origin *origin) {
+    const struct row_key *key = &call->sample->key;
+    enum reason reason = origin->cause.reason;
+    if (call->facts.unaligned_size) {
+        struct cause cause = cause_here(REASON_UNALIGNED, call->sample, call->where);
+        cause.detail = call->facts.unaligned_size;
+        return cause;
+    }
+    if (is_cast_again(&call->facts))
+        return cause_here(REASON_RECAST, call->sample, call->where);
+    if (reason ? is_expected_in_fp32(call, origin) : dtype_is_wide(key->dtype))
+        return blameless(REASON_POLICY, UNTOUCHED).cause;
+    return origin->cause;
+}
+
+void torch_explain(const struct sample *sample, const struct whereabouts *where,
+                   struct cause *cause) {
+    static uint64_t last_serial;
+    struct call call = {.sample = sample, .where = where};
+    memcpy(&call.facts, sample->facts, sizeof call.facts);
+    bool is_view = sample->key.op_class == CLASS_VIEW;
+    struct origin origin = is_view ? blameless(REASON_NONE, UNTOUCHED) : trace(&call);
+    *cause =
+        is_view ? inherit(&call, sample->key.dtype == DTYPE_FP64).cause : own_cause(&call, &origin);
+    origin.region_number = call.facts.region_number;
+    origin.serial = ++last_serial;
+    for (size_t i = 0; i < FACT_OUTPUTS && call.facts.outputs[i]; i++) {
+        struct origin *entry = address_table_add(&origins, call.facts.outputs[i]);
+        if (entry)
+            *entry = origin;
+    }
+}

@@ -1,0 +1,34 @@
+/* Gathers the facts of sampled calls. The observer calls these on the op's own thread. */
+#ifndef SHIM_TORCH_SAMPLER_H
+#define SHIM_TORCH_SAMPLER_H
+
+#include "shim/sites/samples.h"
+#include "shim/torch/measure.h"
+
+/* The calls that the observer looks through, and that are still running. Each record is NULL when
+ * there is no such call. They are always followed, since sampling can come on inside one. */
+struct enclosing_calls {
+    const struct torch_record *outermost, *autocast, *attention;
+    const struct torch_op *outermost_op, *autocast_op, *attention_op;
+    uintptr_t activation; /* the storage of the autocast call's main operand */
+};
+
+/* Inside dlopen, after the probe. */
+void sampler_start(const char *library_path);
+
+/* `keys` are the call's active dispatch keys. Returns the row's context, which lasts for ever. */
+const char *sampler_context(const struct enclosing_calls *enclosing, uint64_t keys);
+
+/* Begins the sample of a call that will be counted under `key`. */
+void sampler_begin(struct sample *sample, const struct torch_op *op, const struct row_key *key,
+                   const struct input_summary *summary, uint64_t keys,
+                   const struct enclosing_calls *enclosing);
+
+/* Completes and adds it, once the call has been counted. */
+void sampler_end(struct sample *sample, const struct torch_op *op,
+                 const struct torch_record *record, const struct work *work);
+
+/* The callback for autograd's nodes, which is left out while nothing is sampled. */
+torch_start_callback sampler_on_node;
+
+#endif

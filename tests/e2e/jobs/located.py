@@ -1,0 +1,184 @@
+"""Usage: located.py CASE [ARGUMENT]. Corners of finding an op's module and line."""
+
+import contextlib
+import gc
+import os
+import sys
+import threading
+import weakref
+
+import torch
+from torch import distributed, nn
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+
+class Block(nn.Module):
+    def __init__(self, channels, stride):
+        super().__init__()
+        self.conv1 = nn.Conv2d(channels // stride, channels, 3, stride, 1, bias=False)
+        self.conv2 = nn.Conv2d(channels, channels, 3, 1, 1, bias=False)
+        self.bn1, self.bn2 = nn.BatchNorm2d(channels), nn.BatchNorm2d(channels)
+        self.relu = nn.ReLU(inplace=True)
+        self.downsample = nn.Identity()
+        if stride > 1:
+            shortcut = nn.Conv2d(channels // stride, channels, 1, stride, bias=False)
+            self.downsample = nn.Sequential(shortcut, nn.BatchNorm2d(channels))
+        self.is_faulty = False
+
+    def forward(self, x):
+        out = self.relu(self.bn1(self.conv1(x)))
+        with torch.autocast("cpu", enabled=not self.is_faulty):  # blame: resnet
+            out = self.conv2(out.float() if self.is_faulty else out)
+        out = self.bn2(out)
+        out += self.downsample(x)
+        return self.relu(out)
+
+
+class ResNet(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(
+            nn.Conv2d(3, 8, 7, 2, 3, bias=False),
+            nn.BatchNorm2d(8),
+            nn.ReLU(),
+            nn.MaxPool2d(3, 2, 1),
+        )
+        self.layers = nn.Sequential(Block(8, 1), Block(8, 1), Block(16, 2), Block(16, 1))
+        self.fc = nn.Linear(16, 10)
+
+    def forward(self, x):
+        return self.fc(functional.adaptive_avg_pool2d(self.layers(self.stem(x)), 1).flatten(1))
+
+
+def train(model, call, steps=4):
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+    for _ in range(steps):
+        with torch.autocast("cpu"):
+            loss = call()
+        optimizer.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+
+
+def resnet(*faulty_blocks):
+    model = ResNet()
+    for index in faulty_blocks:
+        model.layers[int(index)].is_faulty = True
+    images, labels = torch.randn(4, 3, 32, 32), torch.arange(4)
+    train(model, lambda: functional.cross_entropy(model(images), labels), steps=13)
+
+
+def mlp():
+    return nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 8))
+
+
+def names():
+    class Holder(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.parts = nn.ModuleDict({"<b>'模'</b>": nn.Linear(8, 8)})
+            self.unregistered = [nn.Linear(8, 8)]
+            self.add_module("loop", self.parts)
+
+        def forward(self, x):
+            (part,) = self.parts.values()
+            return self.unregistered[0](part(x))
+
+    class Trainer:
+        def __init__(self):
+            self.model, self.critic = Holder(), mlp()
+
+        def loss(self):
+            return self.critic(self.model(torch.ones(2, 8))).sum() + torch.ones(2, 2).mm(eye).sum()
+
+    eye, trainer = torch.eye(2), Trainer()
+    train(trainer.model, trainer.loss)
+
+
+def busy(folder):
+    """DDP, checkpointing, and threads that enter and leave autocast around the same weights."""
+
+    def work():
+        while not done.is_set():
+            with torch.autocast("cpu"):
+                other(torch.ones(2, 8))
+
+    class Checkpointed(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner = mlp()
+
+        def forward(self, x):
+            return checkpoint(self.inner, x, use_reentrant=False)
+
+    distributed.init_process_group("gloo", f"file://{folder}/store", world_size=1, rank=0)
+    model, other = nn.parallel.DistributedDataParallel(Checkpointed()), mlp()
+    done, batch = threading.Event(), torch.ones(2, 8)
+    model(batch).sum().backward()
+    sys.setswitchinterval(1e-5)
+    threads = [threading.Thread(target=work) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    train(model, lambda: model(batch).sum(), steps=45)
+    done.set()
+    for thread in threads:
+        thread.join()
+    os._exit(0)  # tearing gloo down can hang, with or without ampprof
+
+
+def lifetimes():
+    """With the collector off, everything must die as soon as its last name goes."""
+
+    class Watching(nn.Linear):
+        def forward(self, x):
+            x = x + 1
+            first = weakref.ref(x)
+            x = x * 2
+            x = x * 2
+            assert first() is None
+            return super().forward(x)
+
+    def step():
+        with torch.no_grad(), torch.autocast("cpu"):
+            model, batch = nn.Sequential(Watching(8, 8)), torch.ones(2, 8)
+            output = model(batch)
+        return [weakref.ref(each) for each in (model, model[0].weight, batch, output)]
+
+    gc.disable()
+    assert [reference() for reference in step()] == [None] * 4
+    assert not gc.isenabled()
+    gc.enable()
+    step()
+    assert gc.isenabled()
+
+
+def unnoticed():
+    """Prints each call that a profile function sees, and an exception that passes through."""
+    model, calls = mlp(), []
+    sys.setprofile(lambda frame, event, _: calls.append((frame.f_code.co_name, event)))
+    with contextlib.suppress(RuntimeError), torch.autocast("cpu"):
+        model(torch.ones(2, 8))
+        model(torch.ones(2, 9))
+    sys.setprofile(None)
+    print(calls)
+
+
+def without_frames():
+    """TorchScript's own threads run no Python."""
+
+    def forked(x):
+        return torch.jit.wait(torch.jit.fork(torch.mm, x, x))
+
+    torch.ones(2, dtype=torch.bfloat16) * 2
+    torch.jit.script(forked)(torch.ones(64, 64, dtype=torch.float64))
+
+
+def many_modules():
+    model = nn.Sequential(*(nn.Linear(2, 2) for _ in range(2500)))
+    train(model, lambda: model(torch.ones(1, 2)).sum(), steps=2)
+
+
+torch.manual_seed(0)
+globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,146 @@
+"""Why work ran in fp32, and in which module and line, on real PyTorch jobs."""
+
+from collections import Counter
+
+import pytest
+
+from support import JOBS
+
+pytestmark = pytest.mark.matrix
+
+
+def blamed_line(script, case):
+    lines = (JOBS / script).read_text().splitlines()
+    return next(n for n, line in enumerate(lines, 1) if line.endswith(f"# blame: {case}"))
+
+
+def located(finding):
+    return finding["reason"], finding["module"], finding["file"], finding["line"]
+
+
+def flops_by_module(document, phase=None):
+    flops = Counter()
+    for part in document["by_module"]:
+        for op in part["ops"]:
+            if op["flops"] and phase in (None, op["phase"]):
+                flops[part["module"]] += op["flops"]
+    return dict(flops)
+
+
+FAULTS = {
+    "no_autocast": ("no-autocast", "head"),
+    "parts_called_directly": ("no-autocast", "body"),
+    "wrong_device": ("wrong-device", "0"),
+    "other_thread": ("other-thread", "parts.1.proj"),
+    "autocast_disabled": ("autocast-disabled", "parts.1.proj"),
+    "custom_function": ("autocast-disabled", "parts.1"),
+    "in_place": ("in-place", "parts.1"),
+    "out_argument": ("in-place", "parts.1"),
+    "fp64": ("fp64", "parts.1"),
+    "explicit_cast": ("explicit-cast", "parts.1"),
+    "cast_to_multiply": ("explicit-cast", "parts.1"),
+    "promotion": ("promotion", "parts.1"),
+    "attention_fallback": ("attention-fallback", "parts.1"),
+    "recast": ("recast", "parts.1.proj"),
+    "unaligned": ("unaligned", "parts.1.proj"),
+}
+
+
+@pytest.mark.parametrize("case", FAULTS)
+def test_a_fault_is_found_and_its_mended_twin_is_not(amp, case):
+    summary = amp("run", "--", *amp.job("faults.py", case, "faulty")).stderr
+    document = amp.show()
+    if case == "attention_fallback" and document["run"]["framework_version"].startswith("2.4."):
+        assert document["coverage"]["low_precision"] == 1  # its math path did not widen
+        return
+    line = blamed_line("faults.py", case)
+    assert [located(finding) for finding in document["findings"]] == [
+        (*FAULTS[case], str(JOBS / "faults.py"), line)
+    ]
+    assert f"faults.py:{line}" in summary and document["findings"][0]["advice"] in summary
+    assert "unknown" not in {row["reason"] for row in document["reasons"]}
+
+    assert amp.profile("faults.py", case, "mended")["findings"] == []
+
+
+def test_sampled_steps_share_out_the_exact_totals(amp):
+    document = amp.profile("faults.py", "checkpointed", "faulty")
+    layer = 12 * 2 * 32 * 64 * 64
+    assert flops_by_module(document, "forward") == dict.fromkeys(
+        ("body", "head.0", "head.2"), layer
+    )
+    # Each is computed again, but for the last, and gives two gradients, but for the first.
+    assert flops_by_module(document, "backward") == {
+        "body": 2 * layer,
+        "head.0": 3 * layer,
+        "head.2": 2 * layer,
+    }
+    [finding] = document["findings"]
+    assert (finding["reason"], finding["module"]) == ("no-autocast", "head")
+    assert finding["share"] == pytest.approx(document["coverage"]["flops"]["fp32"])
+
+    expected = {"aten::mse_loss": {"policy"}, "aten::addcdiv_": {"policy"}}
+    for op, reasons in expected.items():
+        assert {row["reason"] for row in document["reasons"] if row["op"] == op} == reasons
+
+
+def test_an_evaluation_loop_is_not_blamed_on_training(amp):
+    document = amp.profile("faults.py", "evaluation", "faulty")
+    first, second = document["findings"][0], {f["reason"] for f in document["findings"][1:]}
+    line = blamed_line("faults.py", "evaluation")
+    assert located(first) == ("no-autocast", "parts.2.proj", str(JOBS / "faults.py"), line)
+    assert first["flops"] == 3000 * 2 * 32 * 64 * 64
+    assert second <= {"autocast-disabled"}
+
+
+def test_a_job_without_mixed_precision_gets_one_verdict(amp):
+    summary = amp("run", "--", *amp.job("faults.py", "plain_fp32", "faulty")).stderr
+    assert "no mixed precision" in summary
+    assert amp.show()["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("blocks", "module"), [([], None), (["1"], "layers.1.conv2"), (["0", "3"], "layers.*.conv2")]
+)
+def test_a_resnet_has_only_the_faults_planted_in_it(amp, blocks, module):
+    findings = amp.profile("located.py", "resnet", *blocks)["findings"]
+    where = (str(JOBS / "located.py"), blamed_line("located.py", "resnet"))
+    assert [located(f) for f in findings] == [("autocast-disabled", module, *where)][: len(blocks)]
+
+
+def test_the_names_of_modules(amp):
+    assert set(flops_by_module(amp.profile("located.py", "names"))) == {
+        "parts.<b>'模'</b>",
+        "(Holder)",  # for the layer that it has not registered
+        "critic.0",
+        "critic.2",
+        None,
+    }
+
+
+def test_threads_ddp_and_checkpointing_do_not_deadlock(amp):
+    document = amp.profile("located.py", "busy", amp.folder)
+    assert document["run"]["steps"] == 45
+    assert {"inner.0", "inner.2"} <= set(flops_by_module(document, "backward"))
+
+
+def test_no_tensor_or_module_is_kept_alive(amp):
+    assert set(flops_by_module(amp.profile("located.py", "lifetimes"))) == {"0"}
+
+
+def test_no_python_code_runs_on_our_behalf(amp):
+    job = amp.job("located.py", "unnoticed")
+    assert amp("run", "--", *job).stdout == amp.bare(*job).stdout
+    assert set(flops_by_module(amp.show())) == {"0", "2"}
+
+
+def test_without_frames_the_reason_remains_and_the_location_is_null(amp):
+    [finding] = amp.profile("located.py", "without_frames")["findings"]
+    assert located(finding) == ("fp64", None, None, None)
+
+
+def test_modules_beyond_the_journals_room_are_folded(amp):
+    document = amp.profile("located.py", "many_modules")
+    flops = flops_by_module(document, "forward")
+    assert sum(flops.values()) == 2 * 2500 * 8
+    assert flops["0"] == 2 * 8 and "*" in flops and None not in flops
