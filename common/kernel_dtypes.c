@@ -18,12 +18,13 @@ static const struct {
                 "float8_e4m3fn float8_e5m2 float_e4m3_t float_e5m2_t __nv_fp8_e4m3 __nv_fp8_e5m2 "
                 "__nv_fp8x2_e4m3 __nv_fp8x2_e5m2 __nv_fp8x4_e4m3 __nv_fp8x4_e5m2"},
     {DTYPE_FP4, "Float4_e2m1fn_x2 float_e2m1_t __nv_fp4_e2m1 __nv_fp4x2_e2m1"},
-    {DTYPE_OTHER, "complex float2 double2 cuComplex cuDoubleComplex"},
+    {DTYPE_OTHER, "complex Complex float2 double2 cuComplex cuDoubleComplex"},
 };
 
 struct symbol_types {
     enum dtype first, first_narrow;
     bool has_integer;
+    bool leads_with_char, leads_with_short; /* as a template's argument, before any floating type */
 };
 
 static enum dtype floating_type(const struct symbol_word *word) {
@@ -34,7 +35,7 @@ static enum dtype floating_type(const struct symbol_word *word) {
 }
 
 static struct symbol_types read_types(const char *name) {
-    struct symbol_types types = {DTYPE_UNKNOWN, DTYPE_UNKNOWN, false};
+    struct symbol_types types = {.first = DTYPE_UNKNOWN, .first_narrow = DTYPE_UNKNOWN};
     struct symbol_reader reader;
     struct symbol_word word;
     symbol_start(&reader, name);
@@ -47,14 +48,21 @@ static struct symbol_types read_types(const char *name) {
             types.first = dtype;
         if (dtype_is_low_precision(dtype) || dtype == DTYPE_TF32)
             types.first_narrow = dtype;
-        types.has_integer |= !word.is_parameter && !word.is_pointee &&
-                             text_in_list(word.text, word.length, "bool char short int long");
+        if (word.is_parameter || word.is_pointee)
+            continue;
+        types.has_integer |= text_in_list(word.text, word.length, "bool char short int long");
+        if (types.first == DTYPE_UNKNOWN) {
+            types.leads_with_char |= text_in_list(word.text, word.length, "char");
+            types.leads_with_short |= text_in_list(word.text, word.length, "short");
+        }
     }
     return types;
 }
 
 enum dtype dtype_from_first_type(const char *name) {
-    return read_types(name).first;
+    struct symbol_types types = read_types(name);
+    /* Some keep fp16 in a uint16_t, and their floats are then scales. */
+    return types.leads_with_short && types.first == DTYPE_FP32 ? DTYPE_UNKNOWN : types.first;
 }
 
 enum dtype dtype_from_any_type(const char *name) {
@@ -71,6 +79,14 @@ enum dtype dtype_from_operand_type(const char *name) {
     return dtype_is_low_precision(tag) || types.first == DTYPE_UNKNOWN ? tag : types.first;
 }
 
+enum dtype dtype_from_tensor_core_operand(const char *name) {
+    if (read_types(name).leads_with_char)
+        return DTYPE_INT8;
+    enum dtype dtype = dtype_from_operand_type(name);
+    /* FastF32 is three tf32 products that together are as exact as one in fp32. */
+    return dtype == DTYPE_FP32 && !strstr(name, "FastF32") ? DTYPE_TF32 : dtype;
+}
+
 /* Longer tags come before those that they start with. The types of block scales have no dtype. */
 static const struct {
     const char *text;
@@ -85,7 +101,8 @@ static const struct {
     {"nvfp4", DTYPE_FP4},     {"fp4", DTYPE_FP4},        {"f4", DTYPE_FP4},
     {"int8", DTYPE_INT8},     {"uint8", DTYPE_INT8},     {"i8", DTYPE_INT8},
     {"s8", DTYPE_INT8},       {"u8", DTYPE_INT8},        {"cf16", DTYPE_OTHER},
-    {"cbf16", DTYPE_OTHER},   {"cf32", DTYPE_OTHER},     {"cf64", DTYPE_OTHER},
+    {"cbf16", DTYPE_OTHER},   {"ci8", DTYPE_OTHER},      {"cp32", DTYPE_OTHER},
+    {"cp64", DTYPE_OTHER},    {"cf32", DTYPE_OTHER},     {"cf64", DTYPE_OTHER},
     {"i32", DTYPE_OTHER},     {"u32", DTYPE_OTHER},      {"i64", DTYPE_OTHER},
     {"u64", DTYPE_OTHER},     {"int32", DTYPE_OTHER},    {"uint32", DTYPE_OTHER},
     {"int64", DTYPE_OTHER},   {"uint64", DTYPE_OTHER},   {"s4", DTYPE_OTHER},
@@ -144,6 +161,11 @@ static bool mixes_fp8_and_fp4(enum dtype a, enum dtype b) {
 enum dtype dtype_from_tag(const char *name) {
     enum dtype first = next_tag(&name);
     return first == DTYPE_FP32 && strstr(name, "tf32") ? DTYPE_TF32 : first;
+}
+
+enum dtype dtype_from_xmma(const char *name) {
+    bool is_half = strstr(name, "hmma_fp32") || strstr(name, "hgmma_fp32");
+    return is_half ? DTYPE_FP16 : dtype_from_tag(name);
 }
 
 enum dtype dtype_from_narrowest_tag(const char *name) {
@@ -209,6 +231,8 @@ static enum dtype dtype_of_routine(const struct routine *routine) {
 
 enum dtype dtype_from_routine(const char *name) {
     struct routine routine;
+    if (read_routine(name, &routine))
+        return dtype_of_routine(&routine);
     for (const char *at = name; (at = strchr(at, '_')); at++)
         if (read_routine(at + 1, &routine))
             return dtype_of_routine(&routine);

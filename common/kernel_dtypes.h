@@ -13,9 +13,13 @@ dtype_reader dtype_from_first_type;
 dtype_reader dtype_from_any_type;
 /* The first type narrower than float, wherever it stands; else the first type; else a tag. */
 dtype_reader dtype_from_operand_type;
+/* The same for a CUTLASS template that uses Tensor Cores, where char is int8 and float is tf32. */
+dtype_reader dtype_from_tensor_core_operand;
 
 /* The first tag, such as "bf16" or "E4m3". An "f32" yields to a later "tf32". */
 dtype_reader dtype_from_tag;
+/* The first tag; but in a template's "hmma_fp32_traits" that is the accumulator of fp16. */
+dtype_reader dtype_from_xmma;
 /* The narrowest tag, for names that list the output first. */
 dtype_reader dtype_from_narrowest_tag;
 /* Names in the style of BLAS: "sgemm", "s16816gemm_bf16", "h884cudnn", "s1688fprop". */

@@ -31,26 +31,30 @@ struct rule {
 
 #define GPU_GENERATION "maxwell_|pascal_|volta_|turing_|ampere_|hopper_"
 #define INSTRUCTION_SHAPE "884|1688|16816|16832|8816|8832"
-#define XMMA_TENSOR_CORES "tensor#x|sptensor#x|warpgroupsize"
+#define XMMA_TENSOR_CORES "tensor#|warpgroupsize"
+#define XMMA_HELPERS                                                                               \
+    "split_k_kernel|segment_k_reduction|dbn_apply_kernel|bn_stats_kernel|cuda_reorder_"
 #define CUTLASS_NAME "cutlass_#_|cutlass_tensorop|cutlass_simt|cutlass_wmma|cutlass#x_|cutlass_sm#"
 #define CUTLASS_TENSOR_CORES "tensorop|gmma|^umma|wmma|warpspecialized|sm#_#x#x#_"
 #define ATTENTION "flash_fwd|flash_bwd|flash:|flashattn|fmha|^flash_attn|_sdpa_"
 #define PYTORCH "^at:native|^at:cuda|^at_cuda_detail"
 #define MMA "^mma|_mma|wmma|gmma|hmma|imma"
+#define PRODUCTS "gemm|matmul|mul_mat|_mm_|_mm<|linear_|mlp|expert|attention|attn|conv#d|conv_"
 
 static const char communication_families[] = "nccl comm";
 
 static const struct rule rules[] = {
+    /* Inductor's names list the ops that were fused, and not what the kernel does. */
+    {"^triton_poi_|^triton_red_|^triton_per_|^triton_for_|^triton_spl_", "triton", NO,
+     ALWAYS(UNKNOWN)},
+    {"^triton_", "triton", UNSURE, ALWAYS(UNKNOWN)},
+
     /* Collectives that only move bytes are named as if they summed int8. */
     {"^nccl reduce", "nccl", NO, READ(tag)},
     {"^nccl", "nccl", NO, ALWAYS(UNKNOWN)},
     {"all_reduce_kernel|allreduce|cross_device_reduce|all_gather_kernel|reduce_scatter_kernel|"
      "^nvshmem|^deep_ep:|^mscclpp|^userbuffers_",
      "comm", NO, READ(first_type)},
-
-    /* Inductor's names list the ops that were fused, and not what the kernel does. */
-    {"^triton_poi_|^triton_red_|^triton_per_|^triton_for_", "triton", NO, ALWAYS(UNKNOWN)},
-    {"^triton_", "triton", UNSURE, ALWAYS(UNKNOWN)},
 
     {"^nvjet_", "cublaslt-nvjet", YES, READ(nvjet_code)},
 
@@ -63,9 +67,14 @@ static const struct rule rules[] = {
     {"^fmha_cutlass _f32_ _sm7", "attention", NO, READ(tag)},
     {"^fmha_cutlass", "attention", YES, READ(tag)},
     {"^fmhasm#", "attention", YES, READ(tag)},
+    /* Kernels for one query, or for a GPU without Tensor Cores. */
+    {ATTENTION " _vec<|_vec_|_tile<|_tile_ext|simt", "attention", UNSURE, READ(operand_type)},
     {"reshape_and_cache", "custom", NO, READ(first_type)},
     {ATTENTION "|^batchprefill|^attention_kernel_batched", "attention", YES, READ(operand_type)},
 
+    /* These carry the name of the product that they serve, but only add up or rearrange. */
+    {"xmma cudnn|fprop|grad " XMMA_HELPERS, "cudnn-xmma", NO, READ(xmma)},
+    {"xmma " XMMA_HELPERS, "cublas-xmma", NO, READ(xmma)},
     /* "xmma" alone says nothing: its ffma kernels use the ordinary cores. */
     {"sm#_xmma_ cudnn|fprop|grad_ " XMMA_TENSOR_CORES, "cudnn-xmma", YES, READ(tag)},
     {"sm#_xmma_ cudnn|fprop|grad_ fma|idp|depthwise", "cudnn-xmma", NO, READ(tag)},
@@ -73,8 +82,8 @@ static const struct rule rules[] = {
     {"sm#_xmma_ " XMMA_TENSOR_CORES, "cublas-xmma", YES, READ(tag)},
     {"sm#_xmma_ fma|idp", "cublas-xmma", NO, READ(tag)},
     {"sm#_xmma_", "cublas-xmma", UNSURE, READ(tag)},
-    {"xmma hmma_tf32|hmma_bf16|imma_int8", "cudnn-xmma", YES, READ(tag)},
-    {"xmma hmma_", "cudnn-xmma", YES, ALWAYS(FP16)},
+    {"xmma dmma_", "cublas-xmma", YES, READ(first_type)},
+    {"xmma hmma_|imma_|gmma_", "cudnn-xmma", YES, READ(xmma)},
 
     /* Nine bf16 products that together are as exact as one in fp32. */
     {CUTLASS_NAME " #xbf16", "cutlass", YES, ALWAYS(FP32)},
@@ -83,16 +92,21 @@ static const struct rule rules[] = {
     {CUTLASS_NAME " tensorop|wmma", "cutlass", YES, READ(routine)},
     {CUTLASS_NAME " simt", "cutlass", NO, READ(routine)},
     {"^cutlass cudnn reducesplitk|mmasimt", "cudnn-cutlass", NO, READ(first_type)},
-    {"^cutlass cudnn " CUTLASS_TENSOR_CORES, "cudnn-cutlass", YES, READ(operand_type)},
+    {"^cutlass cudnn " CUTLASS_TENSOR_CORES, "cudnn-cutlass", YES, READ(tensor_core_operand)},
     {"^cutlass reducesplitk|mmasimt", "cutlass", NO, READ(first_type)},
-    {"^cutlass " CUTLASS_TENSOR_CORES, "cutlass", YES, READ(operand_type)},
+    {"^cutlass " CUTLASS_TENSOR_CORES, "cutlass", YES, READ(tensor_core_operand)},
 
+    /* Before Ampere, Tensor Cores take fp32 only by rounding it to fp16. */
+    {"volta_s#gemm_|turing_s#gemm_", "cublas", YES, ALWAYS(FP16)},
+    {"volta_s#cudnn_|turing_s#cudnn_", "cudnn", YES, ALWAYS(FP16)},
     {GPU_GENERATION " #cudnn " INSTRUCTION_SHAPE, "cudnn", YES, READ(routine)},
     {GPU_GENERATION " cudnn_", "cudnn", NO, READ(routine)},
     {GPU_GENERATION " #gemm " INSTRUCTION_SHAPE, "cublas", YES, READ(routine)},
     /* From Ampere on, fp64 has Tensor Cores that the name does not show. */
     {"ampere_|hopper_ _dgemm|_zgemm|_gzgemm", "cublas", UNSURE, READ(routine)},
     {GPU_GENERATION " gemm", "cublas", NO, READ(routine)},
+    {"gemm_#x#x#_nn|gemm_#x#x#_nt|gemm_#x#x#_tn|gemm_#x#x#_tt|gemm_sm#_ldg ^sgemm|^hgemm|^dgemm",
+     "cublas", NO, READ(routine)},
 
     /* Copies that convert name only what they write, and opaque types only a width. */
     {PYTORCH " direct_copy_kernel loadwithcast", "aten", NO, ALWAYS(UNKNOWN)},
@@ -100,17 +114,20 @@ static const struct rule rules[] = {
     {PYTORCH " elementwise_kernel_with_index", "aten", NO, READ(first_type)},
     {PYTORCH " tinygemm", "aten", YES, ALWAYS(UNKNOWN)},
     {"^cub:|^thrust:cuda_cub|^thrust:thrust_ ^device|cuda_cub", "cub", NO, READ(any_type)},
-    {PYTORCH "|softmax_warp_|^cunn_", "aten", NO, READ(any_type)},
+    {PYTORCH "|^softmax_warp_|^cunn_|^indexing_backward_", "aten", NO, READ(any_type)},
     {"^phi:|^paddle: " MMA "|weightonly|weight_only|cutlass", "paddle", UNSURE, READ(first_type)},
     {"^phi:|^paddle:|^eigen:", "paddle", NO, READ(any_type)},
 
     /* The libraries' helpers, and their kernels for shapes that fit no tile. */
     {"^cudnn_generated|^cudnn:fusion mma", "cudnn", YES, ALWAYS(UNKNOWN)},
+    {"first_layer|^rnn_ _hmma|_imma", "cudnn", YES, READ(operand_type)},
+    {"^rnn_persist_", "cudnn", UNSURE, READ(first_type)},
     {"^cudnn_generated|first_layer|_hmma|_imma cudnn", "cudnn", UNSURE, READ(first_type)},
-    {"cudnn|convolve_|grad_alg#|grad_engine|^bn_fw_|^bn_bw_|^softmax_fw_|^softmax_bw_|"
+    {"cudnn|convolve_|convolvend_|grad_alg#|grad_engine|^bn_fw_|^bn_bw_|^softmax_fw_|^softmax_bw_|"
      "grad2d_|^fft#d_|winograd|nchwtonhwc|nhwctonchw|addpaddingkernel|^conv2d_grouped|"
      "^conv2d_c1_k1|^flip_filter|^pointwise_mult_and_sum|^im2col4d",
      "cudnn", NO, READ(first_type)},
+    {"^cublas _imma_dgemm", "cublas", YES, ALWAYS(FP64)}, /* emulated with integers */
     {"^cublasgemvtensor", "cublas", NO, READ(operand_type)},
     {"cublas|^gemv|^gemmk1|^gemmsn_|^batch_gemm_kernel|^gemm_kernel#x#|^magma_|splitkreduce|"
      "gemm_largek|trsm_|trsv_",
@@ -119,12 +136,15 @@ static const struct rule rules[] = {
     /* Others' kernels are known only by telling words. */
     {"^deep_gemm: _gemm_", "other-gemm", YES, READ(narrowest_tag)},
     {"^deep_gemm:", "custom", UNSURE, READ(first_type)},
+    {"marlin|machete repack|prepack|permute_cols", "custom", NO, READ(first_type)},
     {"marlin|machete", "other-gemm", YES, READ(operand_type)},
     {"^bmm_|^gemm_ _m#x#x#_", "other-gemm", YES, READ(narrowest_tag)},
     {"^cutlass gemm fp8|fp4", "other-gemm", YES, READ(operand_type)},
     {"^cutlass", "cutlass", UNSURE, READ(operand_type)},
     {"^fbgemm_gpu:", "custom", NO, READ(first_type)},
-    {MMA "|gemm|matmul|attention|attn|conv#d", "custom", UNSURE, READ(first_type)},
+    {MMA "|" PRODUCTS, "custom", UNSURE, READ(first_type)},
+    /* These name the type that they compute in before those of their data. */
+    {"^transformer_engine: unary_|gated_act|dgelu", "custom", NO, READ(operand_type)},
     {"<|^_z norm|softmax|rotary|rope|embedding|_embs_|quant|cast|reduce|elementwise|multi_tensor|"
      "glu|gelu|silu|relu|act_and_mul|dropout|permute|gather|scatter|topk|sort|copy|adam|bias|"
      "entropy",
