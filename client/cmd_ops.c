@@ -1,6 +1,7 @@
 /* ampprof ops: which ops a device can run in a dtype, as the installed framework tells. */
 #include <string.h>
 
+#include "client/display.h"
 #include "client/python/ask.h"
 #include "client/report_options.h"
 #include "common/document/json.h"
@@ -13,7 +14,7 @@ static const struct framework {
     const char *name;
     const struct python_script *script;
     const char *dtypes;
-    struct column columns[6];
+    struct column columns[7];
 } frameworks[] = {
     {"paddle",
      &paddle_facts,
@@ -22,6 +23,7 @@ static const struct framework {
       {"legacy_name", false},
       {"supported", false},
       {"dtypes", false},
+      {"amp_list", false},
       {"note", false}}},
     {"torch", &torch_autocast, "fp16 bf16", {{"op", false}, {"rule", false}, {"dtype", false}}},
 };
@@ -80,6 +82,8 @@ static int ops(int argc, char **argv) {
     json_add_text(question, "device", device);
     struct error error;
     int result = python_ask(python, framework->script, question, &answer, &error);
+    if (!result && text_of(answer, "warning"))
+        say("warning: %s", text_of(answer, "warning"));
     if (!result && format == FORMAT_JSON)
         result = print_json(answer, &error);
     else if (!result)

@@ -10,6 +10,7 @@
 #include "client/paddle/pir_types.h"
 #include "client/paddle/readers.h"
 #include "common/document/read.h"
+#include "common/text.h"
 
 struct definition {
     double id;
@@ -126,8 +127,20 @@ static int read_definitions(struct reader *reader, const cJSON *list, const char
     return program_keep_operands(reader->program, &reader->operands, operands, reader->error);
 }
 
+/* `struct_name` is a path of layers' classes, such as "/Encoder/MultiHeadAttention_1/". */
+static bool is_own_op_of(const cJSON *json, const char *layer) {
+    const char *path = text_or(attribute_of(json, "struct_name"), "D", "");
+    const char *slash = *path ? memrchr(path, '/', strlen(path) - 1) : NULL;
+    if (!slash || !text_starts_with(slash + 1, layer))
+        return false;
+    const char *rest = slash + 1 + strlen(layer);
+    return rest[strspn(rest, "_0123456789")] == '/';
+}
+
 static void read_attributes(const cJSON *json, struct op *op) {
     op->asks_for_fp32 = strcmp(text_or(attribute_of(json, "dtype"), "D", ""), "float32") == 0;
+    op->adds_mask =
+        op_is(op, "add") && op->inputs.count == 2 && is_own_op_of(json, "MultiHeadAttention");
     /* Of the list that it takes, `slice` passes on one tensor. */
     double index = op_is(op, "builtin.slice") ? number_of(attribute_of(json, "index"), "D") : -1;
     if (index >= 0 && index < (double)op->inputs.count)

@@ -43,8 +43,8 @@ static struct amp_listing *look_up_types(struct program *program, const cJSON *l
 }
 
 static void write_settings(const struct amp_settings *settings, cJSON *object) {
-    static const char *const copied[] = {"device", "framework_version", "custom_allow",
-                                         "custom_block"};
+    static const char *const copied[] = {"device", "kernels_checked", "framework_version",
+                                         "custom_allow", "custom_block"};
     json_add_text(object, "level", amp_level_names[settings->level]);
     json_add_text(object, "dtype", dtype_names[settings->dtype]);
     json_add_flag(object, "promote", settings->promotes);
@@ -98,6 +98,9 @@ static void write_notes(const struct plan_walk *walk, const cJSON *rows, cJSON *
                         "plans for auto_cast alone");
     if (!text_of(settings->lists, "device"))
         add_note(notes, "every op is taken to have a kernel; --device checks that");
+    else if (!cJSON_IsTrue(member(settings->lists, "kernels_checked")))
+        add_note(notes, "this Paddle was not built for that device, so every op is taken to have a "
+                        "kernel; name a build that was with --python to check that");
     if (!cJSON_IsTrue(member(settings->lists, "avoids_missing_kernels")) &&
         has_row_with(rows, "reason", amp_reason_names[WHY_NO_KERNEL]))
         add_note(notes, "on this device Paddle does not keep an op with no kernel in fp32 by "

@@ -126,6 +126,19 @@ static void settle_constants(struct plan_walk *walk, const struct op *op) {
     }
 }
 
+/* The layer's Python casts the mask to the scores' dtype, which leaves no op in an fp32 program.
+ * Other layers share the mask, so this op gets a copy. */
+static void settle_mask(struct step *step) {
+    struct operand *mask = &step->op->inputs.items[1];
+    const struct value *scores = step->op->inputs.items[0].value;
+    if (!amp_can_cast(scores) || !amp_can_cast(mask->value))
+        return;
+    add_cast(step, mask, mask->value, scores->dtype);
+    step->planned->mask = *mask->value;
+    mask->value = &step->planned->mask;
+    retype(mask->value, scores->dtype);
+}
+
 static const struct value *first_castable_input(const struct op *op) {
     for (size_t i = 0; i < op->inputs.count; i++)
         if (!op->inputs.items[i].is_setting && amp_can_cast(op->inputs.items[i].value))
@@ -183,6 +196,8 @@ static void plan_op(struct plan_walk *walk, const struct op *op) {
     settle_constants(walk, op);
     struct step step = {walk, op, &walk->ops[op->index]};
     step.planned->casts = cJSON_CreateArray();
+    if (op->adds_mask)
+        settle_mask(&step);
     step.planned->bytes = op_bytes(op);
     step.planned->decision = amp_applies_to(op) ? plan_cast(&step) : plan_untouched(&step);
 }

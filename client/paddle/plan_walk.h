@@ -7,8 +7,9 @@
 
 struct planned_op {
     struct amp_decision decision;
-    cJSON *casts; /* an array, which the caller takes over; NULL for an op that is left out */
-    double bytes; /* of its inputs, after the casts */
+    cJSON *casts;      /* an array, which the caller takes over; NULL for an op that is left out */
+    double bytes;      /* of its inputs, after the casts */
+    struct value mask; /* what an op that adds an attention mask reads in its place */
 };
 
 struct plan_walk {

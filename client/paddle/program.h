@@ -53,6 +53,7 @@ struct op {
     struct operands inputs, outputs;
     enum phase phase;
     bool asks_for_fp32; /* an attribute sets the dtype of its result */
+    bool adds_mask;     /* it is the `add` with which nn.MultiHeadAttention applies its mask */
 };
 
 struct block {

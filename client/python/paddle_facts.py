@@ -26,18 +26,17 @@ def built_in_devices() -> list[str]:
     return ["cpu", *["gpu"] * has_gpu, *["xpu"] * paddle.is_compiled_with_xpu()]
 
 
+def is_built_for(device: str) -> bool:
+    return device not in BACKENDS or device in built_in_devices()
+
+
 def find_device(wanted: str) -> str:
-    known = built_in_devices() + sorted(core.get_all_custom_device_type())
+    known = [*BACKENDS, *sorted(core.get_all_custom_device_type())]
     for device in known:
         if device.lower() == wanted.lower():
             return device
-    paddle_name = f"Paddle {paddle.__version__}"
-    if wanted.lower() in BACKENDS:
-        cause = f"this {paddle_name} was not built for {wanted.lower()}, so it has no such kernels"
-    else:
-        cause = f"unknown device '{wanted}'"
     raise SystemExit(
-        f"{cause}; {paddle_name} here knows: {', '.join(known)}. "
+        f"unknown device '{wanted}'; Paddle {paddle.__version__} here knows: {', '.join(known)}. "
         "A custom device is known once its plug-in is installed or in CUSTOM_DEVICE_ROOT"
     )
 
@@ -80,8 +79,7 @@ class Registry:
         """Takes either spelling. A name that is both, as `sum` is, means the API's op."""
         names = [name.strip() for text in given for name in text.split(",") if name.strip()]
         known = {*self.api_names, *self.api_names.values(), *self.legacy_names}
-        for lists in (paddle.amp.white_list(), paddle.amp.black_list()):
-            known |= lists["float16"]["O1"]
+        known.update(*amp_lists("fp16", "O1"))
         spelled = set()
         for name in names:
             name = name[len("pd_op.") :] if name.startswith("pd_op.") else name
@@ -96,8 +94,19 @@ class Registry:
         return sorted(spelled)
 
 
+def amp_lists(dtype: str, level: str) -> tuple[set[str], set[str]]:
+    """The allow list and the block list, which are the same in every build."""
+    long_dtype = next(name for name, short in DTYPES.items() if short == dtype)
+    allow, block = paddle.amp.white_list(), paddle.amp.black_list()
+    if long_dtype not in allow:
+        return set(), set()
+    return allow[long_dtype][level], block[long_dtype][level]
+
+
 def describe_kernels(registry: Registry, device: str, dtype: str) -> dict[str, Any]:
     remarks = {"onednn": "oneDNN only", ANY_CUSTOM_DEVICE: "Paddle's own, for any custom device"}
+    allow, block = amp_lists(dtype, "O1")
+    listed = {**dict.fromkeys(allow, "allow"), **dict.fromkeys(block, "block")}
     ops = []
     for name, api in registry.api_names.items():
         backends = registry.backends(name, device)
@@ -108,6 +117,7 @@ def describe_kernels(registry: Registry, device: str, dtype: str) -> dict[str, A
                 "legacy_name": name,
                 "supported": bool(having),
                 "dtypes": [each for each in dict.fromkeys(DTYPES.values()) if each in backends],
+                "amp_list": listed.get(name),
                 "note": remarks.get(having[0]) if len(having) == 1 else None,
             }
         )
@@ -117,17 +127,23 @@ def describe_kernels(registry: Registry, device: str, dtype: str) -> dict[str, A
     notes = [f"{supported} ops have a kernel for {dtype} on {device}, and {rest} have none"]
     if onednn := sum(op["note"] == remarks["onednn"] for op in ops):
         notes.append(
-            f"{onednn} of those kernels are oneDNN's only: static programs can use them, "
+            f"oneDNN alone has {onednn} of those kernels: static programs can use them, "
             "and eager mode does not by default"
         )
     if device not in BACKENDS:
         notes.append("an op with no kernel falls back to the CPU if that has one, and else fails")
-    return {"device": device, "dtype": dtype, "notes": notes, "ops": ops}
+    warning = None
+    if not is_built_for(device):
+        warning = (
+            f"this Paddle was not built for {device}, so it has no {device} kernels at all; "
+            "name a build that was with --python. The AMP lists are the same in every build"
+        )
+    return {"device": device, "dtype": dtype, "warning": warning, "notes": notes, "ops": ops}
 
 
 def describe_lists(registry: Registry, question: dict[str, Any]) -> dict[str, Any]:
     dtype, level = question["dtype"], question["level"]
-    long_dtype = next(name for name, short in DTYPES.items() if short == dtype)
+    allowed, blocked = amp_lists(dtype, level)
     allow = registry.spell_for_lists(question["allow"], "--allow")
     block = registry.spell_for_lists(question["block"], "--block")
     if both := sorted({*allow} & {*block}):
@@ -135,17 +151,19 @@ def describe_lists(registry: Registry, question: dict[str, Any]) -> dict[str, An
     # A build for an accelerator consults that accelerator's kernels, whatever the place.
     accelerator = next(iter(built_in_devices()[1:]), None)
     device = accelerator if question["device"] is None else find_device(question["device"])
+    checked = device if device and is_built_for(device) else None
     return {
         "device": device,
+        "kernels_checked": bool(checked),
         "avoids_missing_kernels": device == accelerator,
         "custom_allow": allow,
         "custom_block": block,
-        "allow": sorted(paddle.amp.white_list()[long_dtype][level] - {*block} | {*allow}),
-        "block": sorted(paddle.amp.black_list()[long_dtype][level] - {*allow} | {*block}),
+        "allow": sorted(allowed - {*block} | {*allow}),
+        "block": sorted(blocked - {*allow} | {*block}),
         "no_kernel": [
             name
             for name in registry.keys
-            if device and dtype not in registry.backends(name, device)
+            if checked and dtype not in registry.backends(name, checked)
         ],
         "legacy_names": registry.legacy_names,
     }

@@ -44,7 +44,7 @@ def test_the_cpus_kernels_are_those_that_paddle_reports(paddle_amp):
     assert len(by_name) == len(document["ops"])
     assert by_name["matmul"] == {
         **{"op": "matmul", "legacy_name": "matmul_v2", "supported": True},
-        **{"dtypes": ["fp64", "fp32", "bf16"], "note": "oneDNN only"},
+        **{"dtypes": ["fp64", "fp32", "bf16"], "amp_list": "allow", "note": "oneDNN only"},
     }
     assert (by_name["cast"]["note"], by_name["cholesky"]["supported"]) == (None, False)
 
@@ -57,11 +57,16 @@ def test_a_custom_device_is_found_by_its_own_name(paddle_amp, toy_device):
     assert own == {f"{op}{grad}" for op in ("matmul", "add", "relu") for grad in ("", "_grad")}
     assert result.stderr == ""
     typo = ops(paddle_amp, "intel_gup", "fp16", env=env, status=1).stderr
-    assert "unknown device 'intel_gup'" in typo and "knows: cpu, Intel_gpu." in typo
+    assert "unknown device 'intel_gup'" in typo and "knows: cpu, gpu, xpu, Intel_gpu." in typo
 
 
-def test_a_device_that_the_wheel_lacks_is_not_an_empty_list(paddle_amp):
-    assert "was not built for xpu" in ops(paddle_amp, "XPU", "fp16", status=1).stderr
+def test_a_device_that_the_wheel_lacks_has_a_warning_and_the_amp_lists(paddle_amp):
+    result = ops(paddle_amp, "GPU", "float16", "--format", "json")
+    document = json.loads(result.stdout)
+    assert "was not built for gpu" in document["warning"] and document["warning"] in result.stderr
+    assert not any(op["supported"] for op in document["ops"])
+    lists = {op["op"]: op["amp_list"] for op in document["ops"]}
+    assert [lists[op] for op in ("conv2d", "softmax", "relu")] == ["allow", "block", None]
 
 
 def test_pytorchs_rules_on_the_cpu_are_what_it_does(amp):

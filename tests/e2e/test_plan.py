@@ -27,6 +27,8 @@ CASES = {
     },
     "oddities-O1": case("Oddities", "O1", "fp16"),
     "oddities-O2": case("Oddities", "O2", "bf16"),
+    "masked-O1": case("Masked", "O1", "fp16"),
+    "masked-OD": case("Masked", "OD", "bf16"),
     "no-promote": case("Transformer", "O2", "fp16", "--no-promote", use_promote=False),
     "no-decorate": case("Convolutional", "O2", "bf16", "--no-decorate", decorate=False),
     "lists": case(
@@ -46,7 +48,7 @@ def build(amp, cases, **options):
 def built(tmp_path_factory, paddle_python):
     amp = Ampprof(BUILD, tmp_path_factory.mktemp("plans"), paddle_python)
     library = compile_c("any_kernel.c", amp.folder / "any_kernel.so", "-shared", "-fPIC")
-    cases = {model: {"model": model} for model in (*MODELS, "Oddities")}
+    cases = {model: {"model": model} for model in (*MODELS, "Oddities", "Masked")}
     cases["trained"] = {"model": "Perceptron", "train": True}
     cases.update({name: settings for name, (_, settings) in CASES.items()})
     build(amp, cases, env={"LD_PRELOAD": library})
@@ -116,6 +118,17 @@ def test_a_plan_for_the_cpu_is_one_that_paddle_accepts(paddle_amp, plan, built):
     _, settings = case("Transformer", "O2", "fp16", custom_black_list=["matmul_v2"])
     build(paddle_amp, {"cpu": settings})
     assert_agrees(document, paddle_amp.folder / "cpu.ops")
+
+
+def test_a_cpu_wheel_plans_for_a_gpu_and_says_what_it_assumes(plan, built):
+    options = ("--level", "O1", "--dtype", "bfloat16", "--device", "gpu")
+    document = plan(built / "Convolutional.json", *options)
+    assert_agrees(document, built / "Convolutional-O1-bf16.ops")
+    assert (document["settings"]["device"], document["settings"]["kernels_checked"]) == (
+        "gpu",
+        False,
+    )
+    assert any("was not built for that device" in note for note in document["notes"])
 
 
 def test_a_custom_devices_own_kernels_decide(plan, built, toy_device):

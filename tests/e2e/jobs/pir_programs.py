@@ -57,6 +57,18 @@ class Transformer(nn.Layer):
         return F.log_softmax(self.head(self.encoder(self.embedding(tokens)))).sum()
 
 
+class Masked(nn.Layer):
+    """Two attention layers share one mask."""
+
+    def __init__(self):
+        super().__init__()
+        self.transformer = nn.Transformer(16, 2, 1, 1, 32)
+
+    def forward(self):
+        x, mask = paddle.static.data("x", [2, 5, 16]), paddle.static.data("mask", [5, 5])
+        return self.transformer(x, x, src_mask=mask, tgt_mask=mask).mean()
+
+
 class Oddities(nn.Layer):
     """Python numbers, lists of tensors, constants, a branch and a loop."""
 
