@@ -1,14 +1,17 @@
 /* ampprof import: stores exported runs, and makes runs of torch.profiler traces. */
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "client/display.h"
+#include "client/import_report.h"
+#include "client/report_options.h"
 #include "client/run_file.h"
 #include "client/summary.h"
-#include "client/table.h"
 #include "client/trace/job.h"
+#include "common/document/json.h"
 #include "common/document/read.h"
 #include "common/text.h"
 
@@ -27,9 +30,11 @@ struct import {
     struct export *exports;
     size_t export_count;
     struct traced_job job;
-    const char *first_trace;
+    const char **traces; /* their paths */
     size_t trace_count;
     struct link link;
+    enum format format;
+    cJSON *outcomes; /* as import_report.h describes them */
 };
 
 /* UTF-16, which only exports may be in, has NULs. */
@@ -48,8 +53,7 @@ static int read_file(struct import *import, const char *path, struct error *erro
         import->exports[import->export_count++] = (struct export){path, run};
     } else {
         answer_free(&run);
-        if (!import->trace_count++)
-            import->first_trace = path;
+        import->traces[import->trace_count++] = path;
     }
     return result ? fail(error, -result, "cannot import %s: %s", path, why.text) : 0;
 }
@@ -68,18 +72,31 @@ static int say_summary(struct link *link, const char *id, struct error *error) {
     return result;
 }
 
-static int store(struct link *link, const char *source, const char *json, bool with_summary,
-                 struct error *error) {
-    struct answer answer;
-    int result = link_store_run(link, json, &answer, error);
-    const char *id = text_or(answer.document, "id", "?");
-    if (!result && cJSON_IsTrue(member(answer.document, "added"))) {
-        print_styled(FORMAT_TABLE, LINE_PLAIN, "%s: added run %s", source, id);
-        fflush(stdout);
-        result = with_summary ? say_summary(link, id, error) : 0;
-    } else if (!result) {
-        print_styled(FORMAT_TABLE, LINE_PLAIN, "%s: run %s was already there, and is unchanged",
-                     source, id);
+/* A path need not be UTF-8, but JSON must. */
+static cJSON *list_files(const char *const *paths, size_t count) {
+    cJSON *files = cJSON_CreateArray();
+    for (size_t i = 0; files && i < count; i++) {
+        char text[PATH_MAX];
+        utf8_copy(text, sizeof text, paths[i]);
+        cJSON_AddItemToArray(files, cJSON_CreateString(text));
+    }
+    return files;
+}
+
+static int store(struct import *import, const char *const *paths, size_t path_count,
+                 const char *json, struct error *error) {
+    struct answer answer = {0};
+    struct error why;
+    cJSON *files = list_files(paths, path_count);
+    int result = files && json ? link_store_run(&import->link, json, &answer, &why)
+                               : fail(&why, ENOMEM, "out of memory");
+    if (result) {
+        error_set(error, "cannot import %s: %s", paths[0], why.text);
+        cJSON_Delete(files);
+    } else {
+        json_add_item(answer.document, "files", files);
+        cJSON_AddItemToArray(import->outcomes, answer.document);
+        answer.document = NULL;
     }
     answer_free(&answer);
     return result;
@@ -93,20 +110,14 @@ static void name_after_file(const char *path, char name[MODEL_NAME_SIZE]) {
 
 static int store_traces(struct import *import, struct error *error) {
     char model[MODEL_NAME_SIZE];
-    name_after_file(import->first_trace, model);
+    name_after_file(import->traces[0], model);
     struct launch_options labels = import->labels;
     if (!labels.model || !*labels.model)
         labels.model = model;
     cJSON *document = traced_job_document(&import->job, &labels);
     char *json = document ? cJSON_PrintUnformatted(document) : NULL;
     cJSON_Delete(document);
-    struct buffer source = {0};
-    buffer_append_text(&source, import->first_trace);
-    if (import->trace_count > 1)
-        buffer_printf(&source, " and %zu more", import->trace_count - 1);
-    int result = json ? store(&import->link, buffer_text(&source), json, true, error)
-                      : fail(error, ENOMEM, "out of memory");
-    buffer_free(&source);
+    int result = store(import, import->traces, import->trace_count, json, error);
     cJSON_free(json);
     return result;
 }
@@ -115,43 +126,71 @@ static bool has_labels(const struct launch_options *labels) {
     return labels->model || labels->version || labels->name || labels->tags.count;
 }
 
-static int import_files(struct import *import, char **paths, struct error *error) {
-    int result = 0;
-    for (size_t i = 0; !result && paths[i]; i++)
-        result = read_file(import, paths[i], error);
-    if (!result && !import->trace_count && has_labels(&import->labels))
-        command_usage_error(&import_command,
-                            "the options name a run that is made of traces; an "
-                            "exported run keeps its own names, which 'ampprof edit' changes");
-    if (!result)
-        result = link_init(&import->link, error);
+static int store_all(struct import *import, struct error *error) {
+    int result = link_init(&import->link, error);
     if (!result && import->trace_count)
         result = store_traces(import, error);
     for (size_t i = 0; !result && i < import->export_count; i++)
-        result = store(&import->link, import->exports[i].path, import->exports[i].run.json, false,
-                       error);
+        result = store(import, &import->exports[i].path, 1, import->exports[i].run.json, error);
+    return result;
+}
+
+static int report(struct import *import, const cJSON *document, struct error *error) {
+    int result = import_report_print(document, import->format, error);
+    fflush(stdout);
+    const cJSON *first = cJSON_GetArrayItem(import->outcomes, 0);
+    if (!result && import->trace_count && cJSON_IsTrue(member(first, "added")))
+        result = say_summary(&import->link, text_or(first, "id", "?"), error);
+    import_report_advise(&import->link, import->outcomes);
+    return result;
+}
+
+static int import_files(struct import *import, char **paths, struct error *error) {
+    for (size_t i = 0; paths[i]; i++) {
+        int result = read_file(import, paths[i], error);
+        if (result)
+            return result;
+    }
+    if (!import->trace_count && has_labels(&import->labels))
+        command_usage_error(&import_command,
+                            "the options name a run that is made of traces; an "
+                            "exported run keeps its own names, which 'ampprof edit' changes");
+    cJSON *document = cJSON_CreateObject();
+    import->outcomes = cJSON_AddArrayToObject(document, "imports");
+    int result = import->outcomes ? store_all(import, error) : fail(error, ENOMEM, "out of memory");
+    /* If the daemon fails midway, the runs that it has stored are still told. */
+    if (cJSON_GetArraySize(import->outcomes)) {
+        int reported = report(import, document, result ? NULL : error);
+        result = result ? result : reported;
+    }
+    cJSON_Delete(document);
     return result;
 }
 
 static int run(int argc, char **argv) {
     struct import import = {.labels.command = (const char *const[]){NULL}};
-    const struct command_option options[] = {{"model", .value = &import.labels.model},
+    const char *format_name = NULL;
+    const struct command_option options[] = {{"format", .value = &format_name},
+                                             {"model", .value = &import.labels.model},
                                              {"model-version", .value = &import.labels.version},
                                              {"name", .value = &import.labels.name},
                                              {"tag", .list = &import.labels.tags},
                                              {0}};
     char **paths = command_parse(&import_command, argc, argv, options, OPERANDS_MIXED);
+    import.format = parse_format(&import_command, format_name);
     struct error error;
     if (!paths[0])
         command_usage_error(&import_command, "name an exported run or a trace");
     if (launch_check(&import.labels, &error))
         command_usage_error(&import_command, "%s", error.text);
     import.exports = calloc((size_t)argc, sizeof *import.exports);
-    int result = import.exports ? import_files(&import, paths, &error)
-                                : fail(&error, ENOMEM, "out of memory");
+    import.traces = (const char **)calloc((size_t)argc, sizeof *import.traces);
+    int result = import.exports && import.traces ? import_files(&import, paths, &error)
+                                                 : fail(&error, ENOMEM, "out of memory");
     for (size_t i = 0; i < import.export_count; i++)
         answer_free(&import.exports[i].run);
     free(import.exports);
+    free((void *)import.traces);
     traced_job_free(&import.job);
     return result ? command_failed(&error) : 0;
 }
@@ -165,7 +204,9 @@ const struct command import_command = {
         "not. The traces of one command are the ranks of one job, and make one run. Record them\n"
         "with record_shapes=True.\n\n"
         "If any file cannot be read, nothing is stored. Importing a file again adds nothing.\n\n"
-        "Options, for traces:\n"
+        "Options:\n"
+        "  --format F         table (the default), json, csv or markdown\n\n"
+        "Options for traces:\n"
         "  --model M          the model; by default the first part of the file's name\n"
         "  --model-version V  its version\n"
         "  --name N           a name for this run\n"

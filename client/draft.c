@@ -239,6 +239,7 @@ cJSON *draft_document(const struct draft *draft, const struct draft_facts *facts
     json_add_count(run, "processes", ranks);
     json_add_count(run, "ranks", ranks);
     json_add_text(run, "host", text_of(cJSON_GetArrayItem(by_rank, 0), "host"));
+    cJSON_AddArrayToObject(document, "reasons");
     cJSON_AddArrayToObject(document, "by_module");
     draft_gpu_write(&draft->gpu, document);
     cJSON_AddArrayToObject(document, "findings");

@@ -20,6 +20,7 @@ static const struct {
 } scopes[] = {
     {engine_prefix, EVENT_BACKWARD},
     {"torch::autograd::", EVENT_BACKWARD_NODE},
+    {"torch.distributed.ddp.reducer::", EVENT_BACKWARD}, /* the engine's last callback */
     {TORCH_OPTIMIZER_SCOPE, EVENT_OPTIMIZER},
     {TORCH_COMPILED_SCOPE, EVENT_COMPILED},
     {"CompiledFunction", EVENT_COMPILED},
@@ -48,9 +49,9 @@ static enum event_kind kind_of_runtime_call(const char *name) {
                : EVENT_RUNTIME_CALL;
 }
 
-/* "namespace::name", and nothing more. */
+/* "namespace::name", and nothing more. A namespace with dots is a scope's. */
 static bool is_op(const char *name) {
-    const char *separator = name + strcspn(name, ": <(");
+    const char *separator = name + strcspn(name, ": <(.");
     return separator > name && text_starts_with(separator, "::") && separator[2] &&
            !strpbrk(separator + 2, ": <(");
 }
@@ -79,7 +80,7 @@ enum event_kind event_kind_of(enum event_category category, const char *name) {
 
 void event_name_describe(struct event_name *described, enum event_kind kind, const char *name) {
     *described = (struct event_name){.kind = kind};
-    if (kind == EVENT_BACKWARD && name[strlen(engine_prefix)])
+    if (text_starts_with(name, engine_prefix) && name[strlen(engine_prefix)])
         name += strlen(engine_prefix);
     utf8_copy(described->text, sizeof described->text, name);
     if (kind != EVENT_OP)

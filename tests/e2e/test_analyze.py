@@ -88,7 +88,7 @@ def test_a_legacy_program_has_flops_phases_and_casts(amp, saved):
     assert paddle_rows((saved / "old_decorate.table").read_text())["cast"] == [up, 0, down, 0]
     run = document["run"]
     assert (run["kind"], run["steps"], run["amp"]["dtype"]) == ("static", None, "fp16")
-    assert run["complete"]
+    assert run["complete"] and document["reasons"] == []
     assert document["coverage"]["flops"] == {"fp16": 1}
 
 

@@ -110,6 +110,25 @@ def test_exports_and_traces_are_told_apart_by_content(each_amp):
     assert "ampprof edit" in each_amp("import", "a", "--model", "other", status=2).stderr
 
 
+def test_scripts_get_the_ids(each_amp):
+    paths = [
+        write(each_amp, mm(1), name=f"r{rank}", distributedInfo={"rank": rank}) for rank in (0, 1)
+    ]
+    (each_amp.folder / "export").write_text(json.dumps(document("a")))
+    traced, exported = each_amp.json("import", *paths, "export")["imports"]
+    assert (traced["files"], traced["added"]) == (paths, True)
+    assert (exported["files"], exported["id"]) == (["export"], "a")
+    again = each_amp("import", "export", "--format", "csv").stdout
+    assert again.splitlines() == ["files,id,added,differs", "export,a,no,"]
+
+
+def test_a_run_that_is_not_the_latest_is_named_by_its_id(each_amp):
+    assert "latest" not in each_amp("import", write(each_amp, mm(1))).stderr
+    old = write(each_amp, mm(2), baseTimeNanoseconds=1_600_000_000 * 10**9)
+    result = each_amp("import", old)
+    assert f"ampprof show {result.stdout.split()[-1]}" in result.stderr
+
+
 def test_progress_shows_on_a_terminal_only(amp):
     (amp.folder / "big.json").write_bytes(GOOD + b" " * (40 << 20))
     terminal, device = pty.openpty()

@@ -150,6 +150,15 @@ def test_graphs_and_compiled_regions_have_rows_and_blind_spots(each_amp):
     assert not document["run"]["complete"]
 
 
+def test_ddps_last_copies_are_backward_ops_and_its_scope_is_none(amp):
+    events = [
+        op("torch.distributed.ddp.reducer::copy_bucket_to_grad", 1, 9, ("float", [2])),
+        op("aten::copy_", 2, 3, ("float", [2]), ("float", [2])),
+    ]
+    document = imported(amp, write(amp, *events))
+    assert [(row["op"], row["phase"]) for row in document["ops"]] == [("aten::copy_", "backward")]
+
+
 def test_a_tensor_list_takes_its_kernels_dtype(amp):
     events = [
         op("aten::_foreach_mul_", 1, 9, ("TensorList", [[2, 3], [4]]), ("double", [])),
