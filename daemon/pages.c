@@ -23,23 +23,29 @@
     X(lib_csv, SCRIPT, "lib/csv.js")                                                               \
     X(lib_dom, SCRIPT, "lib/dom.js")                                                               \
     X(lib_format, SCRIPT, "lib/format.js")                                                         \
+    X(lib_modules, SCRIPT, "lib/modules.js")                                                       \
+    X(lib_work, SCRIPT, "lib/work.js")                                                             \
     X(widgets_chart, SCRIPT, "widgets/chart.js")                                                   \
     X(widgets_chart_config, SCRIPT, "widgets/chart_config.js")                                     \
     X(widgets_columns, SCRIPT, "widgets/columns.js")                                               \
     X(widgets_controls, SCRIPT, "widgets/controls.js")                                             \
     X(widgets_filters, SCRIPT, "widgets/filters.js")                                               \
+    X(widgets_findings, SCRIPT, "widgets/findings.js")                                             \
     X(widgets_layout, SCRIPT, "widgets/layout.js")                                                 \
     X(widgets_names, SCRIPT, "widgets/names.js")                                                   \
     X(widgets_shares, SCRIPT, "widgets/shares.js")                                                 \
     X(widgets_table, SCRIPT, "widgets/table.js")                                                   \
     X(pages_compare, SCRIPT, "pages/compare.js")                                                   \
+    X(pages_compare_findings, SCRIPT, "pages/compare_findings.js")                                 \
     X(pages_compare_ops, SCRIPT, "pages/compare_ops.js")                                           \
     X(pages_error, SCRIPT, "pages/error.js")                                                       \
     X(pages_history, SCRIPT, "pages/history.js")                                                   \
     X(pages_matrix, SCRIPT, "pages/matrix.js")                                                     \
     X(pages_op, SCRIPT, "pages/op.js")                                                             \
     X(pages_run, SCRIPT, "pages/run.js")                                                           \
+    X(pages_run_findings, SCRIPT, "pages/run_findings.js")                                         \
     X(pages_run_gpu, SCRIPT, "pages/run_gpu.js")                                                   \
+    X(pages_run_modules, SCRIPT, "pages/run_modules.js")                                           \
     X(pages_run_ops, SCRIPT, "pages/run_ops.js")                                                   \
     X(pages_runs, SCRIPT, "pages/runs.js")                                                         \
     X(pages_trend, SCRIPT, "pages/trend.js")

@@ -89,12 +89,33 @@
 
 /** @typedef {{from: string, to: string, calls: number, bytes: number | null}} Cast */
 /** @typedef {{rank: number, host: string | null, coverage: Coverage}} Rank */
+/** @typedef {Omit<Op, "device"> & {reason: string}} ReasonPart */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} reason
+ * @property {string | null} op
+ * @property {string | null} module
+ * @property {string[]} modules
+ * @property {string | null} file
+ * @property {number | null} line
+ * @property {Basis} basis
+ * @property {number | null} share
+ * @property {number | null} bytes_per_step
+ * @property {string} cause
+ * @property {string} advice
+ */
 
 /**
  * @typedef {object} RunDocument
  * @property {Run} run
  * @property {Coverage} coverage
+ * @property {Previous | null} previous
  * @property {Op[]} ops
+ * @property {ReasonPart[]} reasons
+ * @property {{module: string | null, ops: Op[]}[]} by_module
+ * @property {Finding[]} findings
+ * @property {number} findings_omitted
  * @property {Cast[]} casts
  * @property {Rank[]} by_rank
  * @property {Gpu | null} gpu
@@ -122,10 +143,21 @@
  * @property {OpSide | null} b
  */
 
+/** @typedef {ComparedOp & {module: string | null, modules: string[]}} ComparedModule */
+
+/**
+ * @typedef {object} FindingChange
+ * @property {"new" | "fixed" | "same" | null} change
+ * @property {number | null} share_a
+ * @property {number | null} share_b
+ */
+
+/** @typedef {Finding & FindingChange} ComparedFinding */
+
 /**
  * @typedef {object} Comparison
- * @property {RunSummary} a
- * @property {RunSummary} b
+ * @property {RunSummary & {located: boolean}} a
+ * @property {RunSummary & {located: boolean}} b
  * @property {Basis | null} basis
  * @property {"per_step" | "share"} unit
  * @property {number | null} delta
@@ -134,6 +166,8 @@
  * @property {{name: string, a: string | null, b: string | null}[]} environment
  * @property {{a: GpuSummary, b: GpuSummary, tensor_core_delta: number | null} | null} gpu
  * @property {ComparedOp[]} ops
+ * @property {ComparedModule[] | null} modules
+ * @property {ComparedFinding[]} findings
  */
 
 /**

@@ -1,4 +1,4 @@
-// Two runs side by side: the verdict, what changed around the model, and the ops.
+// Two runs side by side: the verdict, the findings, and what changed around and in the model.
 
 import { compareAddress, pageAddress, parameter } from "../lib/address.js";
 import { fetchDocument } from "../lib/api.js";
@@ -11,7 +11,8 @@ import {
 } from "../widgets/names.js";
 import { deltaLabel, shareBar, sharesOf } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
-import { comparedOpTable } from "./compare_ops.js";
+import { comparedFindingTable } from "./compare_findings.js";
+import { comparedModuleTable, comparedOpTable } from "./compare_ops.js";
 
 /** @typedef {import("../lib/documents.js").Comparison} Comparison */
 /** @typedef {import("../lib/documents.js").Run} Run */
@@ -143,7 +144,9 @@ export async function comparePage() {
     content: [
       await verdictPanel(comparison),
       warnings("Take care", comparison.warnings.map(({ detail }) => detail)),
+      comparedFindingTable(comparison),
       settingTable(comparison),
+      comparedModuleTable(comparison),
       comparedOpTable(comparison),
     ],
   };

@@ -1,15 +1,17 @@
-// The ops of a comparison, ranked by their part in the change.
+// The ops of a comparison, in the whole run and in each module, ranked by their part in the change.
 
-import { parameter } from "../lib/address.js";
+import { parameter, runAddress } from "../lib/address.js";
 import { element, muted, spoken } from "../lib/dom.js";
-import { BASIS_NAMES, capitalized, count, percent, work } from "../lib/format.js";
+import { BASIS_NAMES, capitalized, count, counted, percent, work } from "../lib/format.js";
+import { NO_MODULE } from "../lib/modules.js";
 import { choice, input, matchesSearch, toolbar } from "../widgets/controls.js";
-import { opLink } from "../widgets/names.js";
+import { moduleLink, opLink } from "../widgets/names.js";
 import { changeLabel, deltaMeter, shareBar, sharesText } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
 
 /** @typedef {import("../lib/documents.js").Comparison} Comparison */
 /** @typedef {import("../lib/documents.js").ComparedOp} ComparedOp */
+/** @typedef {import("../lib/documents.js").ComparedModule} ComparedModule */
 /** @typedef {import("../widgets/table.js").Column<ComparedOp>} Column */
 
 const CHANGES = ["widened", "narrowed", "switched", "added", "removed", "same"];
@@ -99,11 +101,38 @@ function amountColumns({ basis, unit }) {
   return [calls, amountColumn("work", title(BASIS_NAMES[basis]), print)];
 }
 
+/**
+ * @param {Comparison} comparison
+ * @param {ComparedOp[]} ops all that the table may show, so that a filter keeps the bars' scale
+ * @returns {Column[]}
+ */
+function opColumns(comparison, ops) {
+  const { a, b, unit } = comparison;
+  const largest = ops.reduce((most, op) => Math.max(most, Math.abs(op.contribution || 0)), 0);
+  return [
+    { name: "op", title: "Op", cell: (op) => opLink(op.op, (op.b ? b : a).run.model) },
+    { name: "class" },
+    {
+      name: "contribution", title: "Contribution", style: "number",
+      cell: ({ contribution }) => deltaMeter(contribution, largest),
+    },
+    {
+      name: "change", title: "Change",
+      cell: ({ change, phases }) =>
+        element("span", { title: phases.join(", ") }, changeLabel(change)),
+    },
+    { name: "phases", value: ({ phases }) => phases.join(" ") },
+    ...sideColumns("a", "Before"),
+    ...sideColumns("b", "After"),
+    ...amountColumns(comparison),
+    { name: "unit", value: () => unit },
+  ];
+}
+
 /** @param {Comparison} comparison */
 export function comparedOpTable(comparison) {
-  const { a, b, ops, unit } = comparison;
+  const { ops } = comparison;
   const rows = ops.filter(isWanted);
-  const largest = ops.reduce((most, op) => Math.max(most, Math.abs(op.contribution || 0)), 0);
   const titles = Object.fromEntries(CHANGES.map((change) =>
     [change, `${change} (${ops.filter((op) => op.change === change).length})`]));
   return tablePanel({
@@ -115,23 +144,49 @@ export function comparedOpTable(comparison) {
     rows,
     shown: 25,
     key: ({ op }) => op,
-    columns: [
-      { name: "op", title: "Op", cell: (op) => opLink(op.op, (op.b ? b : a).run.model) },
-      { name: "class" },
-      {
-        name: "contribution", title: "Contribution", style: "number",
-        cell: ({ contribution }) => deltaMeter(contribution, largest),
-      },
-      {
-        name: "change", title: "Change",
-        cell: ({ change, phases }) =>
-          element("span", { title: phases.join(", ") }, changeLabel(change)),
-      },
-      { name: "phases", value: ({ phases }) => phases.join(" ") },
-      ...sideColumns("a", "Before"),
-      ...sideColumns("b", "After"),
-      ...amountColumns(comparison),
-      { name: "unit", value: () => unit },
-    ],
+    columns: opColumns(comparison, ops),
+  });
+}
+
+/**
+ * @param {Comparison} comparison
+ * @returns {import("../widgets/table.js").Column<ComparedModule>[]}
+ */
+function moduleColumns({ a, b }) {
+  /** @param {ComparedModule} pair */
+  const cell = ({ module, modules, b: after }) => (module
+    ? moduleLink(module, runAddress((after ? b : a).run, { module: modules[0] }))
+    : muted(NO_MODULE));
+  return [
+    { name: "module", title: "Module", cell },
+    { name: "modules", value: ({ modules }) => modules.join(" ") },
+  ];
+}
+
+/**
+ * Each op that changed in a module.
+ * @param {Comparison} comparison
+ */
+export function comparedModuleTable(comparison) {
+  const { modules } = comparison;
+  if (!modules || !modules.length) return null;
+  const showsAll = parameter("modules.q") || parameter("modules.change");
+  const rows = modules.filter((pair) => (showsAll || pair.notable) &&
+    matchesSearch("modules.q", pair.op, pair.module, ...pair.modules));
+  const unset = parameter("modules.q") ? "matches" : "ops that compute";
+  return tablePanel({
+    name: "modules",
+    title: "Modules",
+    note: `${count(rows.length)} of ${counted(modules.length, "change")}`,
+    controls: toolbar(
+      ["modules.q", "modules.change"],
+      input("modules.q", "Search modules", "search", "Search modules and ops"),
+      choice("modules.change", "Changes of", unset, ["all"], { all: "all ops" })
+    ),
+    empty: "No such change. Clear the search, or choose “all ops”.",
+    rows,
+    shown: 10,
+    key: ({ op, modules: paths }) => JSON.stringify([op, paths[0]]),
+    columns: [...moduleColumns(comparison), ...opColumns(comparison, modules)],
   });
 }

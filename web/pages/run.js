@@ -1,4 +1,4 @@
-// One run: its verdict, what it was, and its ops, kernels, casts and ranks.
+// One run: its verdict, what it was, its findings, and its modules, ops, kernels, casts and ranks.
 
 import { here, pageAddress } from "../lib/address.js";
 import { fetchDocument } from "../lib/api.js";
@@ -11,7 +11,9 @@ import {
 } from "../widgets/names.js";
 import { dtypeLabel, ofMeasure, shareBar, sharesOf, sharesText } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
+import { findingTable } from "./run_findings.js";
 import { gpuPanels, kernelTable } from "./run_gpu.js";
+import { moduleTable } from "./run_modules.js";
 import { opTable } from "./run_ops.js";
 
 /** @typedef {import("../lib/documents.js").RunDocument} RunDocument */
@@ -38,11 +40,8 @@ function headline({ run, coverage: { basis, low_precision: share } }) {
     : `No floating-point work was counted${advice}`);
 }
 
-/**
- * @param {RunDocument} report
- * @param {import("../lib/documents.js").Previous | null} previous
- */
-function coveragePanel(report, previous) {
+/** @param {RunDocument} report */
+function coveragePanel(report) {
   const { coverage } = report;
   const all = /** @type {Basis[]} */ (Object.keys(BASIS_NAMES));
   const bases = all.flatMap((basis) => [
@@ -50,8 +49,7 @@ function coveragePanel(report, previous) {
       `By ${BASIS_NAMES[basis]}`),
     shareBar(coverage[basis]),
   ]);
-  const change = changeLink({ ...report, previous });
-  return panel({ name: "coverage", title: verdict(report), action: change },
+  return panel({ name: "coverage", title: verdict(report), action: changeLink(report) },
     headline(report), element("div", { class: "bases" }, bases));
 }
 
@@ -59,6 +57,15 @@ function coveragePanel(report, previous) {
 function statusText({ status, signal, exit_code: exitCode }) {
   if (signal) return `${status} by signal ${signal}`;
   return exitCode ? `${status} with status ${exitCode}` : status;
+}
+
+/**
+ * It wraps between its words, and not at a flag's hyphens.
+ * @param {string} command
+ */
+function commandLine(command) {
+  return element("code", {},
+    command.split(" ").flatMap((word, i) => [i > 0 && " ", element("span", {}, word)]));
 }
 
 /** @param {RunDocument} report */
@@ -79,7 +86,7 @@ function factPanel(report) {
     ["Git", git && [code(git.commit.slice(0, 12)), git.branch && ` on ${git.branch}`,
       Boolean(git.dirty) && ", with uncommitted changes"]],
     ["Tags", tags.length > 0 && tags],
-    ["Command", run.command && code(run.command)],
+    ["Command", run.command && commandLine(run.command)],
     ["GPU", !gpu && run.gpu_note],
     ["Id", code(run.id)],
   ]));
@@ -127,22 +134,8 @@ function rankTable({ by_rank: ranks }) {
   });
 }
 
-/**
- * The list of runs knows which one the previous version is.
- * @param {import("../lib/documents.js").Run} run
- */
-async function previousVersion({ model, id }) {
-  /** @type {import("../lib/documents.js").RunList} */
-  const { runs } = await fetchDocument("/runs", { model, q: id });
-  const listed = runs.find(({ run }) => run.id === id);
-  return listed ? listed.previous : null;
-}
-
-/**
- * @param {import("../lib/documents.js").Run} run
- * @param {import("../lib/documents.js").Previous | null} previous
- */
-function actions(run, previous) {
+/** @param {RunDocument} report */
+function actions({ run, previous }) {
   const href = `/api/v1/runs/${encodeURIComponent(run.id)}`;
   return [
     buttonLink(pageAddress("/compare", { a: previous && previous.id, b: run.id }), "Compare"),
@@ -158,17 +151,18 @@ export async function runPage(selector) {
   /** @type {RunDocument} */
   const report = await fetchDocument(`/runs/${selector}`);
   const { run } = report;
-  const previous = await previousVersion(run);
   return {
     title: fullName(run),
     aside: [run.name && muted(run.name), ...marks(report)],
     trail: trail(run.model),
-    actions: actions(run, previous),
+    actions: actions(report),
     live: run.status === "running",
     content: [
-      row("summary", coveragePanel(report, previous), factPanel(report)),
+      row("summary", coveragePanel(report), factPanel(report)),
       warnings("Not seen", report.blind_spots.map(({ detail }) => detail)),
+      findingTable(report),
       ...gpuPanels(report),
+      moduleTable(report),
       opTable(report),
       kernelTable(report),
       row("details", castTable(report), rankTable(report)),

@@ -3,6 +3,7 @@
 import { here } from "../lib/address.js";
 import { element, muted } from "../lib/dom.js";
 import { count, counted, duration, joined, percent } from "../lib/format.js";
+import { HEAVY_CLASSES, grouped, opKey, sum } from "../lib/work.js";
 import { choice, input, matchesChoice, matchesSearch, toolbar } from "../widgets/controls.js";
 import { figure, link, panel, warnings } from "../widgets/layout.js";
 import { opLink } from "../widgets/names.js";
@@ -13,29 +14,9 @@ import { tablePanel } from "../widgets/table.js";
 /** @typedef {import("../lib/documents.js").Gpu} Gpu */
 /** @typedef {import("../lib/documents.js").Kernel} Kernel */
 
-/** The classes that have FLOPs, and that Tensor Cores are for. */
-export const HEAVY_CLASSES = ["matmul", "conv", "attention"];
-
-/** @param {{op: string | null, dtype: string, phase: string}} row */
-export function launchKey({ op, dtype, phase }) {
-  return JSON.stringify([op, dtype, phase]);
-}
-
 /** @param {Kernel[]} kernels */
 export function timeOf(kernels) {
-  return kernels.reduce((sum, kernel) => sum + kernel.time_ns, 0);
-}
-
-/** @param {Kernel[]} kernels */
-export function byLaunchingOp(kernels) {
-  /** @type {Map<string, Kernel[]>} */
-  const groups = new Map();
-  for (const kernel of kernels) {
-    const group = groups.get(launchKey(kernel)) || [];
-    group.push(kernel);
-    groups.set(launchKey(kernel), group);
-  }
-  return groups;
+  return sum(kernels.map((kernel) => kernel.time_ns));
 }
 
 /**
@@ -100,7 +81,7 @@ function figures(gpu, run) {
  * @param {string | null} model
  */
 function missedTable(gpu, model) {
-  const rows = [...byLaunchingOp(gpu.rows).values()]
+  const rows = [...grouped(gpu.rows, opKey).values()]
     .map(missedKernels)
     .filter((kernels) => timeOf(kernels) > 0)
     .map((kernels) => ({ ...kernels[0], time_ns: timeOf(kernels) }))
@@ -113,7 +94,7 @@ function missedTable(gpu, model) {
     note: "Matmul, conv and attention ops, by their time without them",
     rows,
     shown: 5,
-    key: launchKey,
+    key: opKey,
     columns: [
       { name: "op", title: "Op", cell: ({ op }) => opLink(op, model) },
       { name: "dtype", title: "Dtype", cell: ({ dtype }) => dtypeLabel(dtype) },
@@ -179,7 +160,7 @@ export function kernelTable({ run, gpu }) {
       matchesSearch("kernels.q", row.kernel, row.family, row.kernel_dtype) &&
       matchesChoice("kernels.op", row.op || "") && matchesChoice("kernels.tc", row.tensor_core)),
     shown: 25,
-    key: (row) => launchKey(row) + row.kernel,
+    key: (row) => opKey(row) + row.kernel,
     columns: [
       { name: "op", title: "Op", cell: ({ op }) => opLink(op, run.model) },
       { name: "class" },

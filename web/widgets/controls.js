@@ -89,8 +89,8 @@ export function matchesSearch(name, ...texts) {
 
 /**
  * @param {string} name
- * @param {string} value
+ * @param {string[]} values any of them may be the one chosen
  */
-export function matchesChoice(name, value) {
-  return [null, value].includes(parameter(name));
+export function matchesChoice(name, ...values) {
+  return [null, ...values].includes(parameter(name));
 }

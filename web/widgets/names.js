@@ -98,13 +98,29 @@ export function trail(model = null) {
 }
 
 /**
+ * An op's or a module's name, which may wrap between its parts.
+ * @param {string} name
+ */
+export function wrappable(name) {
+  return name.split(/(?=[_.]|::)/).flatMap((part, i) => [i > 0 && element("wbr", {}), part]);
+}
+
+/**
+ * @param {string} path
+ * @param {string} href of a run's page on which the module is selected
+ */
+export function moduleLink(path, href) {
+  return element("code", { class: "module" }, link(`${href}#module`, ...wrappable(path)));
+}
+
+/**
  * Leads to the op's history, which needs a model.
  * @param {string | null} op
  * @param {string | null} model
  */
 export function opLink(op, model) {
   if (op === null || op === NO_OP) return muted(NO_OP);
-  const name = op.split(/(?=_|::)/).flatMap((part, i) => [i > 0 && element("wbr", {}), part]);
+  const name = wrappable(op);
   return element("code", { class: "op" },
     model ? link(pageAddress("/op", { model, op }), ...name) : name);
 }

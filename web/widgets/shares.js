@@ -12,7 +12,7 @@ export const DTYPES =
 
 /** @type {Record<string, string>} */
 export const CHANGE_SIGNS =
-  { widened: "▼", narrowed: "▲", switched: "⇄", added: "+", removed: "−" };
+  { widened: "▼", narrowed: "▲", switched: "⇄", added: "+", removed: "−", new: "+", fixed: "✓" };
 
 /**
  * What coverage is a share of, such as "of FLOPs in low precision".
@@ -63,7 +63,7 @@ export function dtypeLegend(shown) {
 }
 
 /** @param {Shares} shares */
-function dtypeLabels(shares) {
+export function dtypeLabels(shares) {
   const parts = ordered(shares);
   return element("span", { class: "dtypes" },
     partTexts(parts).flatMap((text, i) => [i > 0 && " ", dtypeLabel(parts[i][0], text)]));
@@ -82,9 +82,11 @@ function segment(share, attributes) {
 /**
  * For the eye alone: whoever shows it also gives the shares in words.
  * @param {Shares} shares
+ * @param {number} length how much of the bar they fill together
  */
-export function stackedBar(shares) {
-  const segments = ordered(shares).map(([dtype, share]) => segment(share, { "data-dtype": dtype }));
+export function stackedBar(shares, length = 1) {
+  const segments = ordered(shares).map(([dtype, share]) =>
+    segment(share * length, { "data-dtype": dtype }));
   return element("span", { class: "bar", "aria-hidden": "true" }, segments);
 }
 

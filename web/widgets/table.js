@@ -29,6 +29,7 @@ import { panel } from "./layout.js";
  * @property {Column<Row>[]} columns
  * @property {Row[]} rows
  * @property {(row: Row) => string} key tells a row from the others across updates
+ * @property {(row: Row) => Content} [detail] opens below the row
  * @property {Content} [note]
  * @property {Content} [controls]
  * @property {Content | Content[]} [empty] what to do when there are no rows
@@ -111,8 +112,15 @@ function bodyCell(column, row) {
 function grid(table, rows) {
   const columns = table.columns.filter((column) => column.title);
   const head = element("tr", {}, columns.map((column) => headCell(table, column)));
-  const body = rows.map((row) =>
-    element("tr", { "data-key": table.key(row) }, columns.map((column) => bodyCell(column, row))));
+  const body = rows.flatMap((row) => {
+    const cells = columns.map((column) => bodyCell(column, row));
+    const detail = table.detail && table.detail(row);
+    return [
+      element("tr", { "data-key": table.key(row) }, cells),
+      detail && element("tr", { class: "detail" },
+        element("td", { colspan: `${columns.length}` }, detail)),
+    ];
+  });
   // Focusable, so that a keyboard can scroll a wide table.
   return element(
     "div",
