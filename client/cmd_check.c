@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "client/diff_report.h"
 #include "client/display.h"
@@ -38,8 +39,14 @@ static double parse_percent(const char *option, const char *text) {
 static double parse_floor(const char *option, const char *text) {
     double share = parse_percent(option, text);
     if (share > 0 && share < 0.01 && !strchr(text, '%'))
-        say("--%s %s means %s%%, not %g%%", option, text, text, share * 1e4);
+        say("--%s %s means %s%%, not %s%%", option, text, text, label_decimal(share * 1e4, 6).text);
     return share;
+}
+
+static void check_patterns(const struct option_list *patterns, const char *complaint) {
+    for (size_t i = 0; i < patterns->count; i++)
+        if (!*patterns->items[i] || !utf8_is_valid(patterns->items[i]))
+            command_usage_error(&check_command, "%s", complaint);
 }
 
 static void parse_request(int argc, char **argv, struct check_request *request) {
@@ -54,6 +61,8 @@ static void parse_request(int argc, char **argv, struct check_request *request) 
                                              {"min-tensor-core", .value = &min_tensor_core},
                                              {"max-drop", .value = &max_drop},
                                              {"keep-fp32", .list = &rules->keep_fp32},
+                                             {"no-new-findings", .flag = &rules->no_new_findings},
+                                             {"waive", .list = &rules->waivers},
                                              {"allow-incomplete", .flag = &rules->allow_incomplete},
                                              {"allow-mismatch", .flag = &rules->allow_mismatch},
                                              {0}};
@@ -68,15 +77,16 @@ static void parse_request(int argc, char **argv, struct check_request *request) 
     rules->min_tensor_core = parse_floor("min-tensor-core", min_tensor_core);
     rules->max_drop = max_drop ? parse_percent("max-drop", max_drop) : 0;
 
-    for (size_t i = 0; i < rules->keep_fp32.count; i++)
-        if (!*rules->keep_fp32.items[i] || !utf8_is_valid(rules->keep_fp32.items[i]))
-            command_usage_error(&check_command, "--keep-fp32 needs a pattern, such as '*softmax*'");
+    check_patterns(&rules->keep_fp32, "--keep-fp32 needs a pattern, such as '*softmax*'");
+    check_patterns(&rules->waivers, "--waive needs a pattern: REASON, MODULE or REASON:MODULE");
+    if (rules->waivers.count && !rules->no_new_findings)
+        command_usage_error(&check_command, "--waive needs --no-new-findings");
     if (max_drop && !request->baseline)
         command_usage_error(&check_command, "--max-drop needs --baseline RUN");
-    if (!request->baseline && !min_coverage && !min_tensor_core && !rules->keep_fp32.count)
-        command_usage_error(
-            &check_command,
-            "nothing to check: give --baseline, --min-coverage, --keep-fp32 or --min-tensor-core");
+    if (!request->baseline && !min_coverage && !min_tensor_core && !rules->keep_fp32.count &&
+        !rules->no_new_findings)
+        command_usage_error(&check_command, "nothing to check: give --baseline, --min-coverage, "
+                                            "--keep-fp32, --no-new-findings or --min-tensor-core");
 }
 
 static void print_checks(const cJSON *checks, enum format format) {
@@ -130,15 +140,58 @@ static int judge_and_print(const struct check_request *request, const cJSON *run
     return result;
 }
 
+static const char *id_of(const cJSON *document) {
+    return text_of(member(document, "run"), "id");
+}
+
+/* Replaces a version's newest run with the one before it, if there is one. */
+static int step_back(struct link *link, struct answer *baseline, struct error *error) {
+    const cJSON *run = member(baseline->document, "run");
+    const struct wire_query query = {
+        "/api/v1/runs",
+        {{"model", text_of(run, "model")}, {"version", text_of(run, "version")}, {"limit", "2"}},
+        3};
+    struct answer list;
+    int result = link_ask(link, &query, deadline_in(LINK_TIMEOUT_MS), &list, error);
+    const char *id = id_of(cJSON_GetArrayItem(member(list.document, "runs"), 1));
+    if (!result && id) {
+        answer_free(baseline);
+        result =
+            link_ask_for_run(link, id, NULL, NULL, deadline_in(LINK_TIMEOUT_MS), baseline, error);
+        say("the judged run is the newest of the baseline's version, so the one before it, %.8s, "
+            "is the baseline",
+            id);
+    }
+    answer_free(&list);
+    return result;
+}
+
+/* A version is by default the commit, so a run with uncommitted edits becomes the newest run of the
+ * very version that it is to be judged against. */
+static int load_baseline(struct link *link, const struct check_request *request, const cJSON *run,
+                         struct answer *baseline, struct error *error) {
+    const char *selector = request->baseline;
+    int result = run_load(link, selector, NULL, NULL, baseline, error);
+    bool names_version = strchr(selector, '@') && access(selector, F_OK) != 0;
+    if (!result && names_version && strcmp(selector, request->run) != 0 &&
+        strcmp(id_of(run), id_of(baseline->document)) == 0)
+        result = step_back(link, baseline, error);
+    /* A report often goes to a file that nobody reads when the check passes. */
+    if (!result && gate_is_own_baseline(run, baseline->document))
+        say("warning: " GATE_OWN_BASELINE);
+    return result;
+}
+
 static int check(int argc, char **argv) {
     struct check_request request = {0};
     parse_request(argc, argv, &request);
+    table_set_error_status(GATE_UNKNOWN);
     struct link link = {0};
     struct answer run, baseline = {0};
     struct error error;
     int result = run_load(&link, request.run, NULL, NULL, &run, &error);
     if (!result && request.baseline)
-        result = run_load(&link, request.baseline, NULL, NULL, &baseline, &error);
+        result = load_baseline(&link, &request, run.document, &baseline, &error);
     if (!result)
         result = judge_and_print(&request, run.document, baseline.document, &error);
     answer_free(&run);
@@ -160,14 +213,21 @@ const struct command check_command = {
         "  --min-coverage PCT     coverage must be at least PCT percent\n"
         "  --baseline RUN         coverage must not be lower than in that run\n"
         "  --max-drop POINTS      but it may be lower by so many percentage points\n"
-        "  --keep-fp32 PATTERN    the ops that match must not run in low precision. It is a glob,\n"
-        "                         with or without 'aten::', and can be repeated.\n"
+        "  --keep-fp32 PATTERN    the ops and modules that match must not run in low precision. It "
+        "is\n"
+        "                         a glob, such as '*softmax*' or 'layers.*.router'; repeat it for "
+        "more.\n"
+        "  --no-new-findings      there must be no finding that the baseline lacks; without one, "
+        "none\n"
         "  --min-tensor-core PCT  at least PCT percent of GPU time must use the Tensor Cores\n\n"
         "Options:\n"
+        "  --waive PATTERN        let findings pass by REASON, MODULE or REASON:MODULE; "
+        "repeatable\n"
         "  --allow-incomplete     judge what was seen of a run that is incomplete or unfinished\n"
         "  --allow-mismatch       accept a baseline from another device or "
         "framework\n" FORMAT_HELP MEASURE_HELP "\n"
-        "Example:\n"
-        "  ampprof check --baseline baseline.json --max-drop 1 --keep-fp32 '*softmax*'\n",
+        "Examples:\n"
+        "  ampprof check --baseline baseline.json --max-drop 1 --keep-fp32 '*softmax*'\n"
+        "  ampprof check --no-new-findings --waive autocast-disabled:lm_head --keep-fp32 lm_head\n",
     .run = check,
 };

@@ -44,13 +44,13 @@ static int diff(int argc, char **argv) {
 
 const struct command diff_command = {
     .name = "diff",
-    .summary = "compare two runs: coverage, settings, and the ops that changed",
+    .summary = "compare two runs: coverage, settings, findings, and the ops that changed",
     .help =
         "Usage: ampprof diff RUN RUN [OPTION]...\n\n"
         "Shows what changed from the first run, a, to the second, b: the coverage, the commit,\n"
-        "framework, AMP settings and device, and the ops. An op's points are its part of the\n"
-        "change in coverage. Counts are per step, or shares if a run has no steps.\n\n" RUN_HELP
-        "\n"
+        "framework, AMP settings and device, the findings, and the ops, whole and by module.\n"
+        "An op's points are its part of the change in coverage. Counts are per step, or shares\n"
+        "if a run has no steps.\n\n" RUN_HELP "\n"
         "Options:\n" FORMAT_HELP MEASURE_HELP
         "  --all         also list the ops that stayed the same or only move data\n\n"
         "It exits with 0 whatever changed; 'ampprof check' is the gate.\n\n"

@@ -100,6 +100,8 @@ static int export(int argc, char **argv) {
     struct error error;
     int result =
         run_load(&link, operands[0] ? operands[0] : "latest", basis, dtype, &answer, &error);
+    /* It changes as other runs come and go, and the same run must give the same bytes. */
+    cJSON_DeleteItemFromObjectCaseSensitive(answer.document, "previous");
     if (!result)
         result = strcmp(path, "-") == 0 ? print_run(answer.document, format, &error)
                                         : write_run(answer.document, format, path, &error);

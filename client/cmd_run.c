@@ -87,7 +87,7 @@ static int print_summary(struct link *link, const char *run_id, struct deadline 
     struct answer status, run = {0};
     int result = link_ask_for_status(link, deadline, &status, error);
     if (!result)
-        result = link_ask_for_run(link, run_id, NULL, NULL, deadline, &run, error);
+        result = link_ask_for_summary(link, run_id, deadline, &run, error);
     /* Of the wrappers that share a run, the last to end speaks for all. */
     if (!result && strcmp(text_or(member(run.document, "run"), "status", ""), "running") != 0) {
         summary_lines(run.document, say_line, NULL);

@@ -2,13 +2,20 @@
 
 #include <string.h>
 
+#include "client/diff_csv.h"
+#include "client/diff_findings.h"
 #include "client/display.h"
+#include "client/finding_report.h"
 #include "client/summary.h"
+#include "common/document/module_path.h"
 #include "common/document/read.h"
 #include "common/measure_by.h"
 
 /* Enough for a review, and far below the size that a pull request's comment may have. */
 enum { MARKDOWN_OPS_MAX = 40 };
+
+/* One cause changes many ops in many modules, and the largest tell the story. */
+enum { MODULE_OPS_MAX = 15 };
 
 enum { COMMIT_DIGITS = 12 };
 
@@ -88,31 +95,6 @@ static void print_environment(const cJSON *changes, enum format format) {
         print_setting(change, format);
 }
 
-/* Adds the text as a cell, or NULL if it is empty, and frees it. */
-static void add_text(struct table *table, struct buffer *text) {
-    table_add(table, text->size ? buffer_text(text) : NULL);
-    table->cells.failed |= text->failed;
-    buffer_free(text);
-}
-
-static void add_dtypes(struct table *table, const cJSON *use) {
-    const cJSON *dtypes = member(use, "dtypes");
-    struct buffer text = {0};
-    if (cJSON_GetArraySize(dtypes) == 1)
-        buffer_append_text(&text, dtypes->child->string);
-    else
-        summary_shares(&text, use, "dtypes");
-    add_text(table, &text);
-}
-
-static void add_phases(struct table *table, const cJSON *op) {
-    struct buffer text = {0};
-    const cJSON *phase;
-    cJSON_ArrayForEach(phase, member(op, "phases"))
-        buffer_printf(&text, "%s%s", text.size ? ", " : "", phase->valuestring);
-    add_text(table, &text);
-}
-
 /* One value if the runs agree on it. */
 static void add_amounts(struct table *table, const cJSON *op, const char *key,
                         struct label (*label)(double)) {
@@ -122,7 +104,7 @@ static void add_amounts(struct table *table, const cJSON *op, const char *key,
     buffer_append_text(&text, a.text);
     if (strcmp(a.text, b.text) != 0)
         buffer_printf(&text, " \u2192 %s", b.text);
-    add_text(table, &text);
+    table_add_buffer(table, &text);
 }
 
 /* The last column. It has no title, and is left out, where it would only repeat the calls. */
@@ -145,33 +127,59 @@ static struct work_column work_column_of(const cJSON *comparison) {
                                    : (struct work_column){share_titles[basis], label_percent};
 }
 
-static void print_ops(const cJSON *comparison, enum format format, bool all_ops) {
+static void add_module(struct table *table, const cJSON *op) {
+    struct buffer text = {0};
+    finding_write_module(&text, op);
+    buffer_append_text(&text, text_of(op, "module") ? "" : NO_MODULE);
+    table_add_buffer(table, &text);
+}
+
+/* One of the comparison's two lists of ops. */
+struct op_list {
+    const char *key;
+    bool by_module;
+    size_t most[FORMAT_COUNT]; /* rows, without --all */
+    const char *unlisted;      /* what the ops that are not notable did */
+};
+
+static const struct op_list whole_ops = {
+    "ops",
+    false,
+    {[FORMAT_TABLE] = SIZE_MAX, [FORMAT_MARKDOWN] = MARKDOWN_OPS_MAX},
+    "stayed the same or only moved data"};
+static const struct op_list module_ops = {
+    "modules",
+    true,
+    {[FORMAT_TABLE] = MODULE_OPS_MAX, [FORMAT_MARKDOWN] = MODULE_OPS_MAX},
+    "only moved data"};
+
+static void print_ops(const cJSON *comparison, const struct op_list *list, enum format format,
+                      bool all_ops) {
     bool per_step = is_per_step(comparison);
     const struct work_column work = work_column_of(comparison);
-    const struct column columns[] = {{"op", false},
-                                     {"change", false},
-                                     {"points", true},
-                                     {"in a", false},
-                                     {"in b", false},
-                                     {"changed in", false},
-                                     {per_step ? "calls/step" : "of calls", true},
-                                     {work.title, true},
-                                     {0}};
-    struct table table = {.columns = columns, .format = format};
-    size_t most = format == FORMAT_MARKDOWN ? MARKDOWN_OPS_MAX : SIZE_MAX, shown = 0, hidden = 0;
+    const struct column columns[] = {
+        {"module", false},     {"op", false},
+        {"change", false},     {"points", true},
+        {"in a", false},       {"in b", false},
+        {"changed in", false}, {per_step ? "calls/step" : "of calls", true},
+        {work.title, true},    {0}};
+    struct table table = {.columns = list->by_module ? columns : columns + 1, .format = format};
+    size_t most = list->most[format], shown = 0, hidden = 0;
     const cJSON *op;
-    cJSON_ArrayForEach(op, member(comparison, "ops")) {
+    cJSON_ArrayForEach(op, member(comparison, list->key)) {
         if (!all_ops && (shown == most || !cJSON_IsTrue(member(op, "notable")))) {
             hidden++;
             continue;
         }
         shown++;
+        if (list->by_module)
+            add_module(&table, op);
         table_add(&table, text_of(op, "op"));
         table_add(&table, text_of(op, "change"));
         table_add(&table, label_points(number_of(op, "contribution")).text);
-        add_dtypes(&table, member(op, "a"));
-        add_dtypes(&table, member(op, "b"));
-        add_phases(&table, op);
+        diff_add_dtypes(&table, member(op, "a"));
+        diff_add_dtypes(&table, member(op, "b"));
+        diff_add_phases(&table, op);
         add_amounts(&table, op, "calls", per_step ? label_rate : label_percent);
         if (work.title)
             add_amounts(&table, op, "work", work.label);
@@ -184,40 +192,15 @@ static void print_ops(const cJSON *comparison, enum format format, bool all_ops)
         print_paragraph(format, "");
         print_styled(format, LINE_PLAIN, "%zu more op%s %s; 'ampprof diff --all' lists every op",
                      hidden, hidden == 1 ? "" : "s",
-                     shown == most ? "contributed less" : "stayed the same or only moved data");
+                     shown == most ? "contributed less" : list->unlisted);
     }
-}
-
-static void print_csv(const cJSON *comparison) {
-    static const struct column columns[] = {
-        {"op", false},        {"class", false},  {"change", false}, {"contribution", true},
-        {"phases", false},    {"basis", false},  {"unit", false},   {"a_dtypes", false},
-        {"a_coverage", true}, {"a_calls", true}, {"a_work", true},  {"b_dtypes", false},
-        {"b_coverage", true}, {"b_calls", true}, {"b_work", true},  {0}};
-    struct table table = {.columns = columns, .format = FORMAT_CSV};
-    const cJSON *op;
-    cJSON_ArrayForEach(op, member(comparison, "ops")) {
-        table_add(&table, text_of(op, "op"));
-        table_add(&table, text_of(op, "class"));
-        table_add(&table, text_of(op, "change"));
-        table_add_number(&table, number_of(op, "contribution"), NULL);
-        add_phases(&table, op);
-        table_add(&table, text_of(comparison, "basis"));
-        table_add(&table, text_of(comparison, "unit"));
-        for (size_t i = 0; i < COUNT_OF(sides); i++) {
-            const cJSON *use = member(op, sides[i]);
-            add_dtypes(&table, use);
-            table_add_number(&table, number_of(use, "coverage"), NULL);
-            table_add_number(&table, number_of(use, "calls"), NULL);
-            table_add_number(&table, number_of(use, "work"), NULL);
-        }
-    }
-    table_print(&table);
 }
 
 void diff_report_print_changes(const cJSON *comparison, enum format format, bool all_ops) {
     print_environment(member(comparison, "environment"), format);
-    print_ops(comparison, format, all_ops);
+    diff_findings_print(comparison, format, all_ops);
+    print_ops(comparison, &whole_ops, format, all_ops);
+    print_ops(comparison, &module_ops, format, all_ops);
 }
 
 void diff_report_print(const cJSON *comparison, enum format format, bool all_ops) {
@@ -228,7 +211,7 @@ void diff_report_print(const cJSON *comparison, enum format format, bool all_ops
     print_gpu(member(comparison, "gpu"), format);
     diff_report_print_warnings(member(comparison, "warnings"), format);
     if (format == FORMAT_CSV)
-        print_csv(comparison);
+        diff_csv_print(comparison);
     else
         diff_report_print_changes(comparison, format, all_ops);
 }

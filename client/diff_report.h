@@ -4,11 +4,11 @@
 
 #include "client/table.h"
 
-/* The verdict, the runs, the warnings, what changed around the model, and the ops. CSV has all the
- * ops, and so do the others with `all_ops`. */
+/* The verdict, the runs, the warnings, what changed around the model, the findings, and the ops,
+ * whole and by module. CSV has all of those rows, and so do the others with `all_ops`. */
 void diff_report_print(const cJSON *comparison, enum format format, bool all_ops);
 
-/* Its last two parts, each after an empty line. */
+/* Its parts after the warnings, each after an empty line. */
 void diff_report_print_changes(const cJSON *comparison, enum format format, bool all_ops);
 
 /* In CSV, which has no place for them, they go to standard error. */

@@ -1,9 +1,9 @@
 #include "client/gate.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
 
+#include "client/gate/judge.h"
 #include "common/document/compare.h"
 #include "common/document/compare_context.h"
 #include "common/document/json.h"
@@ -11,30 +11,11 @@
 #include "common/document/read.h"
 #include "common/text.h"
 
-enum { OPS_NAMED_MAX = 6 };
+/* Enough to spell a limit as the user gave it. */
+enum { LIMIT_DIGITS = 12 };
 
-static const char *const result_names[GATE_RESULT_COUNT] = {"pass", "fail", "unknown"};
-
-struct judge {
-    const struct gate_rules *rules;
-    const cJSON *run;
-    cJSON *checks;
-    struct buffer detail; /* of the check in hand */
-    size_t counts[GATE_RESULT_COUNT];
-    bool failed; /* memory ran out */
-};
-
-static void conclude(struct judge *judge, const char *name, enum gate_result result, double value,
-                     double limit) {
-    cJSON *check = json_append_object(judge->checks);
-    json_add_text(check, "check", name);
-    json_add_text(check, "result", result_names[result]);
-    json_add_share(check, "value", value);
-    json_add_share(check, "limit", limit);
-    json_add_text(check, "detail", buffer_text(&judge->detail));
-    judge->counts[result]++;
-    judge->failed |= judge->detail.failed;
-    buffer_clear(&judge->detail);
+static struct label label_limit(double share) {
+    return label_decimal(share * 100, LIMIT_DIGITS);
 }
 
 /* A value that is on its limit passes, however the two were rounded. */
@@ -49,7 +30,7 @@ static void write_percent(struct buffer *out, double share, double limit) {
     while (decimals < 12 && gap > 0 && gap < pow(10, -decimals))
         decimals++;
     if (gap == 0)
-        buffer_printf(out, "%.12g", limit * 100);
+        buffer_printf(out, "%s", label_limit(limit).text);
     else
         buffer_printf(out, "%.*f", decimals, share * 100);
 }
@@ -62,14 +43,14 @@ static void judge_floor(struct judge *judge, const char *name, double share, dou
     } else {
         buffer_append_text(&judge->detail, " is ");
         write_percent(&judge->detail, share, floor);
-        buffer_printf(&judge->detail, "%%, %s the floor of %.12g%%",
-                      is_below ? "below" : "not below", floor * 100);
+        buffer_printf(&judge->detail, "%%, %s the floor of %s%%", is_below ? "below" : "not below",
+                      label_limit(floor).text);
     }
-    conclude(judge, name,
-             isnan(share) ? GATE_UNKNOWN
-             : is_below   ? GATE_FAIL
-                          : GATE_PASS,
-             share, floor);
+    judge_conclude(judge, name,
+                   isnan(share) ? GATE_UNKNOWN
+                   : is_below   ? GATE_FAIL
+                                : GATE_PASS,
+                   share, floor);
 }
 
 static void name_coverage(struct judge *judge, const cJSON *measure) {
@@ -98,7 +79,7 @@ static void judge_drop(struct judge *judge, const cJSON *comparison) {
     double drop = 0 - number_of(comparison, "delta"), limit = judge->rules->max_drop;
     if (isnan(drop)) {
         buffer_append_text(&judge->detail, text_or(comparison, "verdict", ""));
-        conclude(judge, "max-drop", GATE_UNKNOWN, drop, limit);
+        judge_conclude(judge, "max-drop", GATE_UNKNOWN, drop, limit);
         return;
     }
     name_coverage(judge, comparison);
@@ -110,68 +91,10 @@ static void judge_drop(struct judge *judge, const cJSON *comparison) {
     if (drop > 0) {
         buffer_append_text(&judge->detail, ": a drop of ");
         write_percent(&judge->detail, drop, limit);
-        buffer_printf(&judge->detail, " points, %s the %.12g allowed",
-                      exceeds(drop, limit) ? "more than" : "within", limit * 100);
+        buffer_printf(&judge->detail, " points, %s the %s allowed",
+                      exceeds(drop, limit) ? "more than" : "within", label_limit(limit).text);
     }
-    conclude(judge, "max-drop", exceeds(drop, limit) ? GATE_FAIL : GATE_PASS, drop, limit);
-}
-
-/* "aten::_softmax" also answers to "_softmax" and "softmax". */
-static bool op_matches(const char *op, const char *pattern) {
-    const char *separator = strstr(op, "::"), *bare = separator ? separator + 2 : op;
-    return strcmp(pattern, op) == 0 || fnmatch(pattern, op, 0) == 0 ||
-           fnmatch(pattern, bare, 0) == 0 || fnmatch(pattern, bare + strspn(bare, "_"), 0) == 0;
-}
-
-static int dtype_of(const cJSON *row) {
-    return vocabulary_find(dtype_names, DTYPE_COUNT, text_of(row, "dtype"));
-}
-
-static bool is_floating_work(const cJSON *row) {
-    return dtype_of(row) >= 0 && dtype_is_floating(dtype_of(row)) && number_of(row, "calls") > 0;
-}
-
-static void suggest_op(struct judge *judge, const char *pattern) {
-    const cJSON *row;
-    cJSON_ArrayForEach(row, member(judge->run, "ops")) {
-        if (is_floating_work(row) && strcasestr(text_or(row, "op", ""), pattern)) {
-            buffer_printf(&judge->detail, "; did you mean %s?", text_of(row, "op"));
-            return;
-        }
-    }
-}
-
-static void judge_fp32(struct judge *judge, const char *pattern) {
-    double calls = 0, narrow_calls = 0;
-    size_t narrow_rows = 0;
-    buffer_printf(&judge->detail, "'%s'", pattern);
-    const cJSON *row;
-    cJSON_ArrayForEach(row, member(judge->run, "ops")) {
-        if (!is_floating_work(row) || !op_matches(text_or(row, "op", ""), pattern))
-            continue;
-        calls += number_of(row, "calls");
-        if (!dtype_is_low_precision(dtype_of(row)))
-            continue;
-        narrow_calls += number_of(row, "calls");
-        if (narrow_rows++ < OPS_NAMED_MAX)
-            buffer_printf(&judge->detail, "%s%s in %s (%s)",
-                          narrow_rows == 1 ? " left fp32: " : ", ", text_or(row, "op", "?"),
-                          text_of(row, "dtype"), text_or(row, "phase", "?"));
-    }
-    if (narrow_rows > OPS_NAMED_MAX)
-        buffer_printf(&judge->detail, " and %zu more", narrow_rows - OPS_NAMED_MAX);
-    if (calls == 0) {
-        buffer_append_text(&judge->detail, " matches no floating-point op of this run");
-        suggest_op(judge, pattern);
-    } else if (!narrow_rows) {
-        buffer_printf(&judge->detail, " stayed in fp32 or wider, in %.0f call%s", calls,
-                      calls == 1 ? "" : "s");
-    }
-    conclude(judge, "keep-fp32",
-             calls == 0    ? GATE_UNKNOWN
-             : narrow_rows ? GATE_FAIL
-                           : GATE_PASS,
-             narrow_calls / calls, 0);
+    judge_conclude(judge, "max-drop", exceeds(drop, limit) ? GATE_FAIL : GATE_PASS, drop, limit);
 }
 
 /* The option that would let the check go on despite such a warning, or NULL if it may go on. */
@@ -183,17 +106,24 @@ static const char *missing_permission(const struct gate_rules *rules, const char
     return NULL;
 }
 
-/* Takes from `warnings` those that stand in the way of a judgement. */
-static void judge_data(struct judge *judge, cJSON *warnings) {
+/* Takes from the warnings those that stand in the way of a judgement. */
+static void judge_data(struct judge *judge) {
+    cJSON *warnings = judge->warnings;
     for (cJSON *warning = warnings ? warnings->child : NULL, *next; warning; warning = next) {
         next = warning->next;
         const char *advice = missing_permission(judge->rules, text_or(warning, "kind", ""));
         if (!advice)
             continue;
         buffer_printf(&judge->detail, "%s; %s", text_or(warning, "detail", "?"), advice);
-        conclude(judge, "data", GATE_UNKNOWN, NAN, NAN);
+        judge_conclude(judge, "data", GATE_UNKNOWN, NAN, NAN);
         cJSON_Delete(cJSON_DetachItemViaPointer(warnings, warning));
     }
+}
+
+bool gate_is_own_baseline(const cJSON *run, const cJSON *baseline) {
+    const char *id = text_of(member(baseline, "run"), "id");
+    return id && strcmp(id, text_or(member(run, "run"), "id", "")) == 0 &&
+           cJSON_Compare(member(run, "ops"), member(baseline, "ops"), true);
 }
 
 static enum gate_result write_result(struct judge *judge, cJSON *report) {
@@ -205,7 +135,9 @@ static enum gate_result write_result(struct judge *judge, cJSON *report) {
                                                           : GATE_PASS;
     buffer_printf(&judge->detail, verdicts[result], label_run(member(judge->run, "run")).text,
                   judge->counts[GATE_FAIL], judge->counts[GATE_FAIL] + judge->counts[GATE_PASS]);
-    json_add_text(report, "result", result_names[result]);
+    if (gate_is_own_baseline(judge->run, judge->baseline))
+        buffer_append_text(&judge->detail, ", but it was compared with itself");
+    json_add_text(report, "result", gate_result_names[result]);
     json_add_text(report, "verdict", buffer_text(&judge->detail));
     return result;
 }
@@ -231,12 +163,19 @@ int gate_judge(const struct gate_rules *rules, const cJSON *run, const cJSON *ba
     else if (compare_runs(baseline, run, rules->by, comparison, error))
         return -ENOMEM;
 
-    struct judge judge = {rules, run, .checks = cJSON_AddArrayToObject(report, "checks")};
-    cJSON *warnings = gather_warnings(rules, run, comparison);
+    struct judge judge = {rules,
+                          run,
+                          baseline,
+                          comparison,
+                          .checks = cJSON_AddArrayToObject(report, "checks"),
+                          .warnings = gather_warnings(rules, run, comparison)};
     if (!isnan(rules->min_tensor_core) && rules->by.basis != BASIS_GPU_TIME)
-        warn_about_gpu(run, warnings);
-    judge_data(&judge, warnings);
-    json_adopt(report, "warnings", warnings);
+        warn_about_gpu(run, judge.warnings);
+    judge_data(&judge);
+    if (gate_is_own_baseline(run, baseline)) {
+        buffer_append_text(&judge.detail, GATE_OWN_BASELINE);
+        judge_warn(&judge, "self");
+    }
     if (!isnan(rules->min_coverage))
         judge_coverage(&judge, member(report, "coverage"));
     if (baseline)
@@ -245,6 +184,9 @@ int gate_judge(const struct gate_rules *rules, const cJSON *run, const cJSON *ba
         judge_fp32(&judge, rules->keep_fp32.items[i]);
     if (!isnan(rules->min_tensor_core))
         judge_tensor_core(&judge);
+    if (rules->no_new_findings)
+        judge_findings(&judge);
+    json_adopt(report, "warnings", judge.warnings);
 
     enum gate_result result = write_result(&judge, report);
     bool failed = json_failed() || judge.failed || judge.detail.failed;

@@ -56,7 +56,14 @@ static int by_missed_time(const void *left, const void *right) {
 static bool multiplies(const cJSON *row) {
     static const char *const words[] = {"gemm",    "gemv",      "cudnn_", "convol",
                                         "_engine", "depthwise", "fmha"};
-    struct kernel_label label = label_kernel(text_or(row, "kernel", ""));
+    /* These helpers are named after the product that they serve. */
+    static const char *const helpers[] = {"split_k_kernel", "segment_k_reduction", "cuda_reorder_",
+                                          "ReduceSplitK"};
+    const char *kernel = text_or(row, "kernel", "");
+    for (size_t i = 0; i < COUNT_OF(helpers); i++)
+        if (strstr(kernel, helpers[i]))
+            return false;
+    struct kernel_label label = label_kernel(kernel);
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strcasestr(label.text, words[i]))
             return true;

@@ -98,14 +98,27 @@ int link_ask(struct link *link, const struct wire_query *query, struct deadline 
     return result ? result : read_answer(answer, error);
 }
 
-int link_ask_for_run(struct link *link, const char *selector, const char *basis, const char *dtype,
-                     struct deadline deadline, struct answer *answer, struct error *error) {
+/* `query` has only its parameters. */
+static int ask_about_run(struct link *link, const char *selector, struct wire_query query,
+                         struct deadline deadline, struct answer *answer, struct error *error) {
     struct buffer path = {0};
     buffer_printf(&path, "/api/v1/runs/%s", selector);
-    const struct wire_query query = {buffer_text(&path), {{"basis", basis}, {"dtype", dtype}}, 2};
+    query.path = buffer_text(&path);
     int result = link_ask(link, &query, deadline, answer, error);
     buffer_free(&path);
     return result;
+}
+
+int link_ask_for_run(struct link *link, const char *selector, const char *basis, const char *dtype,
+                     struct deadline deadline, struct answer *answer, struct error *error) {
+    const struct wire_query query = {NULL, {{"basis", basis}, {"dtype", dtype}}, 2};
+    return ask_about_run(link, selector, query, deadline, answer, error);
+}
+
+int link_ask_for_summary(struct link *link, const char *selector, struct deadline deadline,
+                         struct answer *answer, struct error *error) {
+    const struct wire_query query = {NULL, {{"detail", "summary"}}, 1};
+    return ask_about_run(link, selector, query, deadline, answer, error);
 }
 
 /* Sent once: the daemon may have made the change, and `rm latest` twice would remove two runs. */

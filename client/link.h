@@ -39,6 +39,10 @@ int link_ask(struct link *link, const struct wire_query *query, struct deadline 
 int link_ask_for_run(struct link *link, const char *selector, const char *basis, const char *dtype,
                      struct deadline deadline, struct answer *answer, struct error *error);
 
+/* The same without its modules and ranks, which may take long. */
+int link_ask_for_summary(struct link *link, const char *selector, struct deadline deadline,
+                         struct answer *answer, struct error *error);
+
 /* Asks for a change, at most once. Errors are those of link_ask. */
 int link_change(struct link *link, enum wire_change_kind kind, const cJSON *request,
                 struct answer *answer, struct error *error);

@@ -34,7 +34,7 @@ int run_file_parse(struct answer *answer, struct error *error) {
     return run_document_parse(answer->json, &answer->document, error);
 }
 
-int run_file_read(const char *path, struct answer *answer, struct error *error) {
+static int read_file(const char *path, struct answer *answer, struct error *error) {
     *answer = (struct answer){0};
     struct error why;
     int result = text_file_read(path, &answer->message, &why);
@@ -46,9 +46,12 @@ int run_file_read(const char *path, struct answer *answer, struct error *error) 
 static int load_file(const struct request *request, struct answer *answer, struct error *error) {
     struct measure_by by;
     int result = measure_by_parse(&by, request->basis, request->dtype, error);
-    if (result || (result = run_file_read(request->selector, answer, error)))
+    if (result || (result = read_file(request->selector, answer, error)))
         return result;
     coverage_refresh(answer->document, by);
+    /* It was measured another way, and that run is not at hand. */
+    if (request->dtype)
+        cJSON_DeleteItemFromObjectCaseSensitive(answer->document, "previous");
     char *json = cJSON_PrintUnformatted(answer->document);
     buffer_clear(&answer->message);
     buffer_append_text(&answer->message, json ? json : "");

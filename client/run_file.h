@@ -9,10 +9,8 @@
     "RUN is an id or its prefix, MODEL@VERSION for that version's newest run, 'latest', or the\n"  \
     "path of an exported run.\n"
 
-/* Reads and checks an export. Its coverage is as the file has it. */
-int run_file_read(const char *path, struct answer *answer, struct error *error);
-
-/* The same for a file's bytes, which are in `answer->message`. The error names no path. */
+/* Checks an export's bytes, which are in `answer->message`. Its coverage stays as the file has it.
+ * The error names no path. */
 int run_file_parse(struct answer *answer, struct error *error);
 
 /* Gives the document of RUN, measured by `basis` and `dtype`, which may be NULL. `link` starts as

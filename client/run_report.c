@@ -9,10 +9,6 @@
 #include "common/document/read.h"
 #include "common/vocabulary.h"
 
-static void print_line(void *format, const char *line) {
-    print_paragraph(*(const enum format *)format, line);
-}
-
 static void print_and_clear(enum format format, struct buffer *line) {
     if (line->size)
         print_paragraph(format, buffer_text(line));
@@ -62,17 +58,50 @@ void run_report_add_amount(struct table *table, const cJSON *row, const char *ke
     table_add_number(table, number_of(row, key), label(number_of(row, key)).text);
 }
 
-static void add_ops(struct table *table, const cJSON *part, const char *block,
-                    bool low_precision_only) {
+static bool share_text(const cJSON *a, const cJSON *b, const char *key) {
+    return strcmp(text_or(a, key, ""), text_or(b, key, "")) == 0;
+}
+
+/* As "policy", or with several, each with its share of the op's calls. */
+static void add_reasons(struct table *table, const cJSON *reasons, const cJSON *op) {
+    double calls[REASON_COUNT] = {0}, total = 0;
+    const cJSON *row;
+    cJSON_ArrayForEach(row, reasons) {
+        if (!share_text(row, op, "op") || !share_text(row, op, "dtype") ||
+            !share_text(row, op, "phase"))
+            continue;
+        int reason = vocabulary_find(reason_names, REASON_COUNT, text_of(row, "reason"));
+        calls[reason > REASON_NONE ? reason : REASON_UNKNOWN] += number_of(row, "calls");
+        total += number_of(row, "calls");
+    }
+    struct buffer text = {0};
+    for (int reason = 0; reason < REASON_COUNT; reason++) {
+        if (calls[reason] > 0)
+            buffer_printf(&text, "%s%s", text.size ? ", " : "", reason_names[reason]);
+        if (calls[reason] > 0 && calls[reason] < total)
+            buffer_printf(&text, " %s", label_percent(calls[reason] / total).text);
+    }
+    table_add_buffer(table, &text);
+}
+
+struct op_table {
+    struct table table;
+    bool low_precision_only;
+    const cJSON *reasons; /* NULL for no such column */
+};
+
+/* `part_name` is NULL if the table has no column for it. */
+static void add_ops(struct op_table *ops, const cJSON *part, const char *part_name) {
     static const char *const labels[] = {"op", "class", "dtype", "phase", "device"};
+    struct table *table = &ops->table;
     const char *basis = text_of(member(part, "coverage"), "basis");
     double total = summary_total_work(part, basis);
     const cJSON *op;
     cJSON_ArrayForEach(op, member(part, "ops")) {
-        if (low_precision_only && !run_row_is_low_precision(op))
+        if (ops->low_precision_only && !run_row_is_low_precision(op))
             continue;
-        if (block)
-            table_add(table, block);
+        if (part_name)
+            table_add(table, part_name);
         for (size_t i = 0; i < COUNT_OF(labels); i++)
             table_add(table, text_of(op, labels[i]));
         run_report_add_amount(table, op, "calls", label_count);
@@ -80,30 +109,40 @@ static void add_ops(struct table *table, const cJSON *part, const char *block,
         run_report_add_amount(table, op, "bytes", label_bytes);
         double share = summary_work_of(part, op, basis) / total;
         table_add_number(table, share, label_percent(share).text);
+        if (ops->reasons)
+            add_reasons(table, ops->reasons, op);
     }
 }
 
-static void print_ops(const cJSON *document, enum format format, bool low_precision_only) {
-    static const struct column columns[] = {{"block", false},
-                                            {"op", false},
-                                            {"class", false},
-                                            {"dtype", false},
-                                            {"phase", false},
-                                            {"device", false},
-                                            {"calls", true},
-                                            {"flops", true},
-                                            {"bytes", true},
-                                            {"share", true},
-                                            {0}};
-    const cJSON *blocks = member(document, "blocks"), *block;
-    struct table table = {.columns = blocks ? columns : columns + 1, .format = format};
-    cJSON_ArrayForEach(block, blocks)
-        add_ops(&table, block, label_count(number_of(block, "block")).text, low_precision_only);
-    add_ops(&table, document, blocks ? "all" : NULL, low_precision_only);
-    if (table.cell_count || format == FORMAT_CSV)
-        table_print(&table);
+static void print_ops(const cJSON *document, struct run_view view) {
+    bool by_rank = view.by == GROUP_BY_RANK;
+    const char *part_key = by_rank ? "rank" : "block";
+    const cJSON *parts = member(document, by_rank ? "by_rank" : "blocks"), *part;
+    const cJSON *reasons = member(document, "reasons");
+    if (parts || view.low_precision_only || !cJSON_GetArrayItem(reasons, 0))
+        reasons = NULL;
+    const struct column columns[] = {{part_key, false},
+                                     {"op", false},
+                                     {"class", false},
+                                     {"dtype", false},
+                                     {"phase", false},
+                                     {"device", false},
+                                     {"calls", true},
+                                     {"flops", true},
+                                     {"bytes", true},
+                                     {"share", true},
+                                     {reasons ? "reasons" : NULL, false},
+                                     {0}};
+    struct op_table ops = {
+        {parts ? columns : columns + 1, .format = view.format}, view.low_precision_only, reasons};
+    cJSON_ArrayForEach(part, parts)
+        add_ops(&ops, part, label_count(number_of(part, part_key)).text);
+    if (!by_rank)
+        add_ops(&ops, document, parts ? "all" : NULL);
+    if (ops.table.cell_count || view.format == FORMAT_CSV)
+        table_print(&ops.table);
     else
-        print_paragraph(format, "no op is in low precision");
+        print_paragraph(view.format, "no op is in low precision");
 }
 
 void run_report_print_casts(const cJSON *document, enum format format) {
@@ -147,27 +186,30 @@ static bool has_section(const cJSON *document, const char *key, int fewest_rows)
     return has_rows;
 }
 
-static void print(const cJSON *document, enum format format, bool low_precision_only) {
-    if (format == FORMAT_CSV) {
-        print_ops(document, format, low_precision_only);
+void run_report_print_top(const cJSON *document, enum format format) {
+    if (format == FORMAT_CSV)
         return;
-    }
     print_heading(member(document, "run"), format);
     putchar('\n');
-    summary_lines(document, print_line, &format);
+    summary_print(document, format);
+}
+
+void run_report_print_view(const cJSON *document, struct run_view view) {
+    enum format format = view.format;
+    if (format == FORMAT_CSV) {
+        print_ops(document, view);
+        return;
+    }
+    run_report_print_top(document, format);
     if (has_section(document, "ops", 1))
-        print_ops(document, format, low_precision_only);
+        print_ops(document, view);
     if (has_section(document, "casts", 1))
         run_report_print_casts(document, format);
-    if (has_section(document, "by_rank", 2))
+    if (has_section(document, "by_rank", view.by == GROUP_BY_RANK ? 1 : 2))
         print_ranks(document, format);
     gpu_report_print(document, format);
 }
 
 void run_report_print(const cJSON *document, enum format format) {
-    print(document, format, false);
-}
-
-void run_report_print_low_precision(const cJSON *document, enum format format) {
-    print(document, format, true);
+    run_report_print_view(document, (struct run_view){.format = format});
 }

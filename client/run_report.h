@@ -5,12 +5,15 @@
 #include <cjson/cJSON.h>
 
 #include "client/display.h"
-#include "client/table.h"
+#include "client/run_view.h"
 
 void run_report_print(const cJSON *document, enum format format);
 
-/* The op table has only the rows in low precision. Their shares are still of the whole run. */
-void run_report_print_low_precision(const cJSON *document, enum format format);
+/* The same, with the op table by op or by rank, and perhaps with only its rows in low precision. */
+void run_report_print_view(const cJSON *document, struct run_view view);
+
+/* Only the heading and the summary. Nothing in CSV. */
+void run_report_print_top(const cJSON *document, enum format format);
 
 /* Adds a row's number as a cell. */
 void run_report_add_amount(struct table *table, const cJSON *row, const char *key,

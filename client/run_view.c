@@ -1,7 +1,9 @@
 #include "client/run_view.h"
 
+#include <errno.h>
 #include <string.h>
 
+#include "client/module_report.h"
 #include "client/paddle/op_table.h"
 #include "client/report_options.h"
 #include "client/run_report.h"
@@ -31,15 +33,26 @@ static void keep_low_precision(cJSON *part) {
     }
 }
 
+static int check_grouping(const cJSON *document, enum grouping by, struct error *error) {
+    if (by == GROUP_BY_RANK && !cJSON_GetArrayItem(member(document, "by_rank"), 0))
+        return fail(error, ENOENT, "%s has no counts by rank",
+                    label_run(member(document, "run")).text);
+    return by == GROUP_BY_MODULE ? module_report_check(document, error) : 0;
+}
+
 int run_view_print(cJSON *document, struct run_view view, struct error *error) {
     if (view.as_paddle)
         return op_table_print(document, view.low_precision_only, error);
-    if (view.format != FORMAT_JSON) {
-        (view.low_precision_only ? run_report_print_low_precision : run_report_print)(document,
-                                                                                      view.format);
-        return 0;
+    if (view.format == FORMAT_JSON) {
+        if (view.low_precision_only)
+            keep_low_precision(document);
+        return print_json(document, error);
     }
-    if (view.low_precision_only)
-        keep_low_precision(document);
-    return print_json(document, error);
+    int result = check_grouping(document, view.by, error);
+    if (result)
+        return result;
+    if (view.by == GROUP_BY_MODULE)
+        return module_report_print(document, view, error);
+    run_report_print_view(document, view);
+    return 0;
 }

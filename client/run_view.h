@@ -13,10 +13,14 @@
     "  --low-precision\n"                                                                          \
     "                list only the ops in low precision; shares are still of the whole run\n"
 
+enum grouping { GROUP_BY_OP, GROUP_BY_RANK, GROUP_BY_MODULE, GROUPING_COUNT };
+
 struct run_view {
     enum format format;
     bool as_paddle; /* in place of `format` */
     bool low_precision_only;
+    enum grouping by;
+    size_t depth; /* of the tree of modules; 0 for all of it */
 };
 
 /* NULL gives the default. Exits on bad usage. */

@@ -4,10 +4,12 @@
 
 #include "client/display.h"
 #include "client/gpu_report.h"
+#include "client/summary_findings.h"
+#include "common/document/compare_findings.h"
 #include "common/document/read.h"
 #include "common/measure_by.h"
 
-enum { LARGEST_SHOWN = 3 };
+enum { LARGEST_SHOWN = 3, FINDINGS_SHOWN = 3 };
 
 /* Below this share the verdict is that mixed precision is partial. */
 static const double WORKING_SHARE = 0.9;
@@ -47,23 +49,26 @@ double summary_total_work(const cJSON *document, const char *basis) {
     return total;
 }
 
-void summary_shares(struct buffer *out, const cJSON *coverage, const char *basis) {
-    const cJSON *shares = member(coverage, basis);
+void summary_write_mix(struct buffer *out, const double shares[DTYPE_COUNT]) {
     bool shown[DTYPE_COUNT] = {false};
     for (const char *separator = "";; separator = ", ") {
         int largest = -1;
-        double share = 0;
-        for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-            if (!shown[dtype] && number_of(shares, dtype_names[dtype]) > share) {
+        for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+            if (!shown[dtype] && shares[dtype] > (largest < 0 ? 0 : shares[largest]))
                 largest = dtype;
-                share = number_of(shares, dtype_names[dtype]);
-            }
-        }
         if (largest < 0)
             return;
         shown[largest] = true;
-        buffer_printf(out, "%s%s %s", separator, dtype_names[largest], label_percent(share).text);
+        buffer_printf(out, "%s%s %s", separator, dtype_names[largest],
+                      label_percent(shares[largest]).text);
     }
+}
+
+void summary_shares(struct buffer *out, const cJSON *coverage, const char *basis) {
+    double shares[DTYPE_COUNT];
+    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+        shares[dtype] = number_of(member(coverage, basis), dtype_names[dtype]);
+    summary_write_mix(out, shares);
 }
 
 static bool has_low_precision_ops(const cJSON *document) {
@@ -72,6 +77,11 @@ static bool has_low_precision_ops(const cJSON *document) {
         if (dtype_is_low_precision(dtype) && number_of(calls, dtype_names[dtype]) > 0)
             return true;
     return false;
+}
+
+static bool is_job_without_mixed_precision(const cJSON *document) {
+    return is_of_kind(document, "live") && !has_low_precision_ops(document) &&
+           cJSON_IsObject(member(member(document, "coverage"), "calls"));
 }
 
 /* A trace that was recorded without shapes has ops, but none with a dtype. */
@@ -109,8 +119,20 @@ static void write_setting(struct buffer *out, const cJSON *document) {
     buffer_append_text(out, ")");
 }
 
+static void write_judgement(struct buffer *out, const cJSON *document, double share) {
+    size_t large = share >= WORKING_SHARE ? summary_count_large_findings(document) : 0;
+    buffer_append_text(out, share >= WORKING_SHARE ? "mixed precision is working"
+                            : share > 0            ? "mixed precision is partial"
+                                                   : "no mixed precision");
+    if (!cJSON_IsTrue(member(member(document, "run"), "complete")))
+        buffer_append_text(out, " in what was seen");
+    if (large)
+        buffer_printf(out, ", but with %zu large finding%s", large, large == 1 ? "" : "s");
+    buffer_append_text(out, ": ");
+}
+
 static void write_verdict(struct buffer *out, const cJSON *document) {
-    const cJSON *coverage = member(document, "coverage"), *run = member(document, "run");
+    const cJSON *coverage = member(document, "coverage");
     const char *basis = text_of(coverage, "basis"), *dtype = text_of(coverage, "dtype");
     double share = number_of(coverage, "low_precision");
     if (!basis || isnan(share)) {
@@ -120,14 +142,8 @@ static void write_verdict(struct buffer *out, const cJSON *document) {
                                                : "no floating-point work was counted");
         return;
     }
-    if (!dtype) {
-        bool complete = cJSON_IsTrue(member(run, "complete"));
-        buffer_printf(out, "%s%s: ",
-                      share >= WORKING_SHARE ? "mixed precision is working"
-                      : share > 0            ? "mixed precision is partial"
-                                             : "no mixed precision",
-                      complete ? "" : " in what was seen");
-    }
+    if (!dtype)
+        write_judgement(out, document, share);
     bool is_estimate =
         is_gpu_time(basis) && cJSON_IsTrue(member(member(document, "gpu"), "estimated"));
     buffer_printf(out, "%s%s of %s %s in %s", is_estimate ? "an estimated " : "",
@@ -135,6 +151,21 @@ static void write_verdict(struct buffer *out, const cJSON *document) {
                   is_of_kind(document, "static") ? "would run" : "ran",
                   dtype ? dtype : "low precision");
     write_setting(out, document);
+}
+
+static void write_previous(struct buffer *out, const cJSON *document) {
+    const cJSON *previous = member(document, "previous");
+    double delta = number_of(previous, "delta");
+    if (isnan(delta))
+        return;
+    buffer_printf(out, "since version %s: coverage by %s ", text_or(previous, "version", "?"),
+                  label_basis(text_or(previous, "basis", "?")).text);
+    if (delta == 0)
+        buffer_append_text(out, "is unchanged");
+    else
+        buffer_printf(out, "%s by %s points; see 'ampprof diff %.8s %.8s'",
+                      delta < 0 ? "fell" : "rose", label_points(delta).text + 1,
+                      text_or(previous, "id", "?"), text_or(member(document, "run"), "id", "?"));
 }
 
 static void write_shares(struct buffer *out, const cJSON *document) {
@@ -194,24 +225,44 @@ static void write_largest_wide_work(struct buffer *out, const cJSON *document) {
     }
 }
 
-void summary_lines(const cJSON *document, void (*print)(void *context, const char *line),
-                   void *context) {
-    void (*const writers[])(struct buffer *,
-                            const cJSON *) = {write_verdict,           write_shares,
-                                              write_largest_wide_work, gpu_report_write_totals,
-                                              gpu_report_write_misses, gpu_report_write_note};
-    struct buffer line = {0};
-    for (size_t i = 0; i < COUNT_OF(writers); i++) {
-        buffer_clear(&line);
-        writers[i](&line, document);
-        if (line.size)
-            print(context, buffer_text(&line));
-    }
+static void add_line(struct summary_output *output, const cJSON *document,
+                     void (*write)(struct buffer *, const cJSON *)) {
+    write(&output->line, document);
+    summary_end_line(output);
+}
+
+static void summarize(const cJSON *document, struct summary_output output, size_t most_findings) {
+    bool is_plain = is_job_without_mixed_precision(document);
+    add_line(&output, document, write_verdict);
+    /* Its kernels may still be in TF32. */
+    if (!is_plain || cJSON_IsObject(member(document, "gpu")))
+        add_line(&output, document, write_shares);
+    add_line(&output, document, write_previous);
+    summary_list_findings(&output, document, most_findings);
+    if (!is_plain)
+        add_line(&output, document,
+                 run_is_located(document) ? summary_write_assurance : write_largest_wide_work);
+    add_line(&output, document, gpu_report_write_totals);
+    add_line(&output, document, gpu_report_write_misses);
+    add_line(&output, document, gpu_report_write_note);
     const cJSON *spot;
     cJSON_ArrayForEach(spot, member(document, "blind_spots")) {
-        buffer_clear(&line);
-        buffer_printf(&line, "not seen: %s", text_or(spot, "detail", "?"));
-        print(context, buffer_text(&line));
+        buffer_printf(&output.line, "not seen: %s", text_or(spot, "detail", "?"));
+        summary_end_line(&output);
     }
-    buffer_free(&line);
+    buffer_free(&output.line);
+}
+
+void summary_lines(const cJSON *document, void (*print)(void *context, const char *line),
+                   void *context) {
+    summarize(document, (struct summary_output){print, .context = context},
+              is_job_without_mixed_precision(document) ? 1 : FINDINGS_SHOWN);
+}
+
+static void print_line(void *format, const char *line) {
+    print_paragraph(*(const enum format *)format, line);
+}
+
+void summary_print(const cJSON *document, enum format format) {
+    summarize(document, (struct summary_output){print_line, .context = &format}, SIZE_MAX);
 }

@@ -1,5 +1,6 @@
 #include "client/table.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdarg.h>
@@ -10,6 +11,17 @@
 #include "client/command.h"
 #include "client/display.h"
 #include "common/document/json.h"
+
+static int error_status = EXIT_ERROR;
+
+void table_set_error_status(int status) {
+    error_status = status;
+}
+
+static _Noreturn void exit_out_of_memory(void) {
+    fputs("ampprof: out of memory\n", stderr);
+    exit(error_status);
+}
 
 static void escape_csv(struct buffer *out, const char *text) {
     /* A spreadsheet would run such a cell as a formula, even after leading blanks. */
@@ -25,8 +37,12 @@ static void escape_csv(struct buffer *out, const char *text) {
 static void escape_markdown(struct buffer *out, const char *text) {
     struct buffer plain = {0};
     display_escape(&plain, text);
-    for (const char *at = buffer_text(&plain); *at; at++)
+    for (const char *start = buffer_text(&plain), *at = start; *at; at++) {
         buffer_printf(out, strchr("\\`*_[]<>|~&$#", *at) ? "\\%c" : "%c", *at);
+        /* GitHub finds mentions after it has undone escapes; a zero-width space breaks one. */
+        if (*at == '@' && (at == start || !isalnum((unsigned char)at[-1])))
+            buffer_append_text(out, "&#8203;");
+    }
     out->failed |= plain.failed;
     buffer_free(&plain);
 }
@@ -48,6 +64,12 @@ static void end_cell(struct table *table) {
 void table_add(struct table *table, const char *text) {
     escape(&table->cells, table->format, text ? text : table->format == FORMAT_CSV ? "" : "-");
     end_cell(table);
+}
+
+void table_add_buffer(struct table *table, struct buffer *text) {
+    table_add(table, text->size ? buffer_text(text) : NULL);
+    table->cells.failed |= text->failed;
+    buffer_free(text);
 }
 
 void table_add_number(struct table *table, double number, const char *label) {
@@ -74,10 +96,8 @@ static void print_cell(const struct table *table, size_t index, size_t width, co
 }
 
 void table_print(struct table *table) {
-    if (table->cells.failed) {
-        say("out of memory");
-        exit(EXIT_ERROR);
-    }
+    if (table->cells.failed)
+        exit_out_of_memory();
     size_t widths[TABLE_COLUMNS_MAX] = {0}, count = 1;
     while (count < TABLE_COLUMNS_MAX && table->columns[count].title)
         count++;
@@ -114,15 +134,17 @@ void print_styled(enum format format, enum line_style style, const char *text_fo
     int length = vasprintf(&text, text_format, args);
     va_end(args);
     if (length < 0)
-        return;
+        exit_out_of_memory();
     struct buffer line = {0};
     escape(&line, format, text);
+    free(text);
+    if (line.failed)
+        exit_out_of_memory();
     if (length > 0)
         printf("%s%s%s", marks[style][format].before, buffer_text(&line),
                marks[style][format].after);
     putchar('\n');
     buffer_free(&line);
-    free(text);
 }
 
 void print_paragraph(enum format format, const char *text) {

@@ -26,10 +26,17 @@ struct table {
 /* NULL is a value that is not known: "-", or nothing in CSV. */
 void table_add(struct table *table, const char *text);
 
+/* Adds the text, or NULL if it is empty, and frees it. */
+void table_add_buffer(struct table *table, struct buffer *text);
+
 /* In CSV the number in full, for programs; elsewhere `label`, for people. NaN is not known. */
 void table_add_number(struct table *table, double number, const char *label);
 
-/* Prints the table and frees it. Exits if memory ran out. */
+/* The functions below exit if memory runs out: with EXIT_ERROR, unless this names another status.
+ */
+void table_set_error_status(int status);
+
+/* Prints the table and frees it. */
 void table_print(struct table *table);
 
 /* Prints a line of prose in the same format; nothing in CSV. */

@@ -24,20 +24,19 @@ struct index {
     struct buffer parent; /* scratch */
 };
 
-bool run_is_located(const cJSON *document) {
-    static const char *const lists[] = {"reasons", "by_module", "findings"};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        if (cJSON_GetArrayItem(member(document, lists[i]), 0))
-            return true;
-    return false;
-}
-
 static bool any_names_module(const cJSON *rows) {
     const cJSON *row;
     cJSON_ArrayForEach(row, rows)
         if (text_of(row, "module"))
             return true;
     return false;
+}
+
+/* A trace may have a finding from its kernels' names, so only a module in one is proof. */
+bool run_is_located(const cJSON *document) {
+    return cJSON_GetArrayItem(member(document, "reasons"), 0) ||
+           cJSON_GetArrayItem(member(document, "by_module"), 0) ||
+           any_names_module(member(document, "findings"));
 }
 
 bool run_names_modules(const cJSON *document) {
@@ -119,7 +118,8 @@ static bool index_free(struct index *index) {
 
 static bool try_place(struct index *index, const struct place *other) {
     if (compare_kinds(&index->place, other) == 0 &&
-        module_paths_nest(index->place.module, other->module))
+        (module_path_is_within(index->place.module, other->module) ||
+         module_path_is_within(other->module, index->place.module)))
         index->match = other->finding;
     return index->match;
 }
@@ -177,15 +177,27 @@ static const cJSON *index_find(struct index *index, const cJSON *finding) {
 }
 
 static void add_finding(cJSON *findings, const cJSON *in_a, const cJSON *in_b, const char *change) {
-    static const char *const own_keys[] = {"change", "share_a", "share_b"};
-    cJSON *finding = cJSON_Duplicate(in_b ? in_b : in_a, true);
-    for (size_t i = 0; i < COUNT_OF(own_keys); i++)
-        cJSON_DeleteItemFromObjectCaseSensitive(finding, own_keys[i]);
+    /* An export may have members of its own, which must not pass for the comparison's. */
+    static const char *const keys[] = {"reason", "op",    "module",         "modules", "file",
+                                       "line",   "basis", "share",          "dtype",   "calls",
+                                       "flops",  "bytes", "bytes_per_step", "cause",   "advice"};
+    cJSON *finding = json_append_object(findings);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const cJSON *value = member(in_b ? in_b : in_a, keys[i]);
+        json_adopt(finding, keys[i], value ? cJSON_Duplicate(value, true) : cJSON_CreateNull());
+    }
     bool is_alike = !in_b || strcmp(text_or(in_a, "basis", ""), text_or(in_b, "basis", "")) == 0;
     json_add_text(finding, "change", change);
+    json_add_text(finding, "found_in", !in_a ? "b" : !in_b ? "a" : "both");
     json_add_share(finding, "share_a", is_alike ? number_of(in_a, "share") : (double)NAN);
     json_add_share(finding, "share_b", number_of(in_b, "share"));
-    json_adopt(findings, NULL, finding);
+}
+
+/* Whether the run would list this finding of another run, if it had it. */
+static bool would_list(const cJSON *document, const cJSON *finding) {
+    if (strcmp(text_or(finding, "basis", ""), basis_names[BASIS_GPU_TIME]) == 0)
+        return cJSON_IsObject(member(document, "gpu"));
+    return run_is_located(document);
 }
 
 static bool has_modules(const cJSON *document) {
@@ -200,10 +212,10 @@ int compare_findings(const cJSON *a, const cJSON *b, cJSON *findings, struct err
     const cJSON *finding, *match;
     cJSON_ArrayForEach(finding, member(b, "findings"))
         if (!index_find(&of_a, finding))
-            add_finding(findings, NULL, finding, run_is_located(a) ? FINDING_NEW : NULL);
+            add_finding(findings, NULL, finding, would_list(a, finding) ? FINDING_NEW : NULL);
     cJSON_ArrayForEach(finding, member(a, "findings"))
         if (!index_find(&of_b, finding))
-            add_finding(findings, finding, NULL, run_is_located(b) ? FINDING_FIXED : NULL);
+            add_finding(findings, finding, NULL, would_list(b, finding) ? FINDING_FIXED : NULL);
     cJSON_ArrayForEach(finding, member(b, "findings"))
         if ((match = index_find(&of_a, finding)))
             add_finding(findings, match, finding, FINDING_SAME);

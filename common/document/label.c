@@ -8,6 +8,7 @@
 
 #include "common/document/read.h"
 #include "common/text.h"
+#include "common/time_text.h"
 
 static PRINTF_LIKE(1, 2) struct label label(const char *format, ...) {
     struct label result;
@@ -28,6 +29,19 @@ struct label label_percent(double share) {
     return share > 0.999 ? label(">99.9%%") : label("%.1f%%", share * 100);
 }
 
+struct label label_decimal(double number, int digits) {
+    enum { DECIMALS_MAX = 24 };
+    if (isnan(number))
+        return label("-");
+    double decimals = number == 0 ? 0 : digits - 1 - floor(log10(fabs(number)));
+    struct label result = label("%.*f", (int)fmin(fmax(decimals, 0), DECIMALS_MAX), number);
+    char *point = strchr(result.text, '.');
+    for (char *last = strchr(result.text, '\0') - 1; point && last >= point && strchr("0.", *last);
+         last--)
+        *last = '\0';
+    return result;
+}
+
 struct label label_points(double difference) {
     if (isnan(difference))
         return label("-");
@@ -35,7 +49,8 @@ struct label label_points(double difference) {
     if (points == 0)
         return label("0");
     const char *sign = difference < 0 ? "-" : "+";
-    return label(points < 0.1 ? "%s%.1g" : "%s%.1f", sign, points);
+    return points < 0.1 ? label("%s%s", sign, label_decimal(points, 1).text)
+                        : label("%s%.1f", sign, points);
 }
 
 static struct label label_scaled(double amount, const char *unit) {
@@ -67,9 +82,7 @@ struct label label_duration(double ns) {
 }
 
 struct label label_rate(double rate) {
-    if (isnan(rate))
-        return label("-");
-    return label(rate < 1000 ? "%.3g" : "%.0f", rate);
+    return label_decimal(rate, 3);
 }
 
 struct label label_basis(const char *basis) {
@@ -85,8 +98,9 @@ struct label label_count(double count) {
 struct label label_time(const char *timestamp) {
     struct tm parts = {0};
     struct label result = {"-"};
-    if (timestamp && strptime(timestamp, "%Y-%m-%dT%H:%M:%S", &parts)) {
-        time_t seconds = timegm(&parts);
+    struct time_span span;
+    if (timestamp && !time_text_parse(timestamp, &span)) {
+        time_t seconds = span.first_ms / 1000;
         if (localtime_r(&seconds, &parts))
             strftime(result.text, sizeof result.text, "%Y-%m-%d %H:%M", &parts);
     }

@@ -17,13 +17,16 @@ struct label label_duration(double ns);   /* 12.3 ms */
 struct label label_count(double count);
 struct label label_rate(double rate); /* a count that need not be whole */
 
+/* So many significant digits, or all the whole ones, with no exponent and no zeros at the end. */
+struct label label_decimal(double number, int digits);
+
 /* A difference of two shares in percentage points, with its sign; never rounds to 0. */
 struct label label_points(double difference);
 
 /* What a basis is a share of: "FLOPs" for flops. */
 struct label label_basis(const char *basis);
 
-/* An ISO 8601 time in UTC, as local time. */
+/* An ISO 8601 time, as local time. */
 struct label label_time(const char *timestamp);
 
 struct run_label {

@@ -69,13 +69,14 @@ bool module_path_is_folded(const char *path) {
     return path;
 }
 
-bool module_paths_nest(const char *a, const char *b) {
-    if (!a || !b)
-        return a == b;
-    for (; a && b; a = module_part_next(a), b = module_part_next(b))
-        if (is_wildcard(a) || is_wildcard(b) ? compare_folded_parts(a, b) : compare_parts(a, b))
+bool module_path_is_within(const char *path, const char *outer) {
+    if (!path || !outer)
+        return path == outer;
+    for (; path && outer; path = module_part_next(path), outer = module_part_next(outer))
+        if (is_wildcard(path) || is_wildcard(outer) ? compare_folded_parts(path, outer)
+                                                    : compare_parts(path, outer))
             return false;
-    return true;
+    return !outer;
 }
 
 static bool all_share_part(const char *const *paths, size_t count, const char *part, size_t depth) {

@@ -7,6 +7,9 @@
 
 #include "common/buffer.h"
 
+/* What people read for a module of null. */
+#define NO_MODULE "(outside any module)"
+
 /* Each of these three looks at the part that starts at `part`. */
 size_t module_part_length(const char *part);
 bool module_part_is_index(const char *part);
@@ -22,8 +25,8 @@ int module_path_compare_folded(const char *a, const char *b);
 /* Whether a "*" stands for some of its indexes. */
 bool module_path_is_folded(const char *path);
 
-/* Whether one module is the other, or lies within it. A "*" stands for any index. */
-bool module_paths_nest(const char *a, const char *b);
+/* Whether a module is `outer`, or lies within it. A "*" in either stands for any index. */
+bool module_path_is_within(const char *path, const char *outer);
 
 /* Appends the path that stands for one or more repeated layers: "*" where their indexes differ. */
 void module_path_fold(struct buffer *out, const char *const *paths, size_t count);

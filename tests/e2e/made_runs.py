@@ -77,3 +77,43 @@ def covered(low, wide, **run):
 def save(amp, name, made):
     (amp.folder / name).write_text(json.dumps(made, ensure_ascii=False), encoding="utf-8")
     return name
+
+
+def finding(reason, *modules, share=0.1, op="aten::mm", line=7, **members):
+    """Several modules must be repeated layers."""
+    parts = zip(*(module.split(".") for module in modules), strict=True)
+    return {
+        "reason": reason,
+        "op": op,
+        "module": ".".join(part[0] if len(set(part)) == 1 else "*" for part in parts) or None,
+        "modules": list(modules),
+        "file": "/src/model.py",
+        "line": line,
+        "basis": "flops",
+        "share": share,
+        "cause": f"Cause of {reason}.",
+        "advice": f"Remedy for {reason}.",
+        **members,
+    }
+
+
+def located(modules, *findings, reason="policy", **run):
+    """A run made of {path: its own rows}, in which all wide work has one reason."""
+    sums = {}
+    for row in (row for rows in modules.values() for row in rows):
+        key = row["op"], row["dtype"], row["phase"]
+        before = sums.get(key, {})
+        amounts = {k: row[k] and row[k] + before.get(k, 0) for k in ("calls", "flops", "bytes")}
+        sums[key] = {**row, **amounts}
+    wide = [row for row in sums.values() if row["dtype"] in ("fp32", "fp64")]
+    return {
+        **document(*sums.values(), **run),
+        "by_module": [{"module": path, "ops": rows} for path, rows in modules.items()],
+        "reasons": [{**row, "reason": reason} for row in wide if row["class"] != "cast"],
+        "findings": list(findings),
+    }
+
+
+def mm(dtype, flops=100):
+    """The rows of a module that makes one product."""
+    return [op("aten::mm", dtype, flops=flops)]

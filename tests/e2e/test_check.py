@@ -2,16 +2,19 @@
 
 import csv
 import io
+import itertools
 import subprocess
 
 import pytest
 
-from made_runs import covered, document, gpu, kernel, op, save
+from made_runs import covered, document, finding, gpu, kernel, located, mm, op, save
+from support import compile_c
 
 PASS, FAIL, UNKNOWN = 0, 1, 2
 
 
 def check(amp, run, *options, baseline=None, status):
+    baseline = baseline and {**baseline, "run": {**baseline["run"], "id": "baseline"}}
     against = ["--baseline", save(amp, "baseline.json", baseline)] if baseline else []
     report = amp.json("check", save(amp, "run.json", run), *against, *options, status=status)
     assert report["result"] == ["pass", "fail", "unknown"][status]
@@ -67,6 +70,7 @@ def test_ops_that_must_stay_fp32(each_amp):
     )
     for pattern, status in {
         "aten::_softmax": PASS,
+        "aten::softmax": PASS,
         "_softmax": PASS,
         "softmax": PASS,
         "*norm": PASS,
@@ -82,7 +86,7 @@ def test_ops_that_must_stay_fp32(each_amp):
     )
     left, missing = (found["detail"] for found in report["checks"])
     assert left == "'*max*' left fp32: aten::_softmax_backward_data in bf16 (backward)"
-    assert missing.endswith("did you mean aten::native_layer_norm?")
+    assert missing.endswith("did you mean '*layer_norm*'?")
 
 
 @pytest.mark.parametrize(
@@ -154,6 +158,8 @@ def test_bad_usage_and_errors_exit_with_2(each_amp):
         ([run], "nothing to check"),
         ([run, "--max-drop", "1"], "needs --baseline"),
         ([run, "--keep-fp32", ""], "needs a pattern"),
+        ([run, "--min-coverage", "0", "--waive", "fp64"], "needs --no-new-findings"),
+        ([run, "--no-new-findings", "--waive", ""], "needs a pattern"),
         ([run, "--baseline", "gone.json"], "gone.json"),
         ([run, "--baseline", ""], "no run"),
         (["--min-coverage", "0"], "no runs yet"),
@@ -180,3 +186,118 @@ def test_csv_has_a_row_for_each_check(each_amp):
         ("min-coverage", "fail", "0.75", "0.8"),
         ("max-drop", "pass", "0", "0"),
     ]
+
+
+def test_modules_that_must_stay_fp32(each_amp):
+    def cast(dtype, phase="forward"):
+        return op("aten::_to_copy", dtype, kind="cast", phase=phase)
+
+    run = located(
+        {
+            "lm_head": [*mm("fp32"), cast("bf16"), cast("fp32", "backward")],
+            "lm_head_aux": mm("bf16"),
+            "layers.0.router.gate": mm("fp32"),
+            "layers.1.router.gate": mm("bf16"),
+            "layers.1.norm": [op("aten::rsqrt", "fp32"), cast("fp32")],
+            "deep.*.router": mm("bf16"),
+        }
+    )
+    run["casts"] = [{"from": "fp32", "to": "bf16", "calls": 2}]
+    for pattern, status in {
+        "lm_head": PASS,
+        "layers.0": PASS,
+        "layers.*.router": FAIL,
+        "layers.1.norm": FAIL,
+        "deep.4.router": FAIL,
+        "lm_hea": UNKNOWN,
+    }.items():
+        check(each_amp, run, "--keep-fp32", pattern, status=status)
+    report = check(each_amp, run, "--keep-fp32", "layers.1", "--keep-fp32", "gate", status=UNKNOWN)
+    left, missing = (found["detail"] for found in report["checks"])
+    assert left == (
+        "'layers.1' left fp32: layers.1.router.gate's aten::mm in bf16 (forward), "
+        "layers.1.norm's aten::_to_copy from fp32 (forward)"
+    )
+    assert missing.endswith("did you mean '*gate*'?")
+    check(each_amp, covered(0, 1), "--keep-fp32", "lm_head", status=UNKNOWN)
+
+
+def found(*findings):
+    return located({"body": mm("bf16")}, *findings)
+
+
+def test_new_findings_fail_and_known_ones_pass(each_amp):
+    known, moved = finding("fp64", "rope", line=1), finding("fp64", "rope", line=50)
+    new = finding("in-place", "head")
+    check(each_amp, found(), "--no-new-findings", status=PASS)
+    check(each_amp, found(known), "--no-new-findings", status=FAIL)
+    check(each_amp, found(moved), "--no-new-findings", baseline=found(known, new), status=PASS)
+    report = check(
+        each_amp, found(moved, new), "--no-new-findings", baseline=found(known), status=FAIL
+    )
+    assert report["checks"][-1]["detail"] == (
+        "new: in-place, aten::mm in head at /src/model.py:7 (10.0% of FLOPs); 1 as in the baseline"
+    )
+
+
+def test_findings_are_not_judged_without_located_data(each_amp):
+    anyway = "--no-new-findings", "--waive", "*", "--allow-incomplete", "--allow-mismatch"
+    check(each_amp, covered(1, 0), *anyway, status=UNKNOWN)
+    check(each_amp, covered(1, 0), *anyway, baseline=found(), status=UNKNOWN)
+    check(each_amp, found(), *anyway, baseline=covered(1, 0), status=UNKNOWN)
+    check(each_amp, {**found(finding("fp64")), "findings_omitted": 1}, *anyway, status=UNKNOWN)
+
+
+@pytest.mark.parametrize(
+    ("waivers", "status", "unused"),
+    [
+        (["in-place"], PASS, 0),
+        (["h"], PASS, 0),
+        (["h.*.attn"], PASS, 0),
+        (["in-place:h.*.attn"], PASS, 0),
+        (["h.0", "in-*:h.1"], PASS, 0),
+        (["in-place", "fp64"], PASS, 1),
+        (["h.0"], FAIL, 0),
+        (["fp64:h", "in-place:head", "in-place:"], FAIL, 3),
+    ],
+)
+def test_a_waiver_must_cover_the_whole_finding(each_amp, waivers, status, unused):
+    run = found(finding("in-place", "h.0.attn", "h.1.attn"))
+    options = [f"--waive={waiver}" for waiver in waivers]
+    report = check(each_amp, run, "--no-new-findings", *options, status=status)
+    assert [warning["kind"] for warning in report["warnings"]] == ["waiver"] * unused
+
+
+def test_a_version_is_not_its_own_baseline(each_amp):
+    def store(run_id, day, low):
+        made = covered(low, 10 - low, id=run_id, started=f"2026-01-0{day}T00:00:00.000Z")
+        each_amp("import", save(each_amp, "run.json", made))
+
+    def assert_compared_with_itself(run, baseline):
+        result = each_amp("check", run, "--baseline", baseline)
+        assert "compared with itself" in result.stdout.splitlines()[0]
+        assert "warning: the baseline is the judged run itself" in result.stderr
+
+    store("good", 1, 9)
+    assert_compared_with_itself("latest", "made@v1")
+    store("edited", 2, 5)
+    for run in ("latest", "edited", "run.json"):
+        report = each_amp.json("check", run, "--baseline", "made@v1", status=FAIL)
+        assert report["comparison"]["a"]["run"]["id"] == "good" and not report["warnings"]
+    assert_compared_with_itself("made@v1", "made@v1")
+    assert_compared_with_itself("latest", "edited")
+    assert_compared_with_itself("run.json", "edited")
+
+
+def test_running_out_of_memory_is_never_a_regression(amp):
+    library = compile_c("failing_realloc.c", amp.folder / "failing.so", "-shared", "-fPIC", "-ldl")
+    run = save(amp, "run.json", found(finding("fp64", "h.0", "h.1")))
+    options = "--baseline", run, "--no-new-findings", "--min-coverage", "50"
+    statuses = set()
+    for call in itertools.count(1):
+        env = {"LD_PRELOAD": library, "FAIL_REALLOC": call}
+        result = amp("check", run, *options, env=env, status=None)
+        if "realloc failed" not in result.stderr:
+            break
+        statuses.add(result.returncode)
+    assert statuses - {PASS} == {UNKNOWN}

@@ -303,7 +303,9 @@ def test_names_stay_text_in_every_format(each_amp):
         )
         assert "\x1b" not in table + markdown
         assert HOSTILE.replace("\x1b", "\\x1b") in table
-        assert HOSTILE.replace("\x1b", "\\x1b") in re.sub(r"\\(.)", r"\1", markdown)
+        assert HOSTILE.replace("\x1b", "\\x1b") in re.sub(r"\\(.)|&#8203;", r"\1", markdown)
+        assert "@all" not in markdown and "made@=" in markdown
+        markdown = markdown.replace("&#8203;", "")
         headline, *lines = re.sub(r"\\.", "", markdown).splitlines()
         assert not re.search(r"[<>`*_\[\]#]", headline[2:-2] + "".join(lines).replace("tag.", ""))
         assert [line.count("|") for line in lines if "|" in line][-3:] == [9] * 3

@@ -119,7 +119,9 @@ def test_a_job_that_was_not_seen_does_not_pass(amp):
 
 def test_an_export_comes_back_whole(history, each_amp):
     text = history("export", "m@fp32-head").stdout
-    assert json.loads(text) == history.show("m@fp32-head")
+    shown = history.show("m@fp32-head")
+    assert shown.pop("previous")["version"] == "longer"
+    assert json.loads(text) == shown
     (each_amp.folder / "run.json").write_text(text)
     assert each_amp("export", "run.json").stdout == text
     for _ in range(2):
