@@ -58,7 +58,7 @@ static int write_modules(struct parts parts, cJSON *object) {
         last = module;
     }
     if (paths.size)
-        module_path_fold(&folded, (const char *const *)paths.data, paths.size / sizeof last);
+        module_path_fold(&folded, (const char *const *)paths.data, paths.size / sizeof(char *));
     json_add_text(object, "module", folded.data);
     json_add_item(object, "modules", modules);
     int result = paths.failed || folded.failed ? -ENOMEM : 0;

@@ -11,7 +11,18 @@ struct region {
     char path[SITE_MODULE_MAX + 1];
     size_t workers;
     unsigned shared_reasons; /* a bit for each reason that all of them have */
+    bool is_mixed;           /* one of them has several reasons */
 };
+
+static bool is_one_reason(unsigned reasons) {
+    return (reasons & (reasons - 1)) == 0;
+}
+
+/* An evaluation loop outside autocast runs the modules that training runs inside it, and is still
+ * one fault. But a single module with mixed work is better told by its lines. */
+static bool is_taken_in(const struct region *region, enum reason reason) {
+    return (region->shared_reasons & 1u << reason) && (region->workers > 1 || !region->is_mixed);
+}
 
 static int compare_regions(const void *left, const void *right) {
     return strcmp(((const struct region *)left)->path, ((const struct region *)right)->path);
@@ -60,6 +71,7 @@ static void add_worker(struct regions *regions, const char *module, unsigned rea
             return;
         region->workers++;
         region->shared_reasons &= reasons;
+        region->is_mixed |= !is_one_reason(reasons);
     } while (descend(&blank, module));
 }
 
@@ -75,11 +87,10 @@ static unsigned reasons_of_flops(struct parts parts) {
  * all of it has the reason that the whole model has, and it never keeps the root from being one. */
 static void add_outside_work(struct regions *regions, unsigned reasons) {
     const struct region *root = find_region(regions, &(struct region){0});
-    bool is_one_reason = (reasons & (reasons - 1)) == 0;
-    if (!is_one_reason || !(reasons & (root ? root->shared_reasons : ALL_REASONS)))
+    if (!is_one_reason(reasons) || !(reasons & (root ? root->shared_reasons : ALL_REASONS)))
         return;
     regions->outside_reasons = reasons;
-    add_worker(regions, "", root ? ALL_REASONS : reasons);
+    add_worker(regions, "", root ? root->shared_reasons : reasons);
 }
 
 void regions_build(struct regions *regions, struct parts parts) {
@@ -110,7 +121,7 @@ const char *regions_find(const struct regions *regions, const char *module, enum
         const struct region *region = find_region(regions, &wanted);
         if (!region || (best && region->workers < best->workers))
             break;
-        if (region->shared_reasons & 1u << reason)
+        if (is_taken_in(region, reason))
             best = region;
     } while (descend(&wanted, module));
     if (!best)

@@ -17,8 +17,8 @@ struct regions {
 void regions_build(struct regions *regions, struct parts parts);
 
 /* The highest module, from `module` up, in which every module that does FLOP work does some for
- * `reason`; but not a mere container of the next one down. "Some", because an evaluation loop runs
- * the same modules as training does. NULL if there is none. The text lasts as long as `regions`. */
+ * `reason`; but not a mere container of the next one down. NULL if there is none. The text lasts as
+ * long as `regions`. */
 const char *regions_find(const struct regions *regions, const char *module, enum reason reason);
 
 void regions_free(struct regions *regions);

@@ -124,6 +124,10 @@ REGIONS = {
         [work("(Net)"), outside("(Net)"), *(f(m) for m in ("a.x", "b") for f in (work, outside))],
         [("(Net)", 1)],
     ),
+    "lines of a module with mixed work": (
+        [work("m"), outside("m", 20), outside("m", line=2)],
+        [("m", 1), ("m", 2)],
+    ),
     "a whole model beside other work": ([work(""), outside("a"), outside("b")], [(None, 1)]),
     "lines outside any module": (
         [work(""), outside("", 20), outside("", line=2)],
