@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "client/display.h"
+#include "client/foreign_file.h"
 #include "client/import_report.h"
 #include "client/report_options.h"
 #include "client/run_file.h"
@@ -52,6 +53,9 @@ static int read_file(struct import *import, const char *path, struct error *erro
         result = run_file_parse(&run, &why);
         import->exports[import->export_count++] = (struct export){path, run};
     } else {
+        const char *explanation = result ? foreign_file_explain(&run.message) : NULL;
+        if (explanation)
+            error_set(&why, "it is neither an exported run nor a trace: %s", explanation);
         answer_free(&run);
         import->traces[import->trace_count++] = path;
     }

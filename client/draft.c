@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
 #include "common/document/coverage.h"
 #include "common/document/json.h"
 #include "common/document/label.h"
@@ -213,8 +212,8 @@ static void write_run(const struct draft_facts *facts, const struct launch_optio
     json_add_text(run, "status", "finished");
     cJSON_AddNullToObject(run, "exit_code");
     cJSON_AddNullToObject(run, "signal");
-    json_add_time(run, "started", facts->started_ms < 0 ? wall_ms() : facts->started_ms);
-    json_add_time(run, "ended", facts->ended_ms < 0 ? wall_ms() : facts->ended_ms);
+    json_add_time(run, "started", facts->started_ms);
+    json_add_time(run, "ended", facts->ended_ms);
     json_add_count(run, "steps", facts->steps);
     json_add_text(run, "framework", facts->framework);
     json_add_text(run, "framework_version", facts->framework_version);

@@ -14,7 +14,7 @@
 struct draft_facts {
     const char *id; /* a new one if NULL */
     const char *kind, *framework, *framework_version, *amp_dtype, *amp_level, *gpu_note;
-    int64_t started_ms, ended_ms; /* now, if negative */
+    int64_t started_ms, ended_ms; /* negative if not known; the daemon then dates the run */
     int64_t steps;
     int64_t ranks; /* if 0, those that have ops */
     bool complete;

@@ -6,6 +6,7 @@
 #include "client/display.h"
 #include "client/paddle/op_dtype.h"
 #include "client/paddle/op_work.h"
+#include "common/clock.h"
 #include "common/document/json.h"
 #include "common/notes.h"
 #include "common/text.h"
@@ -73,11 +74,12 @@ static bool find_blind_spots(struct draft *draft, const struct program *program)
 }
 
 static struct draft_facts facts_of(const struct program *program) {
+    int64_t now = wall_ms();
     return (struct draft_facts){.kind = "static",
                                 .framework = "paddle",
                                 .framework_version = *program->version ? program->version : NULL,
-                                .started_ms = -1,
-                                .ended_ms = -1,
+                                .started_ms = now,
+                                .ended_ms = now,
                                 .steps = -1};
 }
 

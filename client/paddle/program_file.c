@@ -8,37 +8,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/foreign_file.h"
 #include "client/paddle/readers.h"
 #include "client/text_file.h"
 #include "common/text.h"
 
 enum { HEAD_SIZE = 64 << 10, FILE_MAX = INT32_MAX /* protobuf's own limit */ };
 
-#define SIGNATURE(bytes) bytes, sizeof(bytes) - 1
-#define WEIGHTS_ADVICE "; the program is the .pdmodel or .json file beside it"
-
-/* What people pass by mistake. */
-static const struct {
-    const char *bytes;
-    size_t size;
-    const char *explanation;
-} mistakes[] = {
-    {SIGNATURE("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"),
-     "it holds weights, as a .pdiparams file does" WEIGHTS_ADVICE},
-    {SIGNATURE("\x80"), "it is a Python pickle, as .pdparams, .pdopt and .info files are, not a "
-                        "program; paddle.jit.save writes one"},
-    {SIGNATURE("\x1F\x8B"), "it is compressed with gzip; unpack it first"},
-    {SIGNATURE("PK\3\4"), "it is a zip archive or a PyTorch checkpoint, not a Paddle program"},
-    {SIGNATURE("\x08"), "it looks like an ONNX model, not a Paddle program"},
-    {SIGNATURE("version https://git-lfs"), "it is a Git LFS pointer; 'git lfs pull' gets the file"},
-};
-
 static const uint8_t *bytes_of(const struct buffer *content) {
     return (const uint8_t *)buffer_text(content);
-}
-
-static bool starts_with(const struct buffer *content, const char *prefix, size_t size) {
-    return content->size >= size && memcmp(buffer_text(content), prefix, size) == 0;
 }
 
 static bool is_legacy(const struct buffer *content) {
@@ -50,14 +28,15 @@ static int check_head(const struct buffer *content, struct error *error) {
     size_t blanks = strspn(buffer_text(content), " \t\r\n");
     if (blanks == content->size)
         return fail(error, EINVAL, blanks ? "it is empty but for white space" : "it is empty");
-    bool has_byte_order_mark = starts_with(content, SIGNATURE("\xEF\xBB\xBF")) ||
-                               starts_with(content, SIGNATURE("\xFF\xFE")) ||
-                               starts_with(content, SIGNATURE("\xFE\xFF"));
-    if (has_byte_order_mark || buffer_text(content)[blanks] == '{' || is_legacy(content))
+    const char *text = buffer_text(content);
+    bool has_byte_order_mark = text_starts_with(text, "\xEF\xBB\xBF") ||
+                               text_starts_with(text, "\xFF\xFE") ||
+                               text_starts_with(text, "\xFE\xFF");
+    if (has_byte_order_mark || text[blanks] == '{' || is_legacy(content))
         return 0;
-    for (size_t i = 0; i < COUNT_OF(mistakes); i++)
-        if (starts_with(content, mistakes[i].bytes, mistakes[i].size))
-            return fail(error, EINVAL, "%s", mistakes[i].explanation);
+    const char *explanation = foreign_file_explain(content);
+    if (explanation)
+        return fail(error, EINVAL, "it is not a Paddle program: %s", explanation);
     return fail(error, EINVAL,
                 "it is neither a legacy Paddle program (protobuf) nor a PIR one (JSON)");
 }

@@ -8,7 +8,7 @@ import pty
 
 import pytest
 
-from documents import document
+from documents import document, store
 from made_traces import TENSOR_GEMM, event, imported, kernels, launch, mm, op, text, write
 from support import rows
 
@@ -40,6 +40,8 @@ REFUSED = {
     "cut short: its gzip": ZIPPED[:-4],
     "gzip data is damaged": ZIPPED[:-8] + bytes(8),
     "not valid JSON": b"step,loss\n1,0.5\n",
+    "git lfs pull": b"version https://git-lfs.github.com/spec/v1\n",
+    "compressed with zstd": b"\x28\xb5\x2f\xfd....",
     "neither an exported run nor": b'{"loss": [1, 2]}',
     "no PyTorch ops or GPU kernels": text(event("v8", "V8.Execute", 1, 1)).encode(),
     'has no valid "ts"': text(mm(1), {**mm(1), "ts": None}).encode(),
@@ -120,6 +122,15 @@ def test_scripts_get_the_ids(each_amp):
     assert (exported["files"], exported["id"]) == (["export"], "a")
     again = each_amp("import", "export", "--format", "csv").stdout
     assert again.splitlines() == ["files,id,added,differs", "export,a,no,"]
+
+
+def test_a_second_import_says_how_it_differs(each_amp):
+    path = write(each_amp, mm(1))
+    run = imported(each_amp, path)["run"]["id"]
+    assert each_amp("import", path).stderr == ""
+    assert f"ampprof edit {run}" in each_amp("import", path, "--model", "other").stderr
+    store(each_amp, document("a"))
+    assert "ampprof rm a" in store(each_amp, document("a", ops=[])).stderr
 
 
 def test_a_run_that_is_not_the_latest_is_named_by_its_id(each_amp):
