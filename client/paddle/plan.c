@@ -91,6 +91,15 @@ static bool has_row_with(const cJSON *rows, const char *key, const char *text) {
     return false;
 }
 
+static bool lacks_flops(const struct program *program) {
+    for (size_t i = 0; i < program_op_count(program); i++) {
+        const struct op *op = program_op(program, i);
+        if (op->phase == PHASE_FORWARD && op->type->formula && isnan(op_flops(op)))
+            return true;
+    }
+    return false;
+}
+
 static void write_notes(const struct plan_walk *walk, const cJSON *rows, cJSON *notes) {
     const struct amp_settings *settings = walk->settings;
     if (settings->decorates)
@@ -108,6 +117,9 @@ static void write_notes(const struct plan_walk *walk, const cJSON *rows, cJSON *
     if ((size_t)cJSON_GetArraySize(rows) < program_op_count(walk->program))
         add_note(notes, "backward and optimizer ops are left out; a gradient is computed in the "
                         "dtype of its forward op");
+    if (lacks_flops(walk->program))
+        add_note(notes, "some sizes are dynamic, so FLOPs are not known; a share of calls can be "
+                        "far from that of the work. Save the model with fixed input sizes");
     if (walk->program->is_legacy)
         add_note(notes, "this is a legacy program, planned by the rules of auto_cast; "
                         "paddle.static.amp.decorate has lists of its own");

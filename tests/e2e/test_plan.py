@@ -48,7 +48,7 @@ def build(amp, cases, **options):
 def built(tmp_path_factory, paddle_python):
     amp = Ampprof(BUILD, tmp_path_factory.mktemp("plans"), paddle_python)
     library = compile_c("any_kernel.c", amp.folder / "any_kernel.so", "-shared", "-fPIC")
-    cases = {model: {"model": model} for model in (*MODELS, "Oddities", "Masked")}
+    cases = {model: {"model": model} for model in (*MODELS, "Oddities", "Masked", "AnyBatch")}
     cases["trained"] = {"model": "Perceptron", "train": True}
     cases.update({name: settings for name, (_, settings) in CASES.items()})
     build(amp, cases, env={"LD_PRELOAD": library})
@@ -129,6 +129,12 @@ def test_a_cpu_wheel_plans_for_a_gpu_and_says_what_it_assumes(plan, built):
         False,
     )
     assert any("was not built for that device" in note for note in document["notes"])
+
+
+def test_a_plan_says_why_it_has_no_flops(plan, built):
+    document = plan(built / "AnyBatch.json", "--level", "O1", "--dtype", "fp16")
+    assert document["coverage"]["basis"] == "calls"
+    assert any("fixed input sizes" in note for note in document["notes"])
 
 
 def test_a_custom_devices_own_kernels_decide(plan, built, toy_device):
