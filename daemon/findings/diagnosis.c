@@ -85,7 +85,8 @@ static int write_sentences(const struct part *part, const struct run_traits *run
         .is_paddle = run->is_paddle,
     };
     struct buffer cause = {0}, advice = {0};
-    reason_phrase(rule->cause, &wording, &cause);
+    reason_phrase(run->is_paddle && rule->paddle_cause ? rule->paddle_cause : rule->cause, &wording,
+                  &cause);
     reason_phrase(run->is_paddle && rule->paddle_advice ? rule->paddle_advice : rule->advice,
                   &wording, &advice);
     json_add_text(object, "cause", buffer_text(&cause));

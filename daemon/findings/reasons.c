@@ -33,6 +33,9 @@ const struct reason_rule reason_rules[REASON_COUNT] = {
                      "device.",
             .advice = "Pass \"{device}\" to {autocast} as its device type, or move the work to the "
                       "device that it names.",
+            .paddle_cause =
+                "{op} ran in fp32 on {device}, where auto_cast has no effect in eager mode.",
+            .paddle_advice = "Run it on a GPU, an XPU or a custom device.",
         },
     [REASON_OTHER_THREAD] =
         {

@@ -14,8 +14,8 @@ struct reason_rule {
     double least_with_flops, least_without_flops;
     bool takes_in_modules; /* it is the fault of a region of code, not of one op */
     enum without_amp without_amp;
-    const char *cause, *advice; /* for reason_phrase */
-    const char *paddle_advice;  /* NULL if `advice` serves */
+    const char *cause, *advice;               /* for reason_phrase */
+    const char *paddle_cause, *paddle_advice; /* NULL where those serve */
 };
 
 extern const struct reason_rule reason_rules[REASON_COUNT];

@@ -233,6 +233,12 @@ def test_each_reason_has_one_sentence_of_cause_and_one_of_remedy(shared):
     assert "bf16" in said["recast"][1]
 
 
+def test_paddle_is_not_told_to_pass_a_device_type(shared):
+    (found,) = findings(shared, work("a", "wrong-device"), notes={"framework": "paddle"})
+    assert "auto_cast has no effect" in found["cause"]
+    assert "device type" not in found["advice"]
+
+
 def gemm(name, kernel_dtype="fp32", tensor_core="no", **others):
     return {
         **{"op": "aten::mm", "class": "matmul", "dtype": "fp32", "phase": "forward"},
