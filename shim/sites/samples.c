@@ -31,7 +31,7 @@ static struct {
 
 static THREAD_LOCAL bool thread_waits; /* its address also names the thread */
 
-static void (*restore_thread)(void *state);
+static void (*restore_thread)(void *state), (*on_return)(void);
 
 struct cause cause_here(enum reason reason, const struct sample *sample,
                         const struct whereabouts *where) {
@@ -129,6 +129,8 @@ struct location samples_locate(void) {
 
 static void on_restore_thread(void *state) {
     restore_thread(state);
+    if (on_return)
+        on_return();
     if (thread_waits)
         finish();
 }
@@ -154,6 +156,8 @@ void samples_prepare(const char *library, const struct python_framework *framewo
     if (python_bind())
         return;
     frames_add_framework(framework);
+    if (framework->on_return)
+        on_return = framework->on_return;
     restore_thread = python.restore_thread;
     imports_redirect(library, library, redirects);
 }

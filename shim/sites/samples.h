@@ -44,6 +44,7 @@ struct python_framework {
     const char *package_file; /* any file directly in its package's folder; may be NULL */
     const char *module_home, *module_class; /* "torch.nn.modules.module" and "Module" */
     const char *children;                   /* the attribute that holds a module's children */
+    void (*on_return)(void); /* told as each call from Python gets the GIL back; may be NULL */
 };
 
 /* Call it once for each framework, inside dlopen. `library` holds its Python bindings. */

@@ -142,5 +142,5 @@ def test_without_frames_the_reason_remains_and_the_location_is_null(amp):
 def test_modules_beyond_the_journals_room_are_folded(amp):
     document = amp.profile("located.py", "many_modules")
     flops = flops_by_module(document, "forward")
-    assert sum(flops.values()) == 2 * 2500 * 8
+    assert sum(flops.values()) == 2 * 4000 * 8
     assert flops["0"] == 2 * 8 and "*" in flops and None not in flops

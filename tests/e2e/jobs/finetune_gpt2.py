@@ -1,4 +1,6 @@
-"""Fine-tunes distilgpt2 for a few steps, the ordinary way."""
+"""Fine-tunes distilgpt2 for a few steps, the ordinary way. Usage: finetune_gpt2.py [FAULTY_BLOCK]"""
+
+import sys
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -9,8 +11,22 @@ TEXTS = [
     "A week of training is too long to find out that half of it ran in single precision.",
 ]
 
+
+class InFp32(torch.nn.Module):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+
+    def forward(self, x):
+        with torch.autocast("cpu", enabled=False):  # blame: gpt2
+            return self.inner(x.float())
+
+
 tokenizer = AutoTokenizer.from_pretrained(NAME)
 model = AutoModelForCausalLM.from_pretrained(NAME).train()
+for index in sys.argv[1:]:
+    block = model.transformer.h[int(index)]
+    block.mlp = InFp32(block.mlp)
 optimizer = torch.optim.AdamW(model.parameters(), lr=5e-5)
 batch = tokenizer(TEXTS, return_tensors="pt", truncation=True, max_length=8)
 assert batch["input_ids"].shape == (2, 8)

@@ -1,5 +1,6 @@
 """Usage: located.py CASE [ARGUMENT]. Corners of finding an op's module and line."""
 
+import _thread
 import contextlib
 import gc
 import os
@@ -166,17 +167,17 @@ def unnoticed():
 
 
 def without_frames():
-    """TorchScript's own threads run no Python."""
-
-    def forked(x):
-        return torch.jit.wait(torch.jit.fork(torch.mm, x, x))
-
-    torch.ones(2, dtype=torch.bfloat16) * 2
-    torch.jit.script(forked)(torch.ones(64, 64, dtype=torch.float64))
+    """This thread calls the op straight from C."""
+    results, wide = [], [torch.ones(64, 64, dtype=torch.float64)]
+    with torch.autocast("cpu"):
+        torch.ones(2, 2).mm(torch.ones(2, 2))
+    _thread.start_new_thread(results.extend, (map(torch.mm, wide, wide),))
+    while not results:
+        os.sched_yield()
 
 
 def many_modules():
-    model = nn.Sequential(*(nn.Linear(2, 2) for _ in range(2500)))
+    model = nn.Sequential(*(nn.Linear(2, 2) for _ in range(4000)))
     train(model, lambda: model(torch.ones(1, 2)).sum(), steps=2)
 
 
