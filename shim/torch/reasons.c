@@ -2,6 +2,7 @@
  * that the ops after it blame that place and not themselves. */
 #include <string.h>
 
+#include "common/text.h"
 #include "shim/sites/address_table.h"
 #include "shim/torch/facts.h"
 
@@ -92,13 +93,21 @@ static struct origin explain_upcast(const struct call *call) {
     return here(call, REASON_EXPLICIT_CAST, BY_CAST);
 }
 
+/* Under autocast, the residual stream stays in fp32 and each branch is added to it. */
+static bool is_add(const char *name) {
+    return text_in_list(name, strlen(name), "aten::add aten::add_");
+}
+
 static struct origin explain_other(const struct call *call) {
     struct origin origin = inherit(call, false);
     bool is_expected = call->facts.is_cast_by_autocast || call->where->is_in_norm_or_loss;
     if (origin.strength)
         return origin;
-    if (call->facts.has_narrower_input && !is_expected)
-        return here(call, REASON_PROMOTION, BY_MEETING);
+    if (call->facts.has_narrower_input && !is_expected) {
+        origin = here(call, REASON_PROMOTION, BY_MEETING);
+        origin.is_absorbed = call->facts.autocast_is_on && is_add(call->sample->key.name);
+        return origin;
+    }
     if (is_expected || call->facts.autocast_is_on || !call->facts.job_has_multiplied)
         return blameless(REASON_POLICY, UNTOUCHED);
     return blameless(call->facts.region_reason ? call->facts.region_reason : REASON_NO_AUTOCAST,
