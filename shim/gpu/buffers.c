@@ -6,8 +6,9 @@
 
 enum {
     BUFFER_SIZE = 1 << 20, /* about 4,800 kernels */
+    SMALL_BUFFERS = 5,     /* each half as big as the next */
     BUFFERS_MAX = 128,     /* from CUDA 13, each thread that launches holds one */
-    BUFFERS_KEPT = 4,
+    BUFFERS_KEPT = SMALL_BUFFERS + 3,
     LAST_RESORT_SIZE = 64 << 10,
 };
 
@@ -20,16 +21,25 @@ static struct slot {
 } slots[BUFFERS_MAX];
 
 static atomic_bool ran_out;
+static _Atomic uint64_t exchanges;
+
+/* While a GPU is never idle, CUPTI returns only buffers that are full. A slow job needs only the
+ * first few, so those are small, and its records come without a forced flush, which loses times. */
+static size_t size_of(const struct slot *slot) {
+    ptrdiff_t index = slot - slots;
+    return BUFFER_SIZE >> (index < SMALL_BUFFERS ? SMALL_BUFFERS - index : 0);
+}
 
 static bool move(struct slot *slot, int from, enum buffer_state to) {
     return atomic_compare_exchange_strong(&slot->state, &from, to);
 }
 
-static uint8_t *lend_from_pool(void) {
+static uint8_t *lend_from_pool(size_t *size) {
     for (struct slot *slot = slots; slot < slots + BUFFERS_MAX; slot++) {
         if (!move(slot, VACANT, IN_HAND))
             continue;
-        uint8_t *memory = slot->memory ? slot->memory : malloc(BUFFER_SIZE);
+        uint8_t *memory = slot->memory ? slot->memory : malloc(size_of(slot));
+        *size = memory ? size_of(slot) : 0;
         slot->memory = memory;
         slot->state = memory ? LENT : VACANT;
         return memory;
@@ -41,8 +51,9 @@ void buffers_lend(uint8_t **buffer, size_t *size, size_t *most_records) {
     /* For a CUPTI that would crash without one. Nobody reads it, and tracing is about to stop. */
     static _Alignas(8) uint8_t last_resort[LAST_RESORT_SIZE];
     int saved_errno = errno;
-    *buffer = lend_from_pool();
-    *size = *buffer ? BUFFER_SIZE : 0;
+    exchanges++;
+    *size = 0;
+    *buffer = lend_from_pool(size);
     *most_records = 0;
     if (!*buffer)
         ran_out = true;
@@ -56,30 +67,46 @@ void buffers_lend(uint8_t **buffer, size_t *size, size_t *most_records) {
 /* A buffer that is not ours is left alone. */
 void buffers_take_back(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t used) {
     (void)context, (void)stream, (void)size;
+    exchanges++;
     for (struct slot *slot = slots; buffer && slot < slots + BUFFERS_MAX; slot++) {
         if (slot->memory == buffer && move(slot, LENT, IN_HAND)) {
-            slot->used = used <= BUFFER_SIZE ? used : 0;
+            slot->used = used <= size_of(slot) ? used : 0;
             slot->state = BACK;
             return;
         }
     }
 }
 
-size_t buffers_drain(void (*read)(const struct cupti_kernel *kernel)) {
-    size_t count = 0;
+static void read_buffer(const struct slot *slot, void (*read)(const struct cupti_kernel *kernel)) {
+    const struct cupti_kernel *record = NULL;
+    while (CUPTI_CALL(next_record(slot->memory, slot->used, &record)) == 0) {
+        cupti_park_if_forbidden(); /* the record leads to a name in CUPTI's memory */
+        if (record->kind == KIND_CONCURRENT_KERNEL)
+            read(record);
+    }
+}
+
+void buffers_drain(void (*read)(const struct cupti_kernel *kernel)) {
     for (struct slot *slot = slots; slot < slots + BUFFERS_MAX; slot++) {
         if (!move(slot, BACK, IN_HAND))
             continue;
-        const struct cupti_kernel *record = NULL;
-        while (read && slot->used && cupti.next_record(slot->memory, slot->used, &record) == 0)
-            if (record->kind == KIND_CONCURRENT_KERNEL)
-                read(record);
+        if (read && slot->used)
+            read_buffer(slot, read);
         if (slot >= slots + BUFFERS_KEPT)
             free(atomic_exchange(&slot->memory, NULL));
         slot->state = VACANT;
-        count++;
     }
-    return count;
+}
+
+uint64_t buffers_exchange_count(void) {
+    return exchanges;
+}
+
+uint64_t buffers_room(void) {
+    size_t bytes = BUFFER_SIZE;
+    for (const struct slot *slot = slots; slot < slots + BUFFERS_MAX; slot++)
+        bytes += slot->state == LENT ? size_of(slot) : 0;
+    return bytes / sizeof(struct cupti_kernel);
 }
 
 bool buffers_ran_out(void) {

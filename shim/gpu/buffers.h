@@ -10,9 +10,15 @@
 cupti_buffer_request buffers_lend;
 cupti_buffer_return buffers_take_back;
 
-/* Calls `read` for each kernel in the buffers that are back, and returns how many were back.
+/* Calls `read` for each kernel in the buffers that are back.
  * With NULL it only takes them back, and makes no call into CUPTI. */
-size_t buffers_drain(void (*read)(const struct cupti_kernel *kernel));
+void buffers_drain(void (*read)(const struct cupti_kernel *kernel));
+
+/* How often CUPTI has asked for a buffer or returned one. */
+uint64_t buffers_exchange_count(void);
+
+/* More kernels than CUPTI can record before it must ask for another buffer. */
+uint64_t buffers_room(void);
 
 /* Whether a request has gone beyond the limit, or found no memory. */
 bool buffers_ran_out(void);

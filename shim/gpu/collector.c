@@ -1,6 +1,7 @@
 #include "shim/gpu/collector.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/clock.h"
@@ -15,7 +16,7 @@
 
 enum {
     WARM_UP_SLOTS = 3,      /* with kernels in them; a short job is traced whole */
-    SILENT_SLOTS_MAX = 15,  /* with launches and no buffer back */
+    SILENT_SLOTS_MAX = 15,  /* with launches, and no buffer asked for or returned */
     UNMATCHED_KERNELS = 200 /* with not one launch found, ids do not work with callbacks alone */
 };
 
@@ -28,11 +29,14 @@ static struct {
     enum standing standing;
     bool is_open;
     int64_t started_ms, accounted_ms; /* on the steady clock */
-    unsigned level, busy_slots, silent_slots;
+    unsigned level, busy_slots, windows;
+    struct {
+        uint64_t exchanges, launches; /* the count of the first, and the second since it changed */
+        unsigned slots;
+    } silence;
     struct {
         uint64_t number, launches, records; /* the counts are those at its start */
         int64_t started_ms;
-        bool had_buffer;
     } slot;
 } collector;
 
@@ -40,10 +44,13 @@ static uint64_t slot_now(void) {
     return (uint64_t)(wall_ms() / collector.settings.window_ms);
 }
 
-/* Brings the clocks up to date, and returns the time since the start. */
+/* Brings the clocks up to date, and returns the time since the start. They wait for the first
+ * launch, so that a process that only initialises CUDA adds nothing to the traced share. */
 static uint64_t account_time(void) {
     struct journal_header *header = collector.journal->header;
     int64_t now_ms = steady_ms();
+    if (!tracing_launch_count() && !kernels_count().records)
+        collector.started_ms = collector.accounted_ms = now_ms;
     header->gpu_wall_ms = (uint64_t)(now_ms - collector.started_ms);
     if (collector.is_open)
         header->traced_ms += (uint64_t)(now_ms - collector.accounted_ms);
@@ -56,7 +63,6 @@ static void begin_slot(void) {
     collector.slot.launches = tracing_launch_count();
     collector.slot.records = kernels_count().records;
     collector.slot.started_ms = steady_ms();
-    collector.slot.had_buffer = false;
 }
 
 int collector_start(const struct collector_settings *settings, struct error *error) {
@@ -82,17 +88,15 @@ int collector_start(const struct collector_settings *settings, struct error *err
         return result;
     }
     collector.is_open = true;
+    collector.windows = 1;
     collector.started_ms = collector.accounted_ms = steady_ms();
     begin_slot();
     return 0;
 }
 
 static void read_records(uint32_t flush_flags) {
-    size_t dropped = 0;
-    cupti.flush(flush_flags);
-    if (cupti.take_dropped(NULL, 0, &dropped) == 0)
-        collector.journal->header->dropped_kernels += dropped;
-    collector.slot.had_buffer |= buffers_drain(kernels_add) > 0;
+    collector.journal->header->dropped_kernels += tracing_flush(flush_flags);
+    buffers_drain(kernels_add);
 }
 
 static void mark_closed(void) {
@@ -126,13 +130,16 @@ void collector_release(const char *why) {
     end_tracing(RELEASED, why);
 }
 
-/* A client that we could not see coming has replaced our buffer callbacks. */
+/* A client that we could not see coming has replaced our buffer callbacks. A slow job is also
+ * silent for long, and the capture of a graph also launches much that has no record. */
 static bool has_lost_records(uint64_t launches) {
-    if (collector.slot.had_buffer)
-        collector.silent_slots = 0;
-    else if (launches)
-        collector.silent_slots++;
-    return collector.silent_slots >= SILENT_SLOTS_MAX;
+    uint64_t exchanges = buffers_exchange_count();
+    bool is_silent = exchanges == collector.silence.exchanges;
+    collector.silence.exchanges = exchanges;
+    collector.silence.launches = is_silent ? collector.silence.launches + launches : 0;
+    collector.silence.slots = is_silent ? collector.silence.slots + (launches > 0) : 0;
+    return collector.silence.slots >= SILENT_SLOTS_MAX &&
+           collector.silence.launches > buffers_room();
 }
 
 /* One launch of a graph runs many kernels, and the records of a busy GPU come late. */
@@ -154,6 +161,7 @@ static void open_window(void) {
     recorder_note(NOTE_GPU_ESTIMATED, "1");
     estimate_open(collector.estimate, collector.journal, account_time());
     collector.is_open = tracing_open(&error) == 0;
+    collector.windows += collector.is_open;
     if (!collector.is_open)
         collector_release(error.text);
 }
@@ -161,9 +169,8 @@ static void open_window(void) {
 static void end_slot(void) {
     uint64_t launches = tracing_launch_count() - collector.slot.launches;
     if (has_lost_records(launches)) {
-        tracing_abandon();
-        tracing_unsubscribe();
-        end_tracing(RELEASED, "another tool took CUPTI's records, so later kernels are not traced");
+        tracing_mark_overtaken();
+        collector_release("another tool took CUPTI's records, so later kernels are not traced");
         return;
     }
     if (collector.is_open)
@@ -203,4 +210,7 @@ void collector_finish(void) {
     if (collector.is_open)
         estimate_close(collector.estimate, collector.journal, now_ms);
     estimate_finish(collector.estimate, collector.journal, now_ms);
+    char windows[16];
+    snprintf(windows, sizeof windows, "%u", collector.windows);
+    recorder_note(NOTE_GPU_WINDOWS, windows);
 }

@@ -5,11 +5,29 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/text.h"
 #include "shim/libraries.h"
+#include "shim/thread.h"
+
+enum { PARK_WAIT_MS = 100 };
 
 struct cupti cupti;
+
+static atomic_uint is_forbidden, is_parked;
+
+void cupti_forbid(void) {
+    is_forbidden = true;
+    thread_wait_for(&is_parked, PARK_WAIT_MS);
+}
+
+void cupti_park_if_forbidden(void) {
+    while (is_forbidden) {
+        thread_raise(&is_parked);
+        pause();
+    }
+}
 
 static void *try_open(const char *path) {
     void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
@@ -83,6 +101,7 @@ int cupti_bind(const char *chosen, struct error *error) {
             return fail(error, ENOENT, "its libcupti lacks %s", functions[i].name);
         memcpy(functions[i].place, (void *)&address, sizeof address);
     }
+    cupti_park_if_forbidden();
     if (!get_version || get_version(&cupti.version))
         return fail(error, EIO, "CUPTI could not " CUPTI_START);
     if (cupti.version < CUDA_11_8 || cupti.version >= CUDA_14)

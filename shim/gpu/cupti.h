@@ -82,6 +82,14 @@ extern struct cupti {
     int (*record_driver_call)(uint32_t id, uint8_t enable); /* NULL before CUDA 12.5 */
 } cupti;
 
+/* Makes a call such as flush(0), unless cupti_forbid has been called. */
+#define CUPTI_CALL(call) (cupti_park_if_forbidden(), cupti.call)
+
+/* CUPTI's exit handlers are about to run. From now on, a thread that comes to use CUPTI or its
+ * memory sleeps until the process is gone. Waits a moment for a use that has begun. */
+void cupti_forbid(void);
+void cupti_park_if_forbidden(void);
+
 #define CUPTI_START "start, as happens with no NVIDIA driver or too old a one"
 
 /* Finds the process's own libcupti, or else loads the one that goes with its CUDA runtime.

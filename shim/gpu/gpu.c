@@ -13,6 +13,7 @@
 #include "common/notes.h"
 #include "common/text.h"
 #include "shim/gpu/collector.h"
+#include "shim/gpu/cupti.h"
 #include "shim/gpu/tracing.h"
 #include "shim/recorder.h"
 #include "shim/thread.h"
@@ -23,7 +24,7 @@ enum {
     TICKS_PER_WINDOW = 8,
     TICK_MAX_MS = 250,
     EXIT_WAIT_MS = 400,
-    YIELD_WAIT_MS = 5000, /* only a CUPTI that hangs takes this long */
+    YIELD_WAIT_MS = 5000, /* only a CUPTI that hangs, or starts on a busy GPU, takes this long */
 };
 
 enum stage { UNPREPARED, READY, STARTED, OFF };
@@ -33,7 +34,7 @@ static struct {
     struct collector_settings settings;
     char cupti_path[PATH_MAX];
     _Atomic(const char *) obstacle; /* why we must not start */
-    pid_t owner;
+    _Atomic pid_t owner;
 
     /* Requests to the thread, and its answers. */
     atomic_uint wake, released, finished;
@@ -72,13 +73,20 @@ void gpu_prepare(void) {
 /* Registered after CUPTI's own handlers, so it runs before them. It does not wait for the GPU: a
  * stuck collective would then hang the exit. */
 static void at_exit(void) {
-    if (gpu.owner != getpid())
+    if (gpu.owner != getpid() || atomic_exchange(&gpu.exiting, true))
         return;
     int saved_errno = errno;
-    gpu.exiting = true;
     thread_raise(&gpu.wake);
-    thread_wait_for(&gpu.finished, EXIT_WAIT_MS);
+    if (!thread_wait_for(&gpu.finished, EXIT_WAIT_MS)) {
+        cupti_forbid();
+        thread_raise(&gpu.released); /* for a profiler's own exit handler */
+    }
     errno = saved_errno;
+}
+
+static void watch_exit(void) {
+    gpu.owner = getpid();
+    atexit(at_exit);
 }
 
 static void serve(void) {
@@ -103,8 +111,7 @@ static void serve(void) {
 static bool start_collector(void) {
     struct error error;
     if (collector_start(&gpu.settings, &error) == 0) {
-        gpu.owner = getpid();
-        atexit(at_exit);
+        watch_exit();
         return true;
     }
     recorder_note(NOTE_GPU, error.text);
@@ -119,6 +126,8 @@ static void give_up(void) {
 
 static void *run(void *is_started) {
     prctl(PR_SET_NAME, "ampprof-gpu");
+    if (!is_started)
+        watch_exit(); /* the job may end while we subscribe */
     if (is_started || start_collector())
         serve();
     give_up();
@@ -180,9 +189,12 @@ void gpu_yield(const char *tool) {
         gpu.obstacle = obstacle;
     }
     if (gpu.stage == STARTED) {
+        tracing_mark_wanted();
         thread_raise(&gpu.wake);
-        if (!thread_wait_for(&gpu.released, YIELD_WAIT_MS))
+        if (!thread_wait_for(&gpu.released, YIELD_WAIT_MS)) {
+            tracing_mark_overtaken();
             thread_raise(&gpu.released); /* the tool's next calls do not wait again */
+        }
     }
     errno = saved_errno;
 }

@@ -15,7 +15,7 @@ THREAD_LOCAL uint32_t tracing_op;
 static struct {
     void *subscriber;
     bool records_driver_calls;
-    atomic_bool failed;
+    atomic_bool failed, is_wanted, is_overtaken;
     _Atomic uint64_t launch_count;
 } tracing;
 
@@ -35,44 +35,63 @@ static void on_callback(void *unused, uint32_t domain, uint32_t id, const void *
 
 static int refused(struct error *error, const char *what, int code) {
     const char *name = NULL;
-    if (cupti.describe_error(code, &name) || !name)
+    if (CUPTI_CALL(describe_error(code, &name)) || !name)
         name = "an unknown error";
     return fail(error, EIO, "CUPTI could not %s: %s (%d)", what, name, code);
 }
 
+/* All clients share the records, so every call that bears on them asks this first. */
+static bool owns_records(void) {
+    return !tracing.is_overtaken;
+}
+
+static int take_records(struct error *error) {
+    if (cupti.version >= CUDA_12_2)
+        CUPTI_CALL(enable_callback(true, tracing.subscriber, DOMAIN_STATE, CALLBACK_FATAL_ERROR));
+    /* Subscribing can take seconds. */
+    if (tracing.is_wanted)
+        return fail(error, EBUSY, "another profiler took CUPTI before ampprof started to trace");
+    int code = CUPTI_CALL(register_buffers(buffers_lend, buffers_take_back));
+    return code ? refused(error, "take our buffers", code) : 0;
+}
+
 int tracing_subscribe(struct error *error) {
     /* This comes first: registering succeeds even with no driver, and robs any other client. */
-    int code = cupti.subscribe(&tracing.subscriber, on_callback, NULL);
+    int code = CUPTI_CALL(subscribe(&tracing.subscriber, on_callback, NULL));
     if (code == ERROR_OTHER_SUBSCRIBER)
         return fail(error, EBUSY, "another tool, such as Nsight, is using CUPTI");
     if (code)
         return refused(error, CUPTI_START, code);
-    if (cupti.version >= CUDA_12_2)
-        cupti.enable_callback(true, tracing.subscriber, DOMAIN_STATE, CALLBACK_FATAL_ERROR);
-    code = cupti.register_buffers(buffers_lend, buffers_take_back);
-    if (code)
+    int result = take_records(error);
+    if (result)
         tracing_unsubscribe();
-    return code ? refused(error, "take our buffers", code) : 0;
+    return result;
 }
 
 /* One at a time: before CUDA 12.6, disabling a whole domain disables other things too. */
 static void switch_callbacks(bool on) {
     for (size_t i = 0; i < COUNT_OF(launch_callbacks); i++)
-        cupti.enable_callback(on, tracing.subscriber, DOMAIN_DRIVER, launch_callbacks[i]);
+        CUPTI_CALL(enable_callback(on, tracing.subscriber, DOMAIN_DRIVER, launch_callbacks[i]));
+}
+
+static int switch_kind(uint32_t kind, bool on) {
+    if (!owns_records())
+        return 0;
+    return on ? CUPTI_CALL(enable(kind)) : CUPTI_CALL(disable(kind));
 }
 
 static void switch_driver_records(bool on) {
-    if (!tracing.records_driver_calls)
+    if (!tracing.records_driver_calls || !owns_records())
         return;
     if (!cupti.record_driver_call)
-        (on ? cupti.enable : cupti.disable)(KIND_DRIVER_CALL);
+        switch_kind(KIND_DRIVER_CALL, on);
     for (size_t i = 0; cupti.record_driver_call && i < COUNT_OF(launch_callbacks); i++)
-        cupti.record_driver_call(launch_callbacks[i], on);
+        CUPTI_CALL(record_driver_call(launch_callbacks[i], on));
 }
 
 int tracing_open(struct error *error) {
     switch_callbacks(true);
-    int code = cupti.enable(KIND_CONCURRENT_KERNEL);
+    int code = switch_kind(KIND_CONCURRENT_KERNEL, true);
     if (code) {
         switch_callbacks(false);
         return refused(error, "trace kernels", code);
@@ -83,13 +102,24 @@ int tracing_open(struct error *error) {
 
 void tracing_close(void) {
     if (cupti.version >= CUDA_13_0_UPDATE_1)
-        cupti.disable(KIND_CONCURRENT_KERNEL);
+        switch_kind(KIND_CONCURRENT_KERNEL, false);
     switch_driver_records(false);
     switch_callbacks(false);
 }
 
-void tracing_abandon(void) {
-    switch_callbacks(false);
+size_t tracing_flush(uint32_t flags) {
+    size_t dropped = 0;
+    if (owns_records())
+        CUPTI_CALL(flush(flags));
+    return owns_records() && CUPTI_CALL(take_dropped(NULL, 0, &dropped)) == 0 ? dropped : 0;
+}
+
+void tracing_mark_wanted(void) {
+    tracing.is_wanted = true;
+}
+
+void tracing_mark_overtaken(void) {
+    tracing.is_overtaken = true;
 }
 
 void tracing_record_driver_calls(void) {
@@ -100,7 +130,7 @@ void tracing_record_driver_calls(void) {
 }
 
 void tracing_unsubscribe(void) {
-    cupti.unsubscribe(tracing.subscriber);
+    CUPTI_CALL(unsubscribe(tracing.subscriber));
 }
 
 uint64_t tracing_launch_count(void) {

@@ -19,8 +19,13 @@ int tracing_open(struct error *error);
 /* Stops the callbacks, and the records too if this CUPTI can do that safely. */
 void tracing_close(void);
 
-/* Stops the callbacks alone, since the records now go to someone else. */
-void tracing_abandon(void);
+/* Asks for our buffers back, and returns how many records CUPTI has dropped since the last time. */
+size_t tracing_flush(uint32_t flags);
+
+/* Any thread may call these two. Once another client wants CUPTI, a start that is under way fails.
+ * Once it has gone ahead, the records are its own: the rest then touches only our subscription. */
+void tracing_mark_wanted(void);
+void tracing_mark_overtaken(void);
 
 /* Some releases may give ids only while they record the driver's calls, which costs more. */
 void tracing_record_driver_calls(void);

@@ -1,9 +1,12 @@
 """Live GPU data, with a test double of libcupti, and with the real one where there is no driver."""
 
 import bisect
+import contextlib
 import gzip
+import importlib
 import json
 import os
+import sqlite3
 import subprocess
 from collections import Counter, defaultdict
 from decimal import Decimal
@@ -171,11 +174,13 @@ def test_replaying_a_real_trace_equals_importing_it(amp, run, shared_data, name)
     assert totals(live) == totals(imported)
 
 
-def test_auto_traces_in_windows_and_scales_up(run):
+def test_auto_traces_in_windows_and_scales_up(amp, run):
     calls, document = run("windows", gpu=None, env={"AMPPROF_GPU_WINDOW_MS": 8})
     gpu, found = document["gpu"], kernel_rows(document)
     assert rows(document)["aten::mm", "bf16", "forward"][0] == calls
     assert gpu["estimated"] and 0 < gpu["traced_share"] < 1
+    [(windows,)] = query(amp, "SELECT value FROM notes WHERE key = 'gpu_windows'")
+    assert int(windows) >= 6
     # A call that straddles a window's edge is scaled with the rest.
     for kernel, each_ns in ((GEMM, 1000), (DEMANGLED, 250)):
         expected = pytest.approx((calls, calls * each_ns), rel=0.2)
@@ -245,7 +250,43 @@ def test_a_forked_child_leaves_cupti_alone(run):
     assert rows(document)["aten::mm", "bf16", "forward"][0] == 3
 
 
-def test_a_hung_cupti_does_not_hold_up_the_exit(run):
+def test_a_slow_job_that_is_never_idle_gets_its_records(run):
+    _, document = run("slow_and_steady", env={"AMPPROF_GPU_WINDOW_MS": 8})
+    assert (document["gpu"]["kernels"], document["run"]["gpu_note"]) == (400, None)
+
+
+def query(amp, sql):
+    with contextlib.closing(sqlite3.connect(amp.home / "ampprof.db")) as database:
+        return database.execute(sql).fetchall()
+
+
+def test_a_process_that_launches_nothing_adds_nothing_to_the_traced_share(amp, run):
+    is_subscribed, _ = run("only_initialises")
+    assert is_subscribed
+    assert query(amp, "SELECT total(traced_ms), total(gpu_wall_ms) FROM sources") == [(0, 0)]
+
+
+def test_a_profiler_that_tired_of_waiting_is_not_robbed(run):
+    assert run("rival_overtakes")[0] == 3
+
+
+@pytest.fixture
+def run_late(run, paddle_amp, toy_device):
+    env = {**toy_device, "TOY_DEVICE_NAME": "cuda"}
+    return lambda case: run(case, on=paddle_amp, env=env)
+
+
+def test_a_late_start_does_not_rob_a_profiler_that_came_meanwhile(run_late):
+    kernels, document = run_late("paddle_rival_overtakes_a_late_start")
+    assert kernels == 3
+    assert "took CUPTI before" in document["run"]["gpu_note"]
+
+
+def test_a_late_start_ends_with_the_job(run_late):
+    assert run_late("paddle_exits_during_a_late_start")[1]["run"]["status"] == "finished"
+
+
+def test_a_hung_cupti_does_not_hold_up_the_exit_and_is_not_used_again(run):
     _, document = run("hangs")
     assert document["run"]["status"] == "finished"
     assert rows(document)["aten::mm", "bf16", "forward"][0] == 1
@@ -359,3 +400,32 @@ def test_the_self_test_does_not_pass_without_a_gpu(amp):
     assert "This needs a GPU" in amp.bare(*selftest, status=2).stdout
     lines = amp.bare(*selftest, "--device", "cpu", "--only", "agreement", status=1).stdout
     assert [line.split()[0] for line in lines.splitlines()] == ["No", "pass", "FAIL"]
+
+
+@pytest.fixture
+def selftest(monkeypatch, tmp_path):
+    """Gives a part's outcomes, as if each job took a second a step and left the run described."""
+    monkeypatch.syspath_prepend(ROOT / "tests" / "gpu")
+    module = importlib.import_module("selftest")
+
+    def outcomes(part, gpu=None, note=None, windows=0, job=lambda *_, **__: [1.0]):
+        monkeypatch.setattr(module, "show", lambda: {"gpu": gpu, "run": {"gpu_note": note}})
+        monkeypatch.setattr(module, "count_windows", lambda _: windows)
+        monkeypatch.setattr(module.SelfTest, "job", job)
+        return list(module.attempt(getattr(module.SelfTest(tmp_path, "cuda", 1), part)))
+
+    return outcomes
+
+
+def test_the_self_test_claims_only_what_it_saw(selftest):
+    def hang(*_, **__):
+        raise subprocess.TimeoutExpired("job", 300)
+
+    traced = {"estimated": True, "traced_share": 0.5}
+    assert selftest("toggling", traced, windows=2000)[0][0] == "pass"
+    assert selftest("toggling", traced, windows=30)[0][0] == "FAIL"
+    assert selftest("toggling")[0][0] == "FAIL"
+    assert selftest("toggling", job=hang) == [("FAIL", "toggling: a job hung for 300 s")]
+    untraced = selftest("overhead", note="tracing in windows can deadlock before 13.0")
+    assert [outcome for outcome, _ in untraced] == ["skip", "skip", "measured"] * 2
+    assert not any("auto" in text for outcome, text in untraced if outcome == "measured")

@@ -1,20 +1,23 @@
 """Checks live GPU data against torch.profiler, and measures what tracing costs. It needs a GPU."""
 
 import argparse
+import contextlib
 import json
 import os
+import signal
+import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).parent
 AMPPROF = str(Path(os.environ.get("AMPPROF_BUILD", HERE.parent.parent / "build")) / "ampprof")
-TOGGLE_WINDOW_MS = 4
+TOGGLE_WINDOW_MS, TOGGLE_WINDOWS = 4, 2000
 # 13.0 Update 1, before which `auto` stays off and says this.
 NO_WINDOWS = "can deadlock before"
 
@@ -29,6 +32,29 @@ def verdict(passed: bool) -> str:
 def show() -> Document:
     document: Document = json.loads(subprocess.check_output([AMPPROF, "show", "--format", "json"]))
     return document
+
+
+def count_windows(home: Path) -> int:
+    """Of the newest run. No report shows this note."""
+    query = (
+        "SELECT value FROM notes WHERE key = 'gpu_windows' AND run = (SELECT max(key) FROM runs)"
+    )
+    with contextlib.closing(sqlite3.connect(home / "ampprof.db")) as database:
+        return sum(int(value) for (value,) in database.execute(query))
+
+
+def untraced(document: Document, subject: str) -> Result:
+    note = document["run"]["gpu_note"] or "the run has no GPU data, and does not say why"
+    return "skip" if NO_WINDOWS in note else "FAIL", f"{subject} {note}"
+
+
+def attempt(part: Callable[[], Iterator[Result]]) -> Iterator[Result]:
+    try:
+        yield from part()
+    except subprocess.TimeoutExpired as error:
+        yield "FAIL", f"{part.__name__}: a job hung for {error.timeout:.0f} s"
+    except subprocess.CalledProcessError as error:
+        yield "FAIL", f"{part.__name__}: a command ended with status {error.returncode}"
 
 
 def kernels_in(trace: Path) -> list[float]:
@@ -58,7 +84,17 @@ class SelfTest:
         wrapper = [AMPPROF, "run", "-q", "--gpu", gpu, "--"] if gpu else []
         job = [sys.executable, str(HERE / "selftest_job.py"), "--device", self.device, *arguments]
         env = {**os.environ, "AMPPROF_GPU_WINDOW_MS": str(window_ms or "")}
-        output = subprocess.check_output([*wrapper, *job], env=env, timeout=4 * self.seconds + 300)
+        command = [*wrapper, *job]
+        with subprocess.Popen(
+            command, env=env, stdout=subprocess.PIPE, start_new_session=True
+        ) as run:
+            try:
+                output, _ = run.communicate(timeout=8 * self.seconds + 300)
+            except BaseException:
+                os.killpg(run.pid, signal.SIGKILL)  # the job too, or it would keep the GPU
+                raise
+        if run.returncode:
+            raise subprocess.CalledProcessError(run.returncode, command)
         times: list[float] = json.loads(output.splitlines()[-1])
         return times
 
@@ -107,30 +143,36 @@ class SelfTest:
     def toggling(self) -> Iterator[Result]:
         question = "are thousands of windows safe?"
         # The pause keeps the rate of launches low, so that the gaps are short.
-        arguments = ("launch-bound", "--seconds", str(3 * self.seconds), "--pause", "0.02")
+        arguments = ("launch-bound", "--seconds", str(8 * self.seconds), "--pause", "0.02")
         self.job("auto", *arguments, window_ms=TOGGLE_WINDOW_MS)
         document = show()
         gpu, note = document["gpu"], document["run"]["gpu_note"]
         if not gpu:
-            yield "skip" if NO_WINDOWS in note else "FAIL", f"{question} {note}"
+            yield untraced(document, question)
             return
+        windows = count_windows(self.trace.parent)
+        lack = "; that is too few to tell, so raise --seconds" if windows < TOGGLE_WINDOWS else ""
         yield (
-            verdict(gpu["estimated"] and not note),
-            f"{question} the job ended, with {gpu['traced_share']:.0%} of"
-            f" {3 * self.seconds:.0f} s traced in windows of {TOGGLE_WINDOW_MS} ms",
+            verdict(not note and not lack),
+            f"{question} the job ended after {windows} windows{f'; {note}' if note else lack}",
         )
 
     def overhead(self) -> Iterator[Result]:
         """Modes take turns, twice, since a GPU's clocks drift. The first steps are left out."""
         for model in ("launch-bound", "gpu-bound"):
             times: dict[str | None, list[float]] = {None: [], "off": [], "auto": [], "always": []}
+            missing = {}
             for gpu in [*times, *reversed(times)]:
                 steps = self.job(gpu, model, "--seconds", str(self.seconds), window_ms=200)
                 times[gpu] += steps[len(steps) // 4 :]
+                if gpu in ("auto", "always") and not (document := show())["gpu"]:
+                    missing[gpu] = untraced(document, f"{model}, {gpu}:")
+            yield from missing.values()
+            times = {gpu: steps for gpu, steps in times.items() if gpu not in missing}
             bare = statistics.mean(times.pop(None))
             ratios = ", ".join(f"{g} {statistics.mean(t) / bare:.3f}" for g, t in times.items())
             yield "measured", f"{model}, mean step over a bare one of {bare * 1e3:.2f} ms: {ratios}"
-            if model == "launch-bound":
+            if model == "launch-bound" and "auto" in times:
                 # Most of its steps fall between windows, so the median is an untraced one.
                 idle = statistics.median(times["auto"]) / statistics.median(times["off"])
                 yield "measured", f"what does CUPTI cost while idle? a step takes {idle:.3f} of off"
@@ -156,7 +198,7 @@ def main() -> int:
         parts = (test.agreement, test.yielding, test.toggling, test.overhead)
         try:
             for part in (part for part in parts if options.only in (None, part.__name__)):
-                for outcome, text in part():
+                for outcome, text in attempt(part):
                     print(f"{outcome:9}{text}", flush=True)
                     failed |= outcome == "FAIL"
         finally:

@@ -175,10 +175,65 @@ def forks():
     return status
 
 
+def stall_until_exit():
+    variable("double_resumes_at_exit").value = variable("double_stalls").value = 1
+
+
 def hangs():
     start()
-    variable("double_hangs").value = 1
     mm((GEMM, 1000))
+    stall_until_exit()
+
+
+def slow_and_steady():
+    variable("double_never_idle").value = 1
+    start()
+    for _ in range(400):
+        mm((GEMM, 1000))
+        time.sleep(0.001)
+    wait_for(lambda: variable("double_deliveries").value)
+
+
+def only_initialises():
+    start()
+    time.sleep(0.1)  # for the clocks, which must not run
+    return cupti.double_is_subscribed()
+
+
+def overtake():
+    """The rival tires of waiting for a shim that is stalled. Returns how many kernels it got."""
+    wait_for(lambda: variable("double_is_stalled").value)
+    assert rival.rival_start(0) == 0
+    variable("double_stalls").value = 0
+    wait_for(lambda: not cupti.double_is_subscribed())
+    for _ in range(3):
+        launch(GEMM)
+    cupti.cuptiActivityFlushAll(1)
+    return variable("rival_kernels", rival).value
+
+
+def rival_overtakes():
+    start()
+    variable("double_stalls").value = 1
+    return overtake()
+
+
+def start_late():
+    """An op on a device called cuda starts tracing."""
+    ones = paddle.to_tensor([1.0], place=paddle.CustomPlace("cuda", 0))
+    paddle.add(ones, ones)
+
+
+def paddle_rival_overtakes_a_late_start():
+    variable("double_stalls").value = 1
+    start_late()
+    return overtake()
+
+
+def paddle_exits_during_a_late_start():
+    stall_until_exit()
+    start_late()
+    wait_for(lambda: variable("double_is_stalled").value)
 
 
 def killed():

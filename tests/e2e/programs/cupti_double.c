@@ -34,7 +34,11 @@ static size_t full_count, in_delivery, dropped;
 static uint32_t last_id = UINT32_MAX - 5000; /* so that ids wrap */
 static uint64_t clock_ns = 1000;
 
-int double_windows, double_ids_need_driver_records, double_hangs;
+/* The job reads the first line, and sets the second. */
+int double_windows, double_deliveries, double_is_stalled;
+int double_ids_need_driver_records, double_never_idle, double_stalls, double_resumes_at_exit;
+
+static _Atomic bool torn_down;
 
 static void require(bool condition, const char *misuse) {
     if (condition)
@@ -43,7 +47,27 @@ static void require(bool condition, const char *misuse) {
     abort();
 }
 
+/* Subscribing and flushing take for as long as the job wants. The lock is held. */
+static void stall(void) {
+    while (__atomic_load_n(&double_stalls, __ATOMIC_SEQ_CST)) {
+        double_is_stalled = true;
+        pthread_mutex_unlock(&lock);
+        usleep(1000);
+        pthread_mutex_lock(&lock);
+    }
+}
+
+/* As CUPTI's exit handlers do. It gives a stalled caller the time to make its next call. */
+__attribute__((destructor)) static void tear_down(void) {
+    if (!double_resumes_at_exit)
+        return;
+    torn_down = true;
+    __atomic_store_n(&double_stalls, 0, __ATOMIC_SEQ_CST);
+    usleep(300 * 1000);
+}
+
 static void enter(void) {
+    require(!torn_down, "a call during its exit handlers");
     require(!owner || owner == getpid(), "a call after fork");
     pthread_mutex_lock(&lock);
     owner = getpid();
@@ -64,6 +88,7 @@ static void deliver_one(void) {
     struct buffer buffer = full[--full_count];
     CUpti_BuffersCallbackCompleteFunc receiver = complete;
     in_delivery++;
+    double_deliveries++;
     pthread_mutex_unlock(&lock);
     receiver(NULL, 0, buffer.memory, buffer.size, buffer.used);
     pthread_mutex_lock(&lock);
@@ -120,6 +145,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **name) {
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc given, void *data) {
     (void)data;
     enter_to_change();
+    stall();
     if (callback)
         return leave(CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
     callback = given;
@@ -176,12 +202,12 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
-    while (double_hangs)
-        pause();
     enter();
+    stall();
     /* Without force, a buffer whose last kernel may still be running stays. */
     static size_t used_at_last_flush;
-    if (flags == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED || current.used == used_at_last_flush)
+    if (flags == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED ||
+        (current.used == used_at_last_flush && !double_never_idle))
         retire_current();
     used_at_last_flush = current.used;
     while (full_count)
@@ -192,6 +218,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, CUpti_Activity **record) {
+    require(!torn_down, "a record read during its exit handlers");
     uint8_t *next = *record ? (uint8_t *)*record + sizeof(RECORD) : buffer;
     if (next >= buffer + used)
         return CUPTI_ERROR_MAX_LIMIT_REACHED;
