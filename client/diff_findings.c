@@ -6,6 +6,7 @@
 #include "common/document/compare_findings.h"
 #include "common/document/label.h"
 #include "common/document/read.h"
+#include "common/vocabulary.h"
 
 enum { MARKDOWN_FINDINGS_MAX = 20, REMEDIES_MAX = 3 };
 
@@ -31,18 +32,22 @@ static void write_change(struct buffer *out, const cJSON *finding) {
         buffer_printf(out, "in %s", text_or(finding, "found_in", "?"));
 }
 
+/* One fault often makes several findings, with one remedy. */
 static void print_remedies(const cJSON *findings, enum format format) {
-    size_t printed = 0;
+    const char *printed[REMEDIES_MAX];
+    size_t count = 0;
     const cJSON *finding;
     cJSON_ArrayForEach(finding, findings) {
-        if (!finding_has_change(finding, FINDING_NEW) || !text_of(finding, "advice") ||
-            printed == REMEDIES_MAX)
+        const char *advice = text_of(finding, "advice");
+        if (!finding_has_change(finding, FINDING_NEW) || !advice || count == REMEDIES_MAX ||
+            vocabulary_find(printed, count, advice) >= 0)
             continue;
-        if (!printed++)
+        if (!count)
             print_paragraph(format, "");
+        printed[count++] = advice;
         print_styled(format, LINE_ITEM, "%s%s%s: %s %s", text_or(finding, "reason", "unknown"),
                      text_of(finding, "module") ? " in " : "", text_or(finding, "module", ""),
-                     text_or(finding, "cause", ""), text_of(finding, "advice"));
+                     text_or(finding, "cause", ""), advice);
     }
 }
 

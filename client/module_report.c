@@ -6,10 +6,10 @@
 #include "client/module_tree.h"
 #include "client/run_report.h"
 #include "client/summary.h"
-#include "common/document/compare_findings.h"
 #include "common/document/label.h"
 #include "common/document/module_path.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 
 /* NOLINTBEGIN(misc-no-recursion): MODULE_DEPTH_MAX bounds it */
 

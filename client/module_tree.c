@@ -5,6 +5,7 @@
 #include "common/document/compare_findings.h"
 #include "common/document/module_path.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 
 /* NOLINTBEGIN(misc-no-recursion): MODULE_DEPTH_MAX bounds it */
 
@@ -95,7 +96,8 @@ static bool add_leaf(struct module_node *root, const struct leaf *leaf) {
     const cJSON *row;
     cJSON_ArrayForEach(row, member(leaf->part, "ops")) {
         const struct op_kind kind = {text_or(row, "op", ""), text_or(row, "dtype", "")};
-        buffer_append(&node->ops, &kind, sizeof kind);
+        if (row_is_typical_of_module(row))
+            buffer_append(&node->ops, &kind, sizeof kind);
     }
     struct coverage own = {0};
     coverage_add_rows(&own, leaf->part);

@@ -5,8 +5,8 @@
 #include "client/display.h"
 #include "client/gpu_report.h"
 #include "client/summary_findings.h"
-#include "common/document/compare_findings.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 #include "common/measure_by.h"
 
 enum { LARGEST_SHOWN = 3, FINDINGS_SHOWN = 3 };
@@ -71,16 +71,8 @@ void summary_shares(struct buffer *out, const cJSON *coverage, const char *basis
     summary_write_mix(out, shares);
 }
 
-static bool has_low_precision_ops(const cJSON *document) {
-    const cJSON *calls = member(member(document, "coverage"), "calls");
-    for (enum dtype dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (dtype_is_low_precision(dtype) && number_of(calls, dtype_names[dtype]) > 0)
-            return true;
-    return false;
-}
-
 static bool is_job_without_mixed_precision(const cJSON *document) {
-    return is_of_kind(document, "live") && !has_low_precision_ops(document) &&
+    return is_of_kind(document, "live") && !run_has_low_precision(document) &&
            cJSON_IsObject(member(member(document, "coverage"), "calls"));
 }
 
@@ -98,7 +90,7 @@ static void write_autocast(struct buffer *out, const cJSON *document) {
     else if (dtype || (level && strcmp(level, "O0") != 0))
         buffer_printf(out, ", %s%sautocast%s%s", dtype ? dtype : "", dtype ? " " : "",
                       level ? " at " : "", level ? level : "");
-    else if (has_low_precision_ops(document))
+    else if (run_has_low_precision(document))
         buffer_append_text(out, ", low-precision tensors and no autocast");
     else if (!lacks_dtypes(document))
         buffer_append_text(out, ", no autocast");

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "client/gate/judge.h"
-#include "common/document/compare_findings.h"
 #include "common/document/module_path.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 #include "common/row.h"
 
 /* The calls that a pattern has matched so far. */
@@ -46,11 +46,9 @@ static bool is_narrow(const cJSON *row) {
     return dtype_is_low_precision(dtype_in(row, "dtype"));
 }
 
-/* A cast's row has only the source's dtype, so the run's list of casts must tell where those go.
- * In the backward pass, a cast down is the gradient of a cast up, which a module may well make. */
+/* A cast's row has only the source's dtype, so the run's list of casts must tell where those go. */
 static bool casts_down(const cJSON *run, const cJSON *row) {
-    if (class_of(row) != CLASS_CAST || is_narrow(row) ||
-        strcmp(text_or(row, "phase", ""), phase_names[PHASE_BACKWARD]) == 0)
+    if (class_of(row) != CLASS_CAST || is_narrow(row))
         return false;
     const cJSON *cast;
     cJSON_ArrayForEach(cast, member(run, "casts"))
@@ -93,7 +91,8 @@ static void match_modules(struct judge *judge, const char *pattern, struct match
         if (!may_cover(judge, pattern, module))
             continue;
         cJSON_ArrayForEach(row, member(part, "ops")) {
-            if (!is_floating_work(row) || op_matches(text_or(row, "op", ""), pattern))
+            if (!is_floating_work(row) || !row_is_typical_of_module(row) ||
+                op_matches(text_or(row, "op", ""), pattern))
                 continue;
             if (op_class_computes(class_of(row)))
                 count_row(judge, matched, row, module, is_narrow(row));

@@ -7,6 +7,7 @@
 #include "common/document/compare_findings.h"
 #include "common/document/label.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 
 #define CHECK_NAME "no-new-findings"
 
@@ -95,6 +96,8 @@ void judge_findings(struct judge *judge) {
     }
     if (!fresh)
         buffer_append_text(&judge->detail, "no new findings");
+    if (!fresh && !run_has_low_precision(judge->run))
+        buffer_append_text(&judge->detail, ", and no mixed precision at all");
     if (fresh > JUDGE_NAMED_MAX)
         buffer_printf(&judge->detail, " and %zu more", fresh - JUDGE_NAMED_MAX);
     if (known)

@@ -8,6 +8,7 @@
 #include "common/document/compare_verdict.h"
 #include "common/document/json.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 
 static void write_gpu_side(const cJSON *gpu, cJSON *side) {
     json_add_share(side, "tensor_core", number_of(gpu, "tensor_core"));

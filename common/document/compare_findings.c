@@ -7,6 +7,7 @@
 #include "common/document/lineup.h"
 #include "common/document/module_path.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 
 /* A finding, in one of its modules. */
 struct place {
@@ -23,25 +24,6 @@ struct index {
     const cJSON *match;   /* what the last search found */
     struct buffer parent; /* scratch */
 };
-
-static bool any_names_module(const cJSON *rows) {
-    const cJSON *row;
-    cJSON_ArrayForEach(row, rows)
-        if (text_of(row, "module"))
-            return true;
-    return false;
-}
-
-/* A trace may have a finding from its kernels' names, so only a module in one is proof. */
-bool run_is_located(const cJSON *document) {
-    return cJSON_GetArrayItem(member(document, "reasons"), 0) ||
-           cJSON_GetArrayItem(member(document, "by_module"), 0) ||
-           any_names_module(member(document, "findings"));
-}
-
-bool run_names_modules(const cJSON *document) {
-    return any_names_module(member(document, "by_module"));
-}
 
 bool finding_has_change(const cJSON *finding, const char *change) {
     return strcmp(text_or(finding, "change", ""), change) == 0;
@@ -200,12 +182,13 @@ static bool would_list(const cJSON *document, const cJSON *finding) {
     return run_is_located(document);
 }
 
-static bool has_modules(const cJSON *document) {
-    return run_names_modules(document) || any_names_module(member(document, "findings"));
+/* A job that has lost its mixed precision has no findings, and has fixed nothing. */
+static bool is_fixed(const cJSON *a, const cJSON *b, const cJSON *finding) {
+    return would_list(b, finding) && (run_has_low_precision(b) || !run_has_low_precision(a));
 }
 
 int compare_findings(const cJSON *a, const cJSON *b, cJSON *findings, struct error *error) {
-    bool by_module = has_modules(a) && has_modules(b);
+    bool by_module = run_places_findings(a) && run_places_findings(b);
     struct index of_a, of_b;
     index_build(&of_a, a, by_module);
     index_build(&of_b, b, by_module);
@@ -215,7 +198,7 @@ int compare_findings(const cJSON *a, const cJSON *b, cJSON *findings, struct err
             add_finding(findings, NULL, finding, would_list(a, finding) ? FINDING_NEW : NULL);
     cJSON_ArrayForEach(finding, member(a, "findings"))
         if (!index_find(&of_b, finding))
-            add_finding(findings, finding, NULL, would_list(b, finding) ? FINDING_FIXED : NULL);
+            add_finding(findings, finding, NULL, is_fixed(a, b, finding) ? FINDING_FIXED : NULL);
     cJSON_ArrayForEach(finding, member(b, "findings"))
         if ((match = index_find(&of_a, finding)))
             add_finding(findings, match, finding, FINDING_SAME);

@@ -12,12 +12,6 @@
 #define FINDING_FIXED "fixed"
 #define FINDING_SAME "same"
 
-/* Whether the run was searched for findings, so that having none means something. */
-bool run_is_located(const cJSON *document);
-
-/* Whether any of its work is known to be in a module. */
-bool run_names_modules(const cJSON *document);
-
 /* Fills the array that is a comparison's "findings". */
 int compare_findings(const cJSON *a, const cJSON *b, cJSON *findings, struct error *error);
 

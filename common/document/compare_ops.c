@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "common/document/compare_findings.h"
 #include "common/document/json.h"
 #include "common/document/module_path.h"
+#include "common/document/run_traits.h"
 
 /* Contributions from this size on show as a tenth of a point. */
 static const double NOTABLE_CONTRIBUTION = 0.0005;

@@ -192,9 +192,10 @@ def test_modules_that_must_stay_fp32(each_amp):
     def cast(dtype, phase="forward"):
         return op("aten::_to_copy", dtype, kind="cast", phase=phase)
 
+    gradient_sum = op("aten::add_", "bf16", phase="backward")
     run = located(
         {
-            "lm_head": [*mm("fp32"), cast("bf16"), cast("fp32", "backward")],
+            "lm_head": [*mm("fp32"), cast("bf16"), cast("fp32", "backward"), gradient_sum],
             "lm_head_aux": mm("bf16"),
             "layers.0.router.gate": mm("fp32"),
             "layers.1.router.gate": mm("bf16"),

@@ -96,6 +96,12 @@ def test_a_finding_about_kernels_needs_gpu_data_on_both_sides(amp):
     assert changes(diff(amp, faulty, found(finding("fp64", "h")))) == [("h", None), (None, None)]
 
 
+def test_losing_all_mixed_precision_fixes_nothing(amp):
+    comparison = diff(amp, found(finding("fp64", "head")), located({"body": mm("fp32")}))
+    assert changes(comparison) == [("head", None)]
+    assert "no mixed precision at all" in amp("check", "b.json", "--no-new-findings").stdout
+
+
 def test_without_modules_reason_and_op_decide(amp):
     blind = located({None: mm("bf16")}, finding("fp64"))
     comparison = diff(amp, blind, found(finding("fp64", "head"), finding("recast", "tail")))

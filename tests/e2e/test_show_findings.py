@@ -38,12 +38,13 @@ def test_work_of_unknown_reason_is_not_called_expected(amp):
 
 def test_show_lists_every_finding(each_amp):
     packaged = f"{each_amp.folder}/venv/lib/python3.12/site-packages/lib/gpt.py"
+    elsewhere = f"{each_amp.folder}-other/net.py"
     made = located(
         HEALTHY,
         finding("in-place", "h.0", "h.1", share=0.08, file=f"{each_amp.folder}/src/net.py"),
         finding("recast", "head", share=0.04, basis="bytes", bytes_per_step=2e6, file=packaged),
         finding("fp64", share=0.02, op=None, file=None, line=None),
-        finding("promotion", "rope", share=0.01, file=f"{each_amp.folder}-other/net.py"),
+        finding("promotion", "rope", share=0.01, file=elsewhere),
     )
     lines = summary(each_amp, made)
     assert lines[0].startswith("mixed precision is working, but with 1 large finding: 100%")
@@ -54,7 +55,7 @@ def test_show_lists_every_finding(each_amp):
         *("  cause: Cause of recast.", "  remedy: Remedy for recast."),
         "finding 3, 2.0% of FLOPs: fp64",
         *("  cause: Cause of fp64.", "  remedy: Remedy for fp64."),
-        f"finding 4, 1.0% of FLOPs: promotion, aten::mm in rope at {each_amp.folder}-other/net.py:7",
+        f"finding 4, 1.0% of FLOPs: promotion, aten::mm in rope at {elsewhere}:7",
         *("  cause: Cause of promotion.", "  remedy: Remedy for promotion."),
     ]
 
@@ -82,7 +83,8 @@ def test_a_run_closes_with_its_top_findings_and_the_change(amp):
     lines = closing_summary(amp, "v2", *healthy, *faults)
     ids = [run["id"][:8] for run in amp.runs()]
     assert lines[2] == (
-        f"since version v1: coverage by FLOPs fell by 10.0 points; see 'ampprof diff {ids[1]} {ids[0]}'"
+        f"since version v1: coverage by FLOPs fell by 10.0 points; "
+        f"see 'ampprof diff {ids[1]} {ids[0]}'"
     )
     assert lines[3:12:3] == [
         f"finding {5 - n}, {n}.0% of FLOPs: in-place, op{n} in part{n} at /src/net.py:{n}"

@@ -144,6 +144,32 @@ def test_two_real_traces_compare_by_gpu_time(amp, shared_data):
     assert found["gpu"]["tensor_core_delta"] == pytest.approx(b["gpu"]["tensor_core"])
 
 
+def test_a_fault_in_one_layer_of_a_real_model(amp):
+    for version, faults in (("good", ("", "")), ("bad", ("2", "1"))):
+        job = amp.job("routed_model.py", *faults)
+        summary = amp("run", "--model", "m", "--model-version", version, "--", *job).stderr
+    assert "autocast-disabled, aten::addmm in layers.1.expert at " in summary
+    assert "since version good: coverage by FLOPs fell" in summary
+    assert "* \u00d73 (0-2)" in amp("show", "m@good", "--by", "module").stdout
+
+    found = amp.json("diff", "m@good", "m@bad")
+    assert found == fetch_json(f"{amp.daemon()['url']}/api/v1/compare?a=m@good&b=m@bad")
+    assert [row["module"] for row in found["findings"] if row["change"] == "new"] == [
+        "layers.1.expert"
+    ]
+    assert (found["modules"][0]["module"], found["modules"][0]["change"]) == (
+        "layers.1.expert",
+        "widened",
+    )
+
+    amp("check", "m@good", "--keep-fp32", "layers.*.router")
+    report = amp("check", "--keep-fp32", "layers.*.router", status=1).stdout
+    assert "left fp32: layers.2.router's aten::_to_copy from fp32 (forward)" in report
+    gate = "check", "--baseline", "m@good", "--max-drop", "100", "--no-new-findings"
+    amp(*gate, status=1)
+    amp(*gate, "--waive", "autocast-disabled:layers.*.expert")
+
+
 def test_the_recipes_in_the_docs(amp):
     page = (ROOT / "docs" / "ci.md").read_text()
     make_baseline, gate = re.findall(r"```sh\n(.*?)```", page, re.S)

@@ -4,8 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void *realloc(void *memory,
-              size_t size) { /* NOLINT(readability-inconsistent-declaration-parameter-name) */
+void *realloc(void *ptr, size_t size) {
     static long calls;
     const char *chosen = getenv("FAIL_REALLOC");
     if (chosen && ++calls == strtol(chosen, NULL, 10)) {
@@ -14,5 +13,5 @@ void *realloc(void *memory,
     }
     void *(*real)(void *, size_t);
     *(void **)&real = dlsym(RTLD_NEXT, "realloc");
-    return real(memory, size);
+    return real(ptr, size);
 }
