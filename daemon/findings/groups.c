@@ -6,7 +6,6 @@
 
 #include "common/document/module_path.h"
 #include "common/text.h"
-#include "daemon/findings/reasons.h"
 
 /* Smaller upcasts are how a norm or a loss is commonly written. */
 enum { LARGE_CAST_BYTES = 128 << 10 };
@@ -46,28 +45,37 @@ static bool has_known_bytes(const struct part *part) {
     return is_weighed(part) && !isnan(part->amounts.bytes);
 }
 
-static int compare_lines(const struct cause *a, const struct cause *b) {
-    int order = strcmp(a->location.file, b->location.file);
-    order = order ? order : ORDER_OF(a->location.line, b->location.line);
-    return order ? order : strcmp(a->op, b->op);
+static const struct cause *cause_of(const void *part) {
+    return &((const struct part *)part)->cause;
 }
 
-static int compare_by_region(const void *left, const void *right) {
-    const struct cause *a = &((const struct part *)left)->cause,
-                       *b = &((const struct part *)right)->cause;
+static int compare_lines(const void *left, const void *right) {
+    const struct location *a = &cause_of(left)->location, *b = &cause_of(right)->location;
+    int order = strcmp(a->file, b->file);
+    return order ? order : ORDER_OF(a->line, b->line);
+}
+
+static int compare_by_module(const void *left, const void *right) {
+    const struct cause *a = cause_of(left), *b = cause_of(right);
     int order = ORDER_OF(a->reason, b->reason);
     return order ? order : module_path_compare_folded(a->location.module, b->location.module);
 }
 
-static int compare_by_op(const void *left, const void *right) {
-    const struct part *a = left, *b = right;
-    int order = compare_by_region(a, b);
-    return order ? order : compare_lines(&a->cause, &b->cause);
+static int compare_by_line(const void *left, const void *right) {
+    int order = compare_by_module(left, right);
+    return order ? order : compare_lines(left, right);
 }
 
+static int compare_by_op(const void *left, const void *right) {
+    int order = compare_by_line(left, right);
+    return order ? order : strcmp(cause_of(left)->op, cause_of(right)->op);
+}
+
+static const comparison_fn_t groupings[REACH_COUNT] = {
+    [REACH_OP] = compare_by_op, [REACH_LINE] = compare_by_line, [REACH_MODULE] = compare_by_module};
+
 static int compare_modules(const void *left, const void *right) {
-    return module_path_compare(((const struct part *)left)->cause.location.module,
-                               ((const struct part *)right)->cause.location.module);
+    return module_path_compare(cause_of(left)->location.module, cause_of(right)->location.module);
 }
 
 /* A backward op with nothing to blame has no line, so a located part goes before a heavier one. */
@@ -76,7 +84,7 @@ static int compare_importance(const void *left, const void *right) {
     int order = ORDER_OF(has_flops(b), has_flops(a));
     order = order ? order : ORDER_OF(!a->cause.location.line, !b->cause.location.line);
     order = order ? order : amounts_compare(a->amounts, b->amounts);
-    return order ? order : compare_lines(&a->cause, &b->cause);
+    return order ? order : compare_by_op(a, b);
 }
 
 /* In either framework's spelling, in place or not. */
@@ -143,12 +151,45 @@ static void add_suspect(struct groups *groups, struct part part) {
         cause->op = part.op;
         cause->location.module = part.module;
     }
-    const char *region = reason_rules[cause->reason].takes_in_modules
+    enum reach reach = reason_rules[cause->reason].reach;
+    const char *region = reach == REACH_MODULE
                              ? regions_find(&groups->regions, cause->location.module, cause->reason)
                              : NULL;
     if (region)
         cause->location.module = region;
-    buffer_append(region ? &groups->by_region : &groups->by_op, &part, sizeof part);
+    else if (reach == REACH_MODULE || !cause->location.line)
+        reach = REACH_OP;
+    buffer_append(&groups->suspects[reach], &part, sizeof part);
+}
+
+/* How many steps two paths start with alike, whatever their indices. */
+static size_t shared_depth(const char *a, const char *b) {
+    size_t depth = 0;
+    for (; a && b; a = module_part_next(a), b = module_part_next(b), depth++) {
+        size_t length = module_part_length(a);
+        bool is_same = length == module_part_length(b) && strncmp(a, b, length) == 0;
+        if (!is_same && !(module_part_is_index(a) && module_part_is_index(b)))
+            break;
+    }
+    return depth;
+}
+
+/* Blames the deepest module that holds all the FLOP work of one line. */
+static void lift_line(const struct regions *regions, struct parts line) {
+    const char *first = NULL;
+    size_t depth = SIZE_MAX;
+    for (size_t i = 0; i < line.count; i++) {
+        if (!has_flops(&line.items[i]))
+            continue;
+        const char *module = line.items[i].cause.location.module;
+        first = first ? first : module;
+        size_t shared = shared_depth(first, module);
+        depth = shared < depth ? shared : depth;
+    }
+    for (size_t i = 0; i < line.count; i++) {
+        struct location *location = &line.items[i].cause.location;
+        location->module = regions_ancestor(regions, location->module, depth);
+    }
 }
 
 int groups_find(struct groups *groups, struct parts parts, const struct run_traits *run,
@@ -159,13 +200,20 @@ int groups_find(struct groups *groups, struct parts parts, const struct run_trai
     for (size_t i = 0; i < parts.count; i++)
         if (is_suspect(&parts.items[i], run))
             add_suspect(groups, parts.items[i]);
-    judge_groups(parts_in(&groups->by_region), compare_by_region, &totals, findings);
-    judge_groups(parts_in(&groups->by_op), compare_by_op, &totals, findings);
-    return groups->regions.failed || groups->by_region.failed || groups->by_op.failed ? -ENOMEM : 0;
+    struct parts lines = parts_in(&groups->suspects[REACH_LINE]);
+    parts_sort(lines, compare_lines);
+    while (lines.count)
+        lift_line(&groups->regions, parts_take_alike(&lines, compare_lines));
+    bool failed = groups->regions.failed;
+    for (int reach = 0; reach < REACH_COUNT; reach++) {
+        judge_groups(parts_in(&groups->suspects[reach]), groupings[reach], &totals, findings);
+        failed |= groups->suspects[reach].failed;
+    }
+    return failed ? -ENOMEM : 0;
 }
 
 void groups_free(struct groups *groups) {
     regions_free(&groups->regions);
-    buffer_free(&groups->by_op);
-    buffer_free(&groups->by_region);
+    for (int reach = 0; reach < REACH_COUNT; reach++)
+        buffer_free(&groups->suspects[reach]);
 }

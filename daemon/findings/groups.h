@@ -4,12 +4,13 @@
 #define DAEMON_FINDINGS_GROUPS_H
 
 #include "daemon/findings/finding.h"
+#include "daemon/findings/reasons.h"
 #include "daemon/findings/regions.h"
 
 /* What findings point into. Start from {0} and end with groups_free. */
 struct groups {
     struct regions regions;
-    struct buffer by_op, by_region; /* struct part */
+    struct buffer suspects[REACH_COUNT]; /* struct part */
 };
 
 /* Appends a struct finding for each to `findings`. It reorders `parts`. 0 or -ENOMEM. */

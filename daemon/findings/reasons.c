@@ -13,21 +13,21 @@ const struct reason_rule reason_rules[REASON_COUNT] = {
     [REASON_UNKNOWN] =
         {
             .least_with_flops = 1 * PERCENT,
-            .takes_in_modules = true,
+            .reach = REACH_MODULE,
             .cause = "{op} ran in fp32, and ampprof did not see why.",
             .advice = "Check the dtypes of its inputs, and that it runs inside {autocast}.",
         },
     [REASON_NO_AUTOCAST] =
         {
             .least_with_flops = ANY_REAL_WORK,
-            .takes_in_modules = true,
+            .reach = REACH_MODULE,
             .cause = "{op} ran in fp32 because it was called outside any {autocast} region.",
             .advice = "Move the call inside {autocast}, unless it needs fp32.",
         },
     [REASON_WRONG_DEVICE] =
         {
             .least_with_flops = ANY_REAL_WORK,
-            .takes_in_modules = true,
+            .reach = REACH_MODULE,
             .without_amp = ALWAYS,
             .cause = "{op} ran in fp32 on {device}, because {autocast} was on for another type of "
                      "device.",
@@ -40,7 +40,7 @@ const struct reason_rule reason_rules[REASON_COUNT] = {
     [REASON_OTHER_THREAD] =
         {
             .least_with_flops = ANY_REAL_WORK,
-            .takes_in_modules = true,
+            .reach = REACH_MODULE,
             .without_amp = ALWAYS,
             .cause = "{op} ran in fp32 on a thread without {autocast}, while another thread had it "
                      "on.",
@@ -49,6 +49,7 @@ const struct reason_rule reason_rules[REASON_COUNT] = {
     [REASON_AUTOCAST_DISABLED] =
         {
             .least_with_flops = ANY_REAL_WORK,
+            .reach = REACH_LINE,
             .without_amp = ALWAYS,
             .cause =
                 "{op} ran in fp32 inside a region that turns {autocast} off, which is often on "

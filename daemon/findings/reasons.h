@@ -8,11 +8,19 @@
 /* Whether the reason is a finding in a run in which no op computed in low precision. */
 enum without_amp { NEVER, IF_AMP_WAS_ENTERED, ALWAYS };
 
+/* What one fault takes in. */
+enum reach {
+    REACH_OP,     /* one op at one line */
+    REACH_LINE,   /* whatever a `with` at one line encloses */
+    REACH_MODULE, /* whole modules, at any line */
+    REACH_COUNT
+};
+
 struct reason_rule {
     /* The least share of the run that makes a finding, or 0 for none: for a group with matmul, conv
      * or attention work, and for one without. */
     double least_with_flops, least_without_flops;
-    bool takes_in_modules; /* it is the fault of a region of code, not of one op */
+    enum reach reach;
     enum without_amp without_amp;
     const char *cause, *advice;               /* for reason_phrase */
     const char *paddle_cause, *paddle_advice; /* NULL where those serve */

@@ -112,6 +112,10 @@ void regions_build(struct regions *regions, struct parts parts) {
         regions->root_name = "";
 }
 
+static const char *name_of(const struct regions *regions, const struct region *region) {
+    return *region->path ? region->path : regions->root_name;
+}
+
 const char *regions_find(const struct regions *regions, const char *module, enum reason reason) {
     if (!*module && !(regions->outside_reasons & 1u << reason))
         return NULL;
@@ -124,9 +128,15 @@ const char *regions_find(const struct regions *regions, const char *module, enum
         if (is_taken_in(region, reason))
             best = region;
     } while (descend(&wanted, module));
-    if (!best)
-        return NULL;
-    return *best->path ? best->path : regions->root_name;
+    return best ? name_of(regions, best) : NULL;
+}
+
+const char *regions_ancestor(const struct regions *regions, const char *module, size_t depth) {
+    struct region wanted = {0};
+    while (depth && descend(&wanted, module))
+        depth--;
+    const struct region *region = depth ? NULL : find_region(regions, &wanted);
+    return region ? name_of(regions, region) : module;
 }
 
 void regions_free(struct regions *regions) {

@@ -21,6 +21,9 @@ void regions_build(struct regions *regions, struct parts parts);
  * long as `regions`. */
 const char *regions_find(const struct regions *regions, const char *module, enum reason reason);
 
+/* The first `depth` steps of `module`, if they hold FLOP work; or else `module`. */
+const char *regions_ancestor(const struct regions *regions, const char *module, size_t depth);
+
 void regions_free(struct regions *regions);
 
 #endif

@@ -141,6 +141,23 @@ def test_a_region_outside_autocast_is_one_finding(shared, sites, expected):
     assert places(findings(shared, *sites)) == expected
 
 
+def test_one_disabled_region_is_one_finding(shared):
+    def disabled(module, flops, op, line=44):
+        return work(module, "autocast-disabled", flops, op=op, line=line)
+
+    own = ((".qkv", 30, "addmm"), ("", 10, "bmm"), (".out", 10, "addmm"))
+    found = findings(
+        shared,
+        work("h.0.mlp"),
+        *(disabled(f"h.{n}{name}", flops, op) for n in (0, 1) for name, flops, op in own),
+        disabled("h.1.gate", 8, "mm", 50),
+        *(disabled(module, 3, "mm", 60) for module in ("(Net)", "head")),
+        disabled("", 2, "mm", 70),
+    )
+    assert places(found) == [("h.*", 44), ("h.1.gate", 50), ("(Net)", 60), (None, 70)]
+    assert [found[0][key] for key in ("op", "modules", "flops")] == ["addmm", ["h.0", "h.1"], 100]
+
+
 @pytest.mark.parametrize(
     ("reason", "least"),
     [("no-autocast", 10), ("explicit-cast", 10), ("unknown", 100), ("unaligned", 500)],
