@@ -58,6 +58,11 @@ def blind_spots(document):
     return {spot["kind"]: spot["detail"] for spot in document["blind_spots"]}
 
 
+def blamed_line(script, case):
+    lines = (JOBS / script).read_text().splitlines()
+    return next(n for n, line in enumerate(lines, 1) if line.endswith(f"# blame: {case}"))
+
+
 def compile_c(name, output, *flags):
     subprocess.run(["cc", "-D_GNU_SOURCE", PROGRAMS / name, "-o", output, *flags], check=True)
     return output

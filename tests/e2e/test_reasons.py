@@ -4,14 +4,9 @@ from collections import Counter
 
 import pytest
 
-from support import JOBS
+from support import JOBS, blamed_line
 
 pytestmark = pytest.mark.matrix
-
-
-def blamed_line(script, case):
-    lines = (JOBS / script).read_text().splitlines()
-    return next(n for n, line in enumerate(lines, 1) if line.endswith(f"# blame: {case}"))
 
 
 def located(finding):

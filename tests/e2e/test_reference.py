@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support import BUILD, ROOT, Ampprof, blind_spots, compile_c, rows
+from support import BUILD, ROOT, Ampprof, blamed_line, blind_spots, compile_c, rows
 
 MODELS = ["conv", "transformer", "transformer-dropout"]
 COMPARED = re.compile("mm$|convolution|attention|_norm|loss|softmax|_to_copy|_foreach|_fused")
@@ -102,9 +102,13 @@ def test_classes_agree_with_what_pytorch_says_of_its_ops(amp):
         assert {name: c for name, c in classes.items() if c not in allowed[fact]} == {}
 
 
-def test_distilgpt2_gets_a_right_summary(amp):
+@pytest.fixture
+def transformers(amp):
     if amp.bare(amp.python, "-c", "import transformers", status=None).returncode:
         pytest.skip("the chosen Python has no transformers")
+
+
+def test_distilgpt2_gets_a_right_summary(amp, transformers):
     result = amp("run", "--", *amp.job("finetune_gpt2.py"))
     document = amp.show()
 
@@ -118,16 +122,29 @@ def test_distilgpt2_gets_a_right_summary(amp):
         work[dtype] += flops
     assert work == {"bf16": linear, "fp32": attention}
 
-    verdict, shares, largest, url = [
-        line.removeprefix("ampprof: ") for line in result.stderr.splitlines()[-4:]
+    verdict, shares, url = [
+        line.removeprefix("ampprof: ") for line in result.stderr.splitlines()[-3:]
     ]
     assert linear / (linear + attention) > 0.999
     assert verdict.startswith("mixed precision is working: >99.9% of FLOPs ran in low precision")
     assert verdict.endswith("bf16 autocast, 3 steps)")
     assert shares.startswith("by FLOPs: bf16 >99.9%, fp32 <0.1%; by bytes: fp32 ")
-    assert largest.startswith("largest fp32 work, by FLOPs: aten::bmm (backward) <0.1%, aten::bmm")
+    # With so few tokens, attention's fp32 is too little to be a finding.
+    assert document["findings"] == []
+    assert {r["reason"] for r in document["reasons"] if r["flops"]} == {"attention-fallback"}
+    assert {r["reason"] for r in document["reasons"]} == {"attention-fallback", "policy"}
     assert url == f"{amp.daemon()['url']}/runs/{document['run']['id']}"
     assert len(result.stdout.split()) == steps
+
+
+def test_a_fault_in_one_block_of_distilgpt2_is_found(amp, transformers):
+    [finding] = amp.profile("finetune_gpt2.py", "3")["findings"]
+    assert (finding["reason"], finding["line"]) == (
+        "autocast-disabled",
+        blamed_line("finetune_gpt2.py", "gpt2"),
+    )
+    assert finding["module"] == "transformer.h.3.mlp.inner"
+    assert finding["flops"] == 3 * 3 * 2 * 2 * 8 * 8 * 768**2
 
 
 def test_the_example_trains_and_shows_its_fp32_head(amp):
