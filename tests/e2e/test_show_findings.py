@@ -5,7 +5,7 @@ import csv
 import pytest
 
 import wire
-from made_runs import HOSTILE, covered, finding, located, mm, op, save
+from made_runs import HOSTILE, covered, finding, gpu, kernel, located, mm, op, save
 
 NORM = [op("aten::native_layer_norm", "fp32")]
 HEALTHY = {"body": mm("bf16"), "norm": NORM}
@@ -187,3 +187,12 @@ def test_what_cannot_be_shown_says_why(each_amp):
 def test_a_files_time_keeps_its_offset(amp):
     made = covered(1, 1, started="2026-01-05T09:00:00+08:00")
     assert "started 2026-01-05 01:00" in show(amp, made, env={"TZ": "UTC"})
+
+
+def test_a_products_helper_kernel_is_no_miss_of_the_tensor_cores(amp):
+    def misses(name):
+        rows = kernel("mm", "bf16", 90, "yes"), {**kernel("mm", "bf16", 10), "kernel": name}
+        return [line for line in summary(amp, covered(1, 0, gpu=gpu(*rows))) if "mm (" in line]
+
+    assert misses("sm90_xmma_gemm_bf16_execute_kernel")
+    assert not misses("sm90_xmma_gemm_bf16_execute_split_k_kernel")
