@@ -1,6 +1,6 @@
 // A run's modules as a tree, in which repeated layers are folded.
 
-import { grouped, opKey, sum, workOf } from "./work.js";
+import { grouped, sum, workOf } from "./work.js";
 
 /** @typedef {import("./documents.js").Finding} Finding */
 /** @typedef {import("./documents.js").Op} Op */
@@ -58,6 +58,14 @@ function branchAt(root, path) {
 }
 
 /**
+ * Autograd adds gradients up with `add`, `add_` or not at all, by a layer's place in the stack.
+ * @param {Op} op
+ */
+function tellsLayersApart(op) {
+  return op.phase !== "backward" || op.class !== "elementwise";
+}
+
+/**
  * Layers are alike if all their modules have the same ops, dtypes and findings.
  * @param {Branch} branch
  * @param {Map<unknown, number>} ids keep a shape short, however much is below it
@@ -67,8 +75,9 @@ function markShapes(branch, ids) {
   const id = (value) => ids.get(value) || ids.set(value, ids.size + 1).size;
   const children = [...branch.children.values()];
   for (const child of children) markShapes(child, ids);
+  const ops = branch.ops.filter(tellsLayersApart).map(({ op, dtype }) => `${dtype} ${op}`);
   branch.shape = `${id(JSON.stringify([
-    [...new Set(branch.ops.map(opKey))].sort(),
+    [...new Set(ops)].sort(),
     branch.findings.map(id),
     children.map(({ name, shape }) => `${shape} ${name}`).sort(),
   ]))}`;

@@ -99,7 +99,7 @@ function differingWords(text, other) {
   const skipped = Math.max(0, inCommon - WORDS_OF_CONTEXT);
   const shown = words.slice(skipped).flatMap((word, i) =>
     [i > 0 && " ", others.includes(word) ? muted(word) : element("mark", {}, word)]);
-  return element("span", { title: text }, skipped > 0 && muted("… "), shown);
+  return element("span", { title: text }, skipped > 0 && muted("…\u00a0"), shown);
 }
 
 /** @param {Comparison} comparison */

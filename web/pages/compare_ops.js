@@ -124,7 +124,6 @@ function opColumns(comparison, ops) {
     { name: "phases", value: ({ phases }) => phases.join(" ") },
     ...sideColumns("a", "Before"),
     ...sideColumns("b", "After"),
-    ...amountColumns(comparison),
     { name: "unit", value: () => unit },
   ];
 }
@@ -144,7 +143,7 @@ export function comparedOpTable(comparison) {
     rows,
     shown: 25,
     key: ({ op }) => op,
-    columns: opColumns(comparison, ops),
+    columns: [...opColumns(comparison, ops), ...amountColumns(comparison)],
   });
 }
 
@@ -173,7 +172,7 @@ export function comparedModuleTable(comparison) {
   const showsAll = parameter("modules.q") || parameter("modules.change");
   const rows = modules.filter((pair) => (showsAll || pair.notable) &&
     matchesSearch("modules.q", pair.op, pair.module, ...pair.modules));
-  const unset = parameter("modules.q") ? "matches" : "ops that compute";
+  const unset = parameter("modules.q") ? "matches" : "main changes";
   return tablePanel({
     name: "modules",
     title: "Modules",
@@ -181,9 +180,9 @@ export function comparedModuleTable(comparison) {
     controls: toolbar(
       ["modules.q", "modules.change"],
       input("modules.q", "Search modules", "search", "Search modules and ops"),
-      choice("modules.change", "Changes of", unset, ["all"], { all: "all ops" })
+      choice("modules.change", "List", unset, ["all"], { all: "all changes" })
     ),
-    empty: "No such change. Clear the search, or choose “all ops”.",
+    empty: "No such change. Clear the search, or choose “all changes”.",
     rows,
     shown: 10,
     key: ({ op, modules: paths }) => JSON.stringify([op, paths[0]]),

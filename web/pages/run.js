@@ -3,7 +3,7 @@
 import { here, pageAddress } from "../lib/address.js";
 import { fetchDocument } from "../lib/api.js";
 import { code, element, muted } from "../lib/dom.js";
-import { BASIS_NAMES, count, joined, localTime, percent, scaled } from "../lib/format.js";
+import { BASIS_NAMES, count, counted, joined, localTime, percent, scaled } from "../lib/format.js";
 import { changeLink } from "../widgets/columns.js";
 import { buttonLink, factList, figure, panel, row, warnings } from "../widgets/layout.js";
 import {
@@ -21,14 +21,18 @@ import { opTable } from "./run_ops.js";
 
 // As in the command line's summary.
 const WORKING_SHARE = 0.9;
+const LARGE_FINDING_SHARE = 0.05;
 
 /** @param {RunDocument} report */
-function verdict({ run, coverage: { dtype, low_precision: share } }) {
+function verdict({ run, findings, coverage: { dtype, low_precision: share } }) {
   if (share === null) return "Coverage is not known";
   if (dtype) return `Coverage of ${dtype}`;
-  const partly = share > 0 ? "Mixed precision is partial" : "No mixed precision";
-  const words = share >= WORKING_SHARE ? "Mixed precision is working" : partly;
-  return run.complete ? words : `${words} in what was seen`;
+  const seen = run.complete ? "" : " in what was seen";
+  if (share <= 0) return `No mixed precision${seen}`;
+  if (share < WORKING_SHARE) return `Mixed precision is partial${seen}`;
+  const large = findings.filter((finding) => Number(finding.share) >= LARGE_FINDING_SHARE).length;
+  const but = large ? `, but with ${counted(large, "large finding")}` : "";
+  return `Mixed precision is working${seen}${but}`;
 }
 
 /** @param {RunDocument} report */

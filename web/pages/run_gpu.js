@@ -32,6 +32,7 @@ export function computingTime(kernels) {
  * @param {Kernel} row
  */
 function multiplies({ kernel }) {
+  if (/split_k_kernel|segment_k_reduction|cuda_reorder_|ReduceSplitK/.test(kernel)) return false;
   return /gemm|gemv|cudnn_|convol|_engine|depthwise|fmha/i.test(kernel);
 }
 

@@ -155,7 +155,7 @@ function workColumns(basis, total) {
 /** @param {import("../lib/documents.js").Run} run */
 function noModules({ kind, status }) {
   const why = WHY_NO_MODULES[kind] ||
-    `No op was seen inside a module${status === "running" ? " yet" : ""}.`;
+    `No op could be placed in a module${status === "running" ? " yet" : ""}.`;
   return panel({ name: "tree", title: "No modules", note: why });
 }
 
@@ -168,7 +168,7 @@ export function moduleTable(report) {
   const state = treeState(tree);
   const { rows, selected } = state;
   const fallback = coverage.basis && coverage.basis !== basis &&
-    `, as their ${BASIS_NAMES[coverage.basis]} cannot be told`;
+    `, for want of ${BASIS_NAMES[coverage.basis]}`;
   return tablePanel({
     name: "tree",
     title: "Modules",

@@ -24,17 +24,17 @@ function rowKey(op) {
 }
 
 /**
- * Adds each op's GPU time, and each reason's share of it, the largest first.
+ * Adds each op's GPU time, and each reason's share of its calls, the largest first.
  * @param {RunDocument} report
  * @returns {(Op & Details)[]}
  */
-function withDetails({ ops, gpu, reasons, coverage }) {
+function withDetails({ ops, gpu, reasons }) {
   const launched = grouped(gpu ? gpu.rows : [], opKey);
   const explained = grouped(reasons, opKey);
   return ops.map((op) => {
     const kernels = op.device !== "cpu" && launched.get(opKey(op));
     const parts = explained.get(opKey(op)) || [];
-    const shares = sharesBy(parts, ({ reason }) => reason, countedBasis(coverage));
+    const shares = sharesBy(parts, ({ reason }) => reason, "calls");
     return {
       ...op,
       gpu_time_ns: kernels ? timeOf(kernels) : null,
@@ -126,12 +126,17 @@ const GPU_TIME_COLUMN = {
     time !== null && link(`${here({ "kernels.op": op })}#kernels`, duration(time)),
 };
 
+/** @param {[string, number]} part */
+function reasonText([reason, share]) {
+  return share < 1 ? `${reason} ${percent(share)}` : reason;
+}
+
 /** @type {import("../widgets/table.js").Column<Row>} */
 const REASON_COLUMN = {
   name: "reasons", title: "Reason", style: "reasons",
-  value: ({ reasons }) => reasons.map(([reason]) => reason).join(" ") || null,
-  cell: ({ reasons }) => reasons.flatMap(([reason, share], i) =>
-    [i > 0 && " ", reasonLabel(reason, share < 1 ? `${reason} ${percent(share)}` : reason)]),
+  value: ({ reasons }) => reasons.map(reasonText).join(", ") || null,
+  cell: ({ reasons }) =>
+    reasons.flatMap((part, i) => [i > 0 && " ", reasonLabel(part[0], reasonText(part))]),
 };
 
 /** @param {RunDocument} report */

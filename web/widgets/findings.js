@@ -2,7 +2,7 @@
 
 import { element, muted } from "../lib/dom.js";
 import { BASIS_NAMES, percent, scaled } from "../lib/format.js";
-import { moduleLink, wrappable } from "./names.js";
+import { moduleLink } from "./names.js";
 
 /** @typedef {import("../lib/documents.js").Finding} Finding */
 
@@ -60,7 +60,7 @@ export function findingColumns(moduleAddress) {
     {
       name: "reason", title: "Reason", style: "lines",
       cell: ({ reason, op }) =>
-        [reasonLabel(reason), " ", op && element("code", { class: "op muted" }, wrappable(op))],
+        [reasonLabel(reason), " ", op && element("code", { class: "op muted", title: op }, op)],
     },
     { name: "op" },
     {

@@ -101,7 +101,7 @@ export function trail(model = null) {
  * An op's or a module's name, which may wrap between its parts.
  * @param {string} name
  */
-export function wrappable(name) {
+function wrappable(name) {
   return name.split(/(?=[_.]|::)/).flatMap((part, i) => [i > 0 && element("wbr", {}), part]);
 }
 
