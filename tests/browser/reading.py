@@ -90,3 +90,8 @@ def percent(share):
 def change(delta):
     """As a change in points is shown, with the words for screen readers."""
     return f"{'▼down' if delta < 0 else '▲up'} {abs(100 * delta):.1f}"
+
+
+def fold(count, layers):
+    """As the tree names a row of folded layers."""
+    return f"* \N{MULTIPLICATION SIGN}{count} ({layers})".replace("-", "\N{EN DASH}")

@@ -47,7 +47,7 @@ def test_estimates_missed_tensor_cores_and_each_ops_kernels(amp, page):
         kernel("mm", "matmul", "tail_gemm", "bf16", "no", 12),
         kernel("bmm", "matmul", "slower", "int8", "no", 10),
         kernel(None, "other", "stray", "fp32", "no", 5),
-        kernel("mm", "matmul", "transpose", "bf16", "no", 3),
+        kernel("mm", "matmul", "gemm_split_k_kernel", "bf16", "no", 3),
     ]
     totals = {"kernels": 14, "time_ns": 200_000_000, "tensor_core": 0.5, "attributed": 10}
     tracing = {"traced_share": 0.02, "estimated": True, "dropped": 3, "untimed": 0}

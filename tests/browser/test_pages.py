@@ -2,6 +2,7 @@
 
 import json
 import re
+from fnmatch import fnmatch
 
 import pytest
 from playwright.sync_api import expect
@@ -13,6 +14,7 @@ from reading import (
     column,
     download,
     field,
+    fold,
     heading,
     link,
     parse_csv,
@@ -28,6 +30,7 @@ from reading import (
 from support import BUILD, ROOT, Ampprof, wait_for
 
 MODEL = "ampprof-demo"
+EXAMPLE = ROOT / "examples/train_char_model.py"
 V1, V2, V3 = (f"{MODEL}@v{number}" for number in (1, 2, 3))
 VIEWS = {
     "/": "Runs",
@@ -87,7 +90,7 @@ def test_by_mouse_from_the_list_through_the_trend_and_a_comparison_to_an_op(demo
     ]
 
     worst = widened[0]["op"]
-    link(page, worst).click()
+    link(table(page, "Ops"), worst).click()
     assert heading(page) == worst
     history = coverages(demo, "--op", worst)
     assert chart(page, "chart.data.datasets[0].data") == history
@@ -97,9 +100,75 @@ def test_by_mouse_from_the_list_through_the_trend_and_a_comparison_to_an_op(demo
     assert float(rows(page, "History")[0]["Calls/step"]) == calls / demo.show(V3)["run"]["steps"]
 
 
+def test_the_regression_is_a_new_finding_that_leads_to_its_module(demo, page):
+    visit(page, f"{demo.url}/compare?a={V2}&b={V3}")
+    diff = demo.json("diff", V2, V3)
+    new, old = diff["findings"]
+    assert (new["module"], old["module"]) == ("blocks.*", "head")
+    assert new["share"] == pytest.approx(-diff["delta"])
+    source = EXAMPLE.read_text().splitlines()
+    assert all("enabled=False" in source[f["line"] - 1] for f in diff["findings"])
+    shown = rows(page, "Findings")
+    assert shown == [
+        {
+            "Change": "in both" if finding is old else "+new",
+            "Share": f"{percent(finding['share'])} of FLOPs",
+            "Reason": f"autocast-disabled {finding['op']}",
+            "Where": f"{finding['module']} examples/{EXAMPLE.name}:{finding['line']}",
+            "Cause and remedy": f"{finding['cause']} Remedy: {finding['advice']}",
+        }
+        for finding in diff["findings"]
+    ]
+    assert [
+        (line["module"], line["op"], float(line["contribution"]))
+        for line in download(page, "Modules")
+    ] == [(m["module"], m["op"], m["contribution"]) for m in diff["modules"] if m["notable"]]
+
+    link(page, "Swap").click()
+    assert column(page, "Findings", "Change") == ["✓fixed", "in both"]
+    link(table(page, "Findings"), "blocks.*").click()
+    assert heading(page) == f"{MODEL} @ v3"
+    assert column(page, "Findings", "Where") == [row["Where"] for row in shown]
+    expect(page.get_by_role("heading", name="Own ops of blocks.*")).to_be_in_viewport()
+
+
+def test_the_tree_and_the_reasons_add_up_to_the_command_lines_numbers(demo, page):
+    document = demo.show(V3)
+
+    def flops(pattern, dtype="*"):
+        return sum(
+            op["flops"]
+            for module in document["by_module"]
+            for op in module["ops"]
+            if fnmatch(module["module"] or "", pattern) and fnmatch(op["dtype"], dtype)
+            if op["class"] in ("matmul", "attention")
+        )
+
+    visit(page, f"{demo.url}/runs/{V3}")
+    blocks, folded = rows(page, "Modules")[:2]
+    wide = flops("blocks.*", "fp32") / flops("blocks.*")
+    assert (blocks["Module"], folded["Module"]) == ("blocks", fold(2, "0-1") + " autocast-disabled")
+    assert blocks["Share"] == folded["Share"] == percent(flops("blocks.*") / flops("*"))
+    assert blocks["Dtypes"] == f"bf16 {percent(1 - wide)} fp32 {percent(wide)}"
+    work = {line["module"]: float(line["work"]) for line in download(page, "Modules")}
+    assert (work["blocks.1"], work["head"]) == (flops("blocks.1*"), flops("head"))
+
+    link(table(page, "Modules"), "blocks.*.qkv").click()
+    own = download(page, "Own ops of blocks.*.qkv")
+    assert sum(float(line["flops"] or 0) for line in own) == flops("blocks.?.qkv")
+
+    field(page, "Reason").select_option("autocast-disabled")
+    assert {(line["op"], line["phase"]) for line in download(page, "Ops")} == {
+        (part["op"], part["phase"])
+        for part in document["reasons"]
+        if part["reason"] == "autocast-disabled"
+    }
+    assert rows(page, "Ops")[0]["Reason"] == "autocast-disabled"
+
+
 def tab_to(page, target):
     expect(target).to_be_visible()
-    for _ in range(60):
+    for _ in range(99):
         page.keyboard.press("Tab")
         if target.evaluate("node => node === document.activeElement"):
             return
@@ -124,7 +193,7 @@ def test_the_same_walk_by_keyboard(demo, page):
     page.keyboard.press("Enter")
     assert heading(page) == "v2 → v3"
 
-    tab_to(page, link(page, "aten::mm"))
+    tab_to(page, link(table(page, "Ops"), "aten::mm"))
     page.keyboard.press("Enter")
     assert heading(page) == "aten::mm"
 
@@ -148,7 +217,12 @@ def test_a_run_agrees_with_the_command_line(demo, page, basis):
     assert column(page, "Casts", "Calls") == [f"{cast['calls']:,}" for cast in document["casts"]]
 
     ours, theirs = (
-        [{**row, "share": round(float(row["share"] or -1), 12)} for row in lines]
+        [
+            row
+            | {"share": round(float(row["share"] or -1), 12)}
+            | {"reasons": sorted(row["reasons"].split(", "))}
+            for row in lines
+        ]
         for lines in (
             download(page, "Ops"),
             parse_csv(demo("show", V2, "--basis", basis, "--format", "csv").stdout),
