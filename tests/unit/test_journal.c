@@ -159,7 +159,7 @@ UNIT_TEST(any_damage_to_a_header_is_caught_or_harmless) {
         }
         bytes[bit / 8] ^= 1u << bit % 8;
     }
-    assert_in_range(refused, 8 * sizeof journal.header->magic + 100, 400);
+    assert_in_range(refused, 8 * sizeof journal.header->magic + 100, 2 * sizeof *journal.header);
     close(fd);
 }
 
