@@ -11,14 +11,19 @@ static size_t entry_size(const struct address_table *table) {
     return sizeof(uint64_t) + table->value_size;
 }
 
+void address_table_clear(struct address_table *table) {
+    if (table->entries)
+        munmap(table->entries, table->capacity * entry_size(table));
+    table->entries = NULL;
+}
+
 static bool is_ready(struct address_table *table) {
     unsigned epoch = sampling_epoch();
     if (table->entries && table->epoch == epoch)
         return true;
-    size_t size = table->capacity * entry_size(table);
-    if (table->entries)
-        munmap(table->entries, size);
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    address_table_clear(table);
+    void *memory = mmap(NULL, table->capacity * entry_size(table), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     table->entries = memory == MAP_FAILED ? NULL : memory;
     table->epoch = epoch;
     return table->entries != NULL;

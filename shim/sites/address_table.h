@@ -22,4 +22,6 @@ void *address_table_find(struct address_table *table, uint64_t key);
 /* The key's value, which starts as zeros. NULL if there is no memory. */
 void *address_table_add(struct address_table *table, uint64_t key);
 
+void address_table_clear(struct address_table *table);
+
 #endif

@@ -58,6 +58,9 @@ static void take_module(void *context, const char *name, py_object *value) {
     if (!modules_is_one(value))
         return;
     const char *path = modules_path(value);
+    if (path && reading->outermost_stranger &&
+        modules_forget_if_stale(value, reading->outermost_stranger))
+        path = NULL;
     const char *class_name = python_type_name(python_type_of(value));
     if (!reading->outermost_stranger)
         reading->answer->is_in_norm_or_loss =

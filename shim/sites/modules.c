@@ -7,12 +7,19 @@
 #include "common/text.h"
 #include "shim/sites/address_table.h"
 
-enum { FRAMEWORKS_MAX = 4, DEPTH_MAX = 32, TREE_MAX = 20000, PATHS_SIZE_MAX = 2 << 20 };
+enum {
+    FRAMEWORKS_MAX = 4,
+    DEPTH_MAX = 32,
+    TREE_MAX = 20000,
+    PATHS_SIZE_MAX = 2 << 20,
+    FRESH_STARTS_MAX = 16
+};
 
 struct named {
     const py_object *type; /* a new object at an old address seldom has the same */
-    size_t path_at;
+    size_t path_at;        /* UNREGISTERED if it has no path */
 };
+#define UNREGISTERED SIZE_MAX
 
 static struct {
     struct {
@@ -22,7 +29,7 @@ static struct {
     size_t framework_count;
     struct address_table named;
     struct buffer paths;
-    unsigned paths_epoch;
+    unsigned paths_epoch, fresh_starts;         /* the second counts within the epoch */
     const void *first_model, *first_model_type; /* only ever compared */
 } modules = {.named = {.value_size = sizeof(struct named), .capacity = 1 << 15}};
 
@@ -66,11 +73,14 @@ static bool next_child(struct children *children) {
     return false;
 }
 
-const char *modules_path(const py_object *module) {
+static const struct named *find_named(const py_object *module) {
     const struct named *named = address_table_find(&modules.named, (uintptr_t)module);
-    bool is_valid = named && named->type == python_type_of(module) &&
-                    modules.paths_epoch == modules.named.epoch;
-    return is_valid ? modules.paths.data + named->path_at : NULL;
+    return named && named->type == python_type_of(module) ? named : NULL;
+}
+
+const char *modules_path(const py_object *module) {
+    const struct named *named = find_named(module);
+    return named && named->path_at != UNREGISTERED ? modules.paths.data + named->path_at : NULL;
 }
 
 /* How far below `module` the target lies, plus one; 0 if it does not. Trees can have cycles. */
@@ -89,6 +99,22 @@ static unsigned distance(py_object *module, const void *target, unsigned depth, 
 static unsigned depth_in(py_object *root, const void *target) {
     size_t budget = TREE_MAX;
     return distance(root, target, 0, &budget);
+}
+
+bool modules_forget_if_stale(py_object *parent, const py_object *stranger) {
+    if (find_named(stranger))
+        return false;
+    /* A tree that is too big to name would otherwise be named again for each op. */
+    if (modules.fresh_starts < FRESH_STARTS_MAX && depth_in(parent, stranger)) {
+        modules.fresh_starts++;
+        address_table_clear(&modules.named);
+        buffer_clear(&modules.paths);
+        return true;
+    }
+    struct named *named = address_table_add(&modules.named, (uintptr_t)stranger);
+    if (named)
+        *named = (struct named){python_type_of(stranger), UNREGISTERED};
+    return false;
 }
 
 void modules_offer_root(struct root_search *search, const char *variable, py_object *value) {
@@ -121,8 +147,10 @@ static void name_module(py_object *module, const char *prefix, const char *own_n
     if (depth > DEPTH_MAX || modules.paths.size > PATHS_SIZE_MAX || modules_path(module))
         return;
     struct named *named = address_table_add(&modules.named, (uintptr_t)module);
-    if (modules.paths_epoch != modules.named.epoch)
+    if (modules.paths_epoch != modules.named.epoch) {
         buffer_clear(&modules.paths);
+        modules.fresh_starts = 0;
+    }
     modules.paths_epoch = modules.named.epoch;
     size_t path_at = modules.paths.size;
     buffer_append(&modules.paths, own_name, strlen(own_name) + 1);

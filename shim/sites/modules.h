@@ -16,6 +16,10 @@ bool modules_is_one(const py_object *object);
 /* NULL if its tree has not been named since the sampling_epoch began. Valid until the next call. */
 const char *modules_path(const py_object *module);
 
+/* For a module with no path that a module with one has called. If it is in that one's tree, then
+ * the tree has changed, or is a new one at an old address, and all paths are forgotten. */
+bool modules_forget_if_stale(py_object *parent, const py_object *stranger);
+
 /* Looks for the largest tree that holds a running module. Set `target`, and leave the rest 0. */
 struct root_search {
     py_object *target, *root;

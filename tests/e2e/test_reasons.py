@@ -17,7 +17,8 @@ def flops_by_module(document, phase=None):
     flops = Counter()
     for part in document["by_module"]:
         for op in part["ops"]:
-            if op["flops"] and phase in (None, op["phase"]):
+            # Some releases multiply a few numbers as they are imported.
+            if (op["flops"] or 0) > 4 and phase in (None, op["phase"]):
                 flops[part["module"]] += op["flops"]
     return dict(flops)
 

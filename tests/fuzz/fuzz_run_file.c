@@ -4,6 +4,7 @@
 
 #include "client/diff_report.h"
 #include "client/gate.h"
+#include "client/module_report.h"
 #include "client/run_file.h"
 #include "client/run_report.h"
 #include "common/document/compare.h"
@@ -43,7 +44,8 @@ static void reread(const cJSON *document) {
 }
 
 static void judge(const cJSON *document, int basis) {
-    const struct gate_rules rules = {{basis, -1}, 0.5, 0.5, 0.01, .keep_fp32 = {{"*max"}, 1}};
+    const struct gate_rules rules = {
+        {basis, -1}, 0.5, 0.5, 0.01, .keep_fp32 = {{"*max"}, 1}, .no_new_findings = true};
     cJSON *report = cJSON_CreateObject();
     require(gate_judge(&rules, document, baseline, report, NULL) >= 0);
     const cJSON *comparison = member(report, "comparison"), *op;
@@ -63,6 +65,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         reread(answer.document);
         coverage_refresh(answer.document, (struct measure_by){-1, -1});
         run_report_print(answer.document, FORMAT_TABLE);
+        if (!module_report_check(answer.document, &error))
+            module_report_print(answer.document, (struct run_view){.format = FORMAT_TABLE}, &error);
         for (int basis = -1; basis < BASIS_COUNT; basis++)
             judge(answer.document, basis);
     }
