@@ -148,6 +148,7 @@
 /**
  * @typedef {object} FindingChange
  * @property {"new" | "fixed" | "same" | null} change
+ * @property {"a" | "b" | "both"} found_in
  * @property {number | null} share_a
  * @property {number | null} share_b
  */

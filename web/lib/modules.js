@@ -1,6 +1,6 @@
 // A run's modules as a tree, in which repeated layers are folded.
 
-import { grouped, sum, workOf } from "./work.js";
+import { HEAVY_CLASSES, grouped, sum, workOf } from "./work.js";
 
 /** @typedef {import("./documents.js").Finding} Finding */
 /** @typedef {import("./documents.js").Op} Op */
@@ -58,11 +58,11 @@ function branchAt(root, path) {
 }
 
 /**
- * Autograd adds gradients up with `add`, `add_` or not at all, by a layer's place in the stack.
+ * How autograd casts and adds up gradients depends on a layer's place in the stack.
  * @param {Op} op
  */
 function tellsLayersApart(op) {
-  return op.phase !== "backward" || op.class !== "elementwise";
+  return op.phase !== "backward" || HEAVY_CLASSES.includes(op.class);
 }
 
 /**

@@ -14,8 +14,8 @@ import { tablePanel } from "../widgets/table.js";
 const CHANGE_WORDS = { new: "new", fixed: "fixed", same: "in both" };
 
 /** @param {ComparedFinding} finding */
-function changeCell({ change, share_a: before, share_b: after }) {
-  if (!change) return null;
+function changeCell({ change, found_in: side, share_a: before, share_b: after }) {
+  if (!change) return muted(side === "a" ? "only before" : "only after");
   const moved = change === "same" && percent(before) !== percent(after);
   return [changeLabel(change, CHANGE_WORDS[change]), " ", moved && muted(`was ${percent(before)}`)];
 }
@@ -39,8 +39,8 @@ export function comparedFindingTable(comparison) {
     return a.located && b.located && panel({ name: "findings", title });
   }
   /** @type {(finding: ComparedFinding, module: string) => string} */
-  const moduleAddress = ({ share_b: share }, module) =>
-    runAddress((share === null ? a : b).run, { module });
+  const moduleAddress = ({ found_in: side }, module) =>
+    runAddress((side === "a" ? a : b).run, { module });
   return tablePanel({
     name: "findings",
     title: "Findings",
@@ -52,6 +52,7 @@ export function comparedFindingTable(comparison) {
     columns: [
       { name: "change", title: "Change", style: "lines", cell: changeCell },
       ...findingColumns(moduleAddress),
+      { name: "found_in" },
       { name: "share_a" },
       { name: "share_b" },
     ],
