@@ -41,6 +41,20 @@ static struct sums matmul(struct product p) {
     return rows == from_end(p.x, 1) ? (struct sums){size, from_end(p.x, 2)} : unknown;
 }
 
+/* oneDNN may fold the split into heads, or their merging, into a product of stacks of matrices. */
+static struct sums fused_matmul(struct product p) {
+    wide_count x = (wide_count)paddle_shape_size(p.x), y = (wide_count)paddle_shape_size(p.y);
+    int64_t size = paddle_shape_size(p.out);
+    if (p.out->rank == 4 && p.x->rank == 3 && size) {
+        wide_count rows = (wide_count)p.out->dims[2], columns = (wide_count)p.out->dims[3];
+        if (x * columns == y * rows && x * columns % (wide_count)size == 0)
+            return (struct sums){size, (int64_t)(x * columns / (wide_count)size)};
+    }
+    if (p.out->rank == 3 && p.x->rank == 4)
+        return (struct sums){(int64_t)x, p.out->dims[2] / p.x->dims[1]};
+    return matmul(p);
+}
+
 static struct sums dot(struct product p) {
     return (struct sums){1, paddle_shape_size(p.x)};
 }
@@ -56,6 +70,11 @@ static struct sums through_weight(const struct paddle_shape *positions,
 
 static struct sums dense(struct product p) {
     return through_weight(p.out, p.y, from_end(p.out, 1));
+}
+
+/* The weight holds one matrix for each output. */
+static struct sums bilinear(struct product p) {
+    return p.y->rank == 3 ? through_weight(p.out, p.y, p.y->dims[0]) : unknown;
 }
 
 static struct sums conv(struct product p) {
@@ -80,37 +99,52 @@ static struct sums attention(struct product p) {
     return (struct sums){paddle_shape_size(p.x), p.y->dims[1]};
 }
 
+enum order { FORWARD, GRADIENT, DOUBLE_GRADIENT };
+
 struct paddle_formula {
     const char *names;
-    struct sums (*sums)(struct product product);
-    uint8_t first; /* the place of x among the inputs, and of its gradient among the outputs */
-    bool is_gradient;
+    struct sums (*sums)(struct product product); /* NULL for a recurrent layer */
+    uint8_t x, y; /* their places among the inputs, and their gradients' among the outputs */
+    enum order order;
 };
 
 static const struct paddle_formula formulas[] = {
-    {"matmul legacy_matmul bmm mv", matmul, 0, false},
-    {"matmul_grad legacy_matmul_grad bmm_grad mv_grad", matmul, 0, true},
-    {"addmm baddbmm", matmul, 1, false},
-    {"addmm_grad baddbmm_grad", matmul, 1, true},
-    {"dot", dot, 0, false},
-    {"dot_grad", dot, 0, true},
-    {"linear_v2 fc mul matmul_with_flatten fused_gemm_epilogue gemm_epilogue", dense, 0, false},
-    {"linear_v2_grad mul_grad matmul_with_flatten_grad fused_gemm_epilogue_grad", dense, 0, true},
-    {"fused_linear_param_grad_add", weight_gradient, 0, false},
+    {"matmul legacy_matmul bmm mv", matmul, 0, 1, FORWARD},
+    {"matmul_grad legacy_matmul_grad bmm_grad mv_grad", matmul, 0, 1, GRADIENT},
+    {"matmul_double_grad legacy_matmul_double_grad", matmul, 0, 1, DOUBLE_GRADIENT},
+    {"fused_matmul", fused_matmul, 0, 1, FORWARD},
+    {"addmm baddbmm", matmul, 1, 2, FORWARD},
+    {"addmm_grad baddbmm_grad", matmul, 1, 2, GRADIENT},
+    {"dot", dot, 0, 1, FORWARD},
+    {"dot_grad", dot, 0, 1, GRADIENT},
+    {"linear_v2 fc mul matmul_with_flatten fused_gemm_epilogue gemm_epilogue", dense, 0, 1,
+     FORWARD},
+    {"linear_v2_grad mul_grad matmul_with_flatten_grad fused_gemm_epilogue_grad", dense, 0, 1,
+     GRADIENT},
+    {"fused_linear_param_grad_add", weight_gradient, 0, 1, FORWARD},
+    {"bilinear", bilinear, 0, 2, FORWARD},
+    {"bilinear_grad", bilinear, 0, 2, GRADIENT},
+    {"rnn", NULL, .order = FORWARD},
+    {"rnn_grad", NULL, .order = GRADIENT},
     {"conv2d conv3d depthwise_conv2d depthwise_conv2d_bias depthwise_conv3d_bias fused_conv2d "
      "fused_conv3d fused_conv2d_add_act",
-     conv, 0, false},
+     conv, 0, 1, FORWARD},
     {"conv2d_grad conv3d_grad depthwise_conv2d_grad depthwise_conv2d_bias_grad "
      "depthwise_conv3d_bias_grad",
-     conv, 0, true},
+     conv, 0, 1, GRADIENT},
+    {"conv2d_grad_grad conv2d_double_grad conv3d_double_grad depthwise_conv2d_double_grad", conv, 0,
+     1, DOUBLE_GRADIENT},
+    {"deformable_conv", conv, 0, 2, FORWARD},
+    {"deformable_conv_grad", conv, 0, 2, GRADIENT},
     {"conv2d_transpose conv2d_transpose_bias conv3d_transpose depthwise_conv2d_transpose",
-     conv_transpose, 0, false},
+     conv_transpose, 0, 1, FORWARD},
     {"conv2d_transpose_grad conv3d_transpose_grad depthwise_conv2d_transpose_grad", conv_transpose,
-     0, true},
-    {"flash_attn flash_attn_v3 flashmask_attention memory_efficient_attention", attention, 0,
-     false},
+     0, 1, GRADIENT},
+    {"conv2d_transpose_double_grad", conv_transpose, 0, 1, DOUBLE_GRADIENT},
+    {"flash_attn flash_attn_v3 flashmask_attention memory_efficient_attention", attention, 0, 1,
+     FORWARD},
     {"flash_attn_grad flash_attn_v3_grad flashmask_attention_grad memory_efficient_attention_grad",
-     attention, 0, true},
+     attention, 0, 1, GRADIENT},
 };
 
 const struct paddle_formula *paddle_formula_of(const char *name) {
@@ -129,20 +163,63 @@ static int add_values(const struct paddle_formula *formula, const struct paddle_
         return -EDOM;
     wide_count key_width = (wide_count)operands->inputs[0].dims[3];
     wide_count weighing = key_width ? *flops / key_width * (wide_count)values->dims[3] : 0;
-    *flops = formula->is_gradient ? 3 * *flops + 2 * weighing : *flops + weighing;
+    *flops = formula->order == GRADIENT ? 3 * *flops + 2 * weighing : *flops + weighing;
     return 0;
+}
+
+/* Each position of the sequence meets each weight matrix once. Those follow the initial state, and
+ * the biases follow them. */
+static int recurrent_flops(const struct paddle_formula *formula,
+                           const struct paddle_operands *operands, wide_count *flops) {
+    const struct paddle_shape *x = operands->inputs, *end = x + operands->input_count;
+    if (x == end || x->rank != 3 || paddle_shape_size(x) < 0)
+        return -EDOM;
+    const struct paddle_shape *weight = x + 1;
+    while (weight + 1 < end &&
+           !(weight[-1].rank == 3 && weight[0].rank == 2 && weight[1].rank == 2))
+        weight++;
+    if (weight + 1 >= end)
+        return -EDOM;
+    wide_count size = 0;
+    for (; weight < end && weight->rank == 2; weight++) {
+        if (paddle_shape_size(weight) < 0)
+            return -EDOM;
+        size += (wide_count)paddle_shape_size(weight);
+    }
+    *flops = (formula->order == GRADIENT ? 4 : 2) * size * (wide_count)(x->dims[0] * x->dims[1]);
+    return 0;
+}
+
+/* How many products of the forward op's size it takes. A double gradient takes x, y, dout, ddx and
+ * ddy. It gives dx from ddy, dy from ddx, and ddout from each. */
+static unsigned product_count(const struct paddle_formula *formula,
+                              const struct paddle_operands *operands) {
+    const struct paddle_shape *in = operands->inputs, *out = operands->outputs;
+    if (formula->order == FORWARD)
+        return 1;
+    if (formula->order == DOUBLE_GRADIENT)
+        return (unsigned)(in[4].present * (out[0].present + out[2].present) +
+                          in[3].present * (out[1].present + out[2].present));
+    /* Where an input stands between the two, its gradient takes the same product as x's. */
+    return (unsigned)(out[formula->x].present || out[formula->y - 1].present) +
+           out[formula->y].present;
 }
 
 int paddle_flops(const struct paddle_formula *formula, const struct paddle_operands *operands,
                  wide_count *flops) {
-    size_t first = formula->first, factors_end = first + 2;
-    if (operands->input_count < factors_end + formula->is_gradient ||
-        operands->output_count < (formula->is_gradient ? factors_end : 1))
+    if (!formula->sums)
+        return recurrent_flops(formula, operands, flops);
+    const size_t factors_end = formula->y + 1u;
+    const size_t least_inputs[] = {factors_end, factors_end + 1, 5},
+                 least_outputs[] = {1, factors_end, 3};
+    if (operands->input_count < least_inputs[formula->order] ||
+        operands->output_count < least_outputs[formula->order])
         return -EDOM;
-    const struct product product = {&operands->inputs[first], &operands->inputs[first + 1],
-                                    formula->is_gradient
-                                        ? &operands->inputs[operands->input_count - 1]
-                                        : &operands->outputs[0]};
+    const struct paddle_shape *inputs = operands->inputs;
+    const struct paddle_shape *const results[] = {operands->outputs,
+                                                  &inputs[operands->input_count - 1], &inputs[2]};
+    const struct product product = {&inputs[formula->x], &inputs[formula->y],
+                                    results[formula->order]};
     int64_t x_size = paddle_shape_size(product.x), y_size = paddle_shape_size(product.y);
     if (x_size < 0 || y_size < 0 || paddle_shape_size(product.out) < 0)
         return -EDOM;
@@ -152,7 +229,6 @@ int paddle_flops(const struct paddle_formula *formula, const struct paddle_opera
     *flops = 2 * (wide_count)sums.count * (wide_count)sums.length;
     if (formula->sums == attention)
         return add_values(formula, operands, flops);
-    if (formula->is_gradient)
-        *flops *= (unsigned)operands->outputs[first].present + operands->outputs[first + 1].present;
+    *flops *= product_count(formula, operands);
     return 0;
 }

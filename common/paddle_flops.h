@@ -6,7 +6,7 @@
 
 #include "common/base.h"
 
-enum { PADDLE_RANK_MAX = 9, PADDLE_OPERANDS_MAX = 12 };
+enum { PADDLE_RANK_MAX = 9, PADDLE_OPERANDS_MAX = 44 /* an LSTM of 4 layers in both directions */ };
 
 struct paddle_shape {
     bool present; /* false for an optional input that is left out, or a gradient nobody wants */
@@ -14,7 +14,8 @@ struct paddle_shape {
     int64_t dims[PADDLE_RANK_MAX]; /* negative if not known */
 };
 
-/* Tensors in the order of the op's API. A gradient op's last input is its output's gradient. */
+/* Tensors in the order of the op's API. A gradient op's last input is its output's gradient.
+ * A list stands for its items, in its place or after the other inputs. */
 struct paddle_operands {
     struct paddle_shape inputs[PADDLE_OPERANDS_MAX], outputs[PADDLE_OPERANDS_MAX];
     size_t input_count, output_count;

@@ -6,6 +6,8 @@
 #include "common/class_rules.h"
 #include "common/text.h"
 
+#define SPARSE "sparse_"
+
 /* Legacy names whose API name is not simply the same without "_v2". */
 static const struct {
     const char *legacy, *api;
@@ -79,7 +81,7 @@ static const char optimizers[] =
     "rmsprop rprop sgd sparse_momentum check_finite_and_unscale update_loss_scaling";
 
 static const struct class_rule rules[] = {
-    {CLASS_CAST, "cast sparse_cast transfer_dtype", ""},
+    {CLASS_CAST, "cast transfer_dtype", ""},
     {CLASS_COMM,
      "all_gather all_reduce all_to_all alltoall barrier broadcast c_allgather c_broadcast c_concat "
      "c_identity c_reducescatter c_scatter c_split global_gather global_scatter p_recv "
@@ -91,7 +93,7 @@ static const struct class_rule rules[] = {
     {CLASS_CONV, "resnet_unit resnet_basic_block", "conv conv2d conv3d"},
     {CLASS_MATMUL,
      "mul mv dot multi_dot einsum bilinear linear linear_v2 fc batch_fc weight_only_linear "
-     "llm_int8_linear fused_feedforward fused_linear_param_grad_add sparse_mv",
+     "llm_int8_linear fused_feedforward fused_linear_param_grad_add",
      "matmul bmm addmm baddbmm gemm rnn lstm gru"},
     {CLASS_NORM, "fast_ln lrn spectral_norm", "layernorm"},
     {CLASS_REDUCE,
@@ -144,6 +146,13 @@ static struct stem stem_of(const char *name) {
     return (struct stem){name, strlen(name)};
 }
 
+static void mark_sparse(char canonical[ROW_NAME_MAX + 1]) {
+    char joined[2 * ROW_NAME_MAX];
+    snprintf(joined, sizeof joined, SPARSE "%s", canonical);
+    if (!text_starts_with(canonical, SPARSE))
+        utf8_copy(canonical, ROW_NAME_MAX + 1, joined);
+}
+
 void paddle_name_from_api(const char *name, char canonical[ROW_NAME_MAX + 1]) {
     static const char *const dialects[] = {"pd_op.", "onednn_op."};
     for (size_t i = 0; i < COUNT_OF(dialects); i++)
@@ -152,6 +161,15 @@ void paddle_name_from_api(const char *name, char canonical[ROW_NAME_MAX + 1]) {
     size_t length = utf8_copy(canonical, ROW_NAME_MAX + 1, name);
     while (length > 1 && canonical[length - 1] == '_')
         canonical[--length] = '\0';
+    if (length > strlen("_sp") && text_ends_with(canonical, "_sp")) {
+        canonical[length - strlen("_sp")] = '\0';
+        mark_sparse(canonical);
+    }
+}
+
+void paddle_name_from_sparse_api(const char *name, char canonical[ROW_NAME_MAX + 1]) {
+    paddle_name_from_api(name, canonical);
+    mark_sparse(canonical);
 }
 
 void paddle_name_from_legacy(const char *name, char canonical[ROW_NAME_MAX + 1]) {
@@ -171,7 +189,13 @@ void paddle_name_from_legacy(const char *name, char canonical[ROW_NAME_MAX + 1])
     utf8_copy(canonical, ROW_NAME_MAX + 1, joined);
 }
 
+void paddle_name_of_forward(const char *name, char forward[ROW_NAME_MAX + 1]) {
+    snprintf(forward, ROW_NAME_MAX + 1, "%.*s", (int)stem_of(name).length, name);
+}
+
 enum op_class paddle_op_class(const char *name) {
+    if (text_starts_with(name, SPARSE))
+        name += strlen(SPARSE);
     if (name_is_normalization(name))
         return CLASS_NORM;
     if (paddle_op_phase(name) == PHASE_OPTIMIZER)

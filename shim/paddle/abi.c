@@ -9,6 +9,29 @@
 
 struct paddle_abi paddle_abi;
 
+static bool bind_symbol(void *place, const char *library_path, const char *symbol) {
+    void *address = library_symbol(library_path, symbol);
+    memcpy(place, (void *)&address, sizeof address);
+    return address != NULL;
+}
+
+static void bind_optional(const char *path) {
+#define AMP_OPERATORS(name) "_ZN6paddle10imperative12AmpOperators" name
+    static const char *const lists[AMP_LIST_COUNT] = {
+        AMP_OPERATORS("18GetMutableAllowOpsB5cxx11Ev"),
+        AMP_OPERATORS("18GetMutableBlockOpsB5cxx11Ev"),
+        AMP_OPERATORS("28GetMutableUnsupportedFp16OpsB5cxx11Ev"),
+        AMP_OPERATORS("28GetMutableUnsupportedBf16OpsB5cxx11Ev"),
+    };
+    paddle_abi.has_amp_lists =
+        bind_symbol((void *)&paddle_abi.amp_operators, path, AMP_OPERATORS("8InstanceEv"));
+    for (size_t i = 0; i < AMP_LIST_COUNT; i++)
+        paddle_abi.has_amp_lists &= bind_symbol((void *)&paddle_abi.amp_lists[i], path, lists[i]);
+    bind_symbol((void *)&paddle_abi.custom_place, path, "_ZNK3phi13CustomContext8GetPlaceEv");
+    bind_symbol((void *)&paddle_abi.kernel_factory, path, "_ZN3phi13KernelFactory8InstanceEv");
+    bind_symbol((void *)&paddle_abi.select, path, SYMBOL_SELECT);
+}
+
 int paddle_abi_bind(const char *library_path, const char **ops_path, struct error *error) {
     const struct {
         const char *symbol;
@@ -24,14 +47,10 @@ int paddle_abi_bind(const char *library_path, const char **ops_path, struct erro
         {"_ZNK3phi11DenseTensor4dimsEv", (void *)&paddle_abi.dims},
         {"_ZNK3phi11DenseTensor5dtypeEv", (void *)&paddle_abi.dtype},
     };
-    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
-        void *address = library_symbol(library_path, wanted[i].symbol);
-        if (!address)
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        if (!bind_symbol(wanted[i].place, library_path, wanted[i].symbol))
             return fail(error, ENOENT, "it lacks the symbol %s", wanted[i].symbol);
-        memcpy(wanted[i].place, &address, sizeof address);
-    }
-    void *custom_place = library_symbol(library_path, "_ZNK3phi13CustomContext8GetPlaceEv");
-    memcpy((void *)&paddle_abi.custom_place, &custom_place, sizeof custom_place);
+    bind_optional(library_path);
     /* An object points past its table's offset and type. */
     paddle_abi.dense_tensor_methods = (const void *const *)paddle_abi.dense_tensor_methods + 2;
     *ops_path = library_containing(library_symbol(library_path, SYMBOL_COUNTER));

@@ -28,7 +28,13 @@
 #define SYMBOL_PREPARE_OPTIONAL_INPUT PREPARE_DATA("RKNS_8optionalINS_6TensorEEE")
 #define SYMBOL_SET_OUTPUT "_ZN6paddle12experimental15SetKernelOutputEPNS_6TensorE"
 #define SYMBOL_IS_PROFILING "_ZN3phi11RecordEvent9IsEnabledEv"
+/* As it infers shapes, it hands over each input that is a list. */
+#define SYMBOL_DESCRIBE_LIST                                                                       \
+    "_ZN6paddle12experimental14MakeMetaTensorERKSt6vectorIPKN3phi11DenseTensorESaIS5_EE"
 enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
+
+/* An op on distributed tensors skips the counter. It asks this, and if so selects its kernel. */
+#define SYMBOL_IS_RANK_IN_MESH "_ZN3phi11distributed15IsCurRankInMeshERKNS0_11ProcessMeshE"
 
 /* An op of _legacy_C_ops skips the counter. The tracer runs it, and selects its kernel. */
 #define SYMBOL_TRACE_OP "_ZN6paddle10imperative6Tracer11TraceOpImplIN3egr13EagerVariableEEEvRKNSt7*"
@@ -42,8 +48,20 @@ enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
 #define SYMBOL_RUN_PROGRAM "_ZN6paddle9framework18StandaloneExecutor3RunE*"
 
 #define SYMBOL_RUN_BACKWARD "_ZN3egr11RunBackwardE*"
+#define SYMBOL_SET_HAS_GRAD "_ZN6paddle10imperative6Tracer10SetHasGradEb"
+/* After its kernel, an op gives its outputs their autograd node. Backward checks each as it comes.
+ */
+#define SET_HISTORY(outputs)                                                                       \
+    "_ZN3egr10EagerUtils10SetHistoryE" outputs "RKSt10shared_ptrINS_12GradNodeBaseEE"
+#define SYMBOL_SET_HISTORY SET_HISTORY("PNS_12AutogradMetaE")
+#define SYMBOL_SET_HISTORIES SET_HISTORY("PSt6vectorIPNS_12AutogradMetaESaIS3_EE")
+#define SYMBOL_ENTER_NODE "_ZN3egr23EnforceGradNodeHasInputEPNS_12GradNodeBaseE"
+
 /* AMP asks this for each op whose dtype it decides, and at no other time. */
 #define SYMBOL_AMP_DTYPE "_ZNK6paddle10imperative8AmpAttrs14GetAmpPhiDtypeEv"
+#define SYMBOL_DECIDE_IN_PROGRAM                                                                   \
+    "_ZN6paddle10imperative15GetAmpDestDtypeIN3pir5ValueEEEN3phi8DataTypeE" STRING_REF             \
+    "RKNS_12small_vectorISt6vectorIT_SaISG_EELj15EEE"
 #define SYMBOL_DEVICE_TYPE_ID                                                                      \
     "_ZN3phi25CustomRegisteredDeviceMap31GetOrRegisterGlobalDeviceTypeIdE" STRING_REF
 
@@ -87,9 +105,45 @@ struct paddle_selection {
 /* A custom device's backend is PADDLE_BACKEND_LAST plus the id of its type, which starts at 1. */
 enum {
     PADDLE_BACKEND_CPU = 1,
+    PADDLE_BACKEND_ONEDNN = 2,
     PADDLE_BACKEND_GPU = 3,
+    PADDLE_BACKEND_CUDNN = 4,
     PADDLE_BACKEND_XPU = 5,
     PADDLE_BACKEND_LAST = 9
+};
+
+/* They differ when an op falls back to the CPU. */
+struct paddle_backends {
+    uint8_t asked, used;
+};
+
+enum { PADDLE_LAYOUT_ONEDNN = 5, PADDLE_LAYOUT_COO = 6, PADDLE_LAYOUT_CSR = 7 };
+enum { PADDLE_FP32 = 10 };
+enum { PADDLE_LEVEL_OD = 4 };
+
+/* A std::unordered_set of strings, whose nodes all lie on one list. */
+struct paddle_name_node {
+    const struct paddle_name_node *next;
+    struct paddle_string name;
+};
+
+struct paddle_name_set {
+    void *buckets;
+    size_t bucket_count;
+    const struct paddle_name_node *first;
+};
+
+struct paddle_shared_set {
+    const struct paddle_name_set *set;
+    void *owners;
+};
+
+enum paddle_amp_list {
+    AMP_LIST_ALLOW,
+    AMP_LIST_BLOCK,
+    AMP_LIST_NO_FP16,
+    AMP_LIST_NO_BF16,
+    AMP_LIST_COUNT
 };
 
 struct paddle_tensor; /* phi::TensorBase */
@@ -97,6 +151,10 @@ struct paddle_tensor; /* phi::TensorBase */
 struct paddle_optional_tensor {
     bool present;
     void *storage; /* the tensor itself starts here */
+};
+
+struct paddle_tensor_vector {
+    const struct paddle_tensor *const *begin, *const *end;
 };
 
 struct paddle_tensor_list {
@@ -126,10 +184,19 @@ extern struct paddle_abi {
     const struct paddle_string *(*legacy_name)(const struct paddle_string *name);
     int32_t (*amp_level)(const void *attributes);
     const void *(*device_context)(const void *instruction);
-    const struct paddle_place *(*custom_place)(const void *context); /* NULL in some builds */
     const void *dense_tensor_methods;
     const struct paddle_ddim *(*dims)(const struct paddle_tensor *tensor);
     int32_t (*dtype)(const struct paddle_tensor *tensor);
+
+    /* A build may lack the rest. */
+    const struct paddle_place *(*custom_place)(const void *context);
+    const void *(*kernel_factory)(void);
+    const void *(*select)(const void *factory, const struct paddle_string *name,
+                          const struct paddle_kernel_key *key);
+    bool has_amp_lists;
+    void *(*amp_operators)(void);
+    struct paddle_shared_set *(*amp_lists[AMP_LIST_COUNT])(struct paddle_shared_set *result,
+                                                           void *operators);
 } paddle_abi;
 
 /* Looks up the symbols, and gives the path of the library that holds eager mode's ops. */

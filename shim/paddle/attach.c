@@ -6,6 +6,7 @@
 #include "shim/libraries.h"
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/phase.h"
+#include "shim/paddle/script.h"
 #include "shim/shim.h"
 #include "shim/version_file.h"
 
@@ -39,7 +40,8 @@ static int hook(const char *library_path, const char *version, struct error *err
         {ops_path, paddle_eager_redirects},      {ops_path, paddle_kernel_redirects},
         {library_path, paddle_kernel_redirects}, {library_path, paddle_tracer_redirects},
         {library_path, paddle_static_redirects}, {library_path, paddle_phase_redirects},
-        {library_path, paddle_remark_redirects}, {ops_path, flag_redirects},
+        {library_path, paddle_remark_redirects}, {library_path, paddle_amp_redirects},
+        {library_path, paddle_node_redirects},   {ops_path, flag_redirects},
         {library_path, flag_redirects},
     };
     for (size_t i = 0; i < COUNT_OF(plan); i++) {
@@ -64,6 +66,7 @@ static int attach(const char *library_path, const char *version, struct error *e
     if (result)
         return result;
     libpaddle = library_path;
+    script_start(library_path);
     const char *gpu_kernels = library_matching("/libphi_gpu.so");
     if (gpu_kernels)
         hook_kernels(gpu_kernels);

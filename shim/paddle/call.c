@@ -3,9 +3,14 @@
 #include <stdatomic.h>
 
 #include "common/notes.h"
+#include "shim/gpu/gpu.h"
+#include "shim/paddle/amp.h"
 #include "shim/paddle/phase.h"
+#include "shim/paddle/sampler.h"
+#include "shim/paddle/script.h"
 #include "shim/recorder.h"
 #include "shim/shim.h"
+#include "shim/sites/sampling.h"
 
 static const struct work unmeasured = {.unknown = UNKNOWN_FLOPS | UNKNOWN_BYTES};
 
@@ -18,13 +23,27 @@ static THREAD_LOCAL struct {
     enum dtype output_dtype;
 } call;
 
+static void count(const struct work *work) {
+    recorder_count(&call.key, work);
+    if (sampling_is_on())
+        paddle_sample_counted(&call.key, work);
+}
+
 void call_give_up(void) {
     if (call.op)
-        recorder_count(&call.key, &unmeasured);
+        count(&unmeasured);
     call.op = NULL;
 }
 
+void call_leave(void) {
+    call_give_up();
+    paddle_sample_flush();
+    amp_forget_decision();
+    gpu_set_op(NULL);
+}
+
 void call_forget(void) {
+    paddle_sample_forget();
     call.op = NULL;
 }
 
@@ -35,23 +54,41 @@ static void note_default_level(void) {
         recorder_note(NOTE_AMP_LEVEL_PREFIX "O0", "1");
 }
 
-bool call_begin(const struct paddle_op *op, int32_t dtype, uint8_t backend, enum call_mode mode) {
+static struct row_key key_of(const struct paddle_op *op, int32_t dtype, uint8_t backend,
+                             enum call_mode mode) {
+    enum phase phase = paddle_phase_of(op, mode);
+    bool has_context = phase == PHASE_FORWARD && mode == CALL_EAGER;
+    return (struct row_key){
+        .name = op->name,
+        .context = has_context ? row_context(amp_decision().level, script_wants_gradients()) : "",
+        .device = paddle_device_name(backend),
+        .kind = ROW_OP,
+        .op_class = op->op_class,
+        .dtype = paddle_dtype(dtype),
+        .phase = phase};
+}
+
+void call_announce(const struct paddle_op *op, int32_t dtype, uint8_t backend) {
+    const struct row_key key = key_of(op, dtype, backend, CALL_EAGER);
+    gpu_set_op(&key);
+}
+
+bool call_begin(const struct paddle_op *op, int32_t dtype, struct paddle_backends backends,
+                enum call_mode mode) {
     call_give_up();
     if (!op) {
+        call_leave();
         recorder_drop();
         return false;
     }
-    call.key = (struct row_key){.name = op->name,
-                                .context = "",
-                                .device = paddle_device_name(backend),
-                                .kind = ROW_OP,
-                                .op_class = op->op_class,
-                                .dtype = paddle_dtype(dtype),
-                                .phase = paddle_phase_of(op, mode)};
+    call.key = key_of(op, dtype, backends.used, mode);
+    paddle_sample_begin(op, backends, mode);
+    if (op->op_class != CLASS_CAST)
+        amp_forget_decision();
     note_default_level();
     shim_op_starts(&paddle_framework, &call.key);
     if (!op->is_measured) {
-        recorder_count(&call.key, &unmeasured);
+        count(&unmeasured);
         return false;
     }
     call.op = op;
@@ -80,6 +117,8 @@ bool call_is_waiting(enum call_mode mode) {
 
 void call_add_input(const struct paddle_tensor *tensor) {
     struct paddle_operands *operands = &call.operands;
+    if (!call.op)
+        return;
     if (operands->input_count == PADDLE_OPERANDS_MAX) {
         call.work.unknown = unmeasured.unknown;
         return;
@@ -93,7 +132,7 @@ void call_add_input(const struct paddle_tensor *tensor) {
 
 void call_add_output(const struct paddle_tensor *tensor) {
     struct paddle_operands *operands = &call.operands;
-    if (operands->output_count < PADDLE_OPERANDS_MAX)
+    if (call.op && operands->output_count < PADDLE_OPERANDS_MAX)
         call.output_dtype =
             paddle_read_tensor(tensor, &operands->outputs[operands->output_count++]).dtype;
 }
@@ -102,7 +141,7 @@ static void count_cast(void) {
     if (call.operands.output_count != 1 || call.output_dtype == call.key.dtype)
         return;
     struct row_key key = call.key;
-    key.name = "";
+    key.name = key.context = "";
     key.kind = ROW_CAST;
     key.to_dtype = call.output_dtype;
     recorder_count(&key, &call.work);
@@ -117,7 +156,7 @@ void call_end(void) {
         call.work.unknown |= UNKNOWN_BYTES;
     if (!op->formula || paddle_flops(op->formula, &call.operands, &call.work.flops))
         call.work.unknown |= UNKNOWN_FLOPS;
-    recorder_count(&call.key, &call.work);
+    count(&call.work);
     if (op->op_class == CLASS_CAST)
         count_cast();
 }

@@ -11,7 +11,14 @@
 enum call_mode { CALL_EAGER, CALL_STATIC };
 
 /* `op` may be NULL, which counts as a dropped call. Returns whether it waits for its shapes. */
-bool call_begin(const struct paddle_op *op, int32_t dtype, uint8_t backend, enum call_mode mode);
+bool call_begin(const struct paddle_op *op, int32_t dtype, struct paddle_backends backends,
+                enum call_mode mode);
+
+/* For an eager op that will be counted only after its kernel: GPU kernels are now its own. */
+void call_announce(const struct paddle_op *op, int32_t dtype, uint8_t backend);
+
+/* The thread is known to be between ops. Cheap enough for each of them. */
+void call_leave(void);
 
 /* Stands in for Paddle's counter: keeps our copy of its table, and lets it fill its own if the
  * script has asked for that. */
@@ -20,7 +27,7 @@ void call_count_natively(const struct paddle_op *op, void *factory,
 
 bool call_is_waiting(enum call_mode mode);
 
-/* For a call that waits: its tensors in order, NULL for an absent one, and then call_end. */
+/* A call's tensors in order, NULL for an absent one, and then call_end. Ignored unless it waits. */
 void call_add_input(const struct paddle_tensor *tensor);
 void call_add_output(const struct paddle_tensor *tensor);
 void call_end(void);

@@ -4,16 +4,20 @@
 #include "common/text.h"
 #include "shim/paddle/call.h"
 #include "shim/paddle/hooks.h"
+#include "shim/paddle/sampler.h"
 #include "shim/shim.h"
+#include "shim/sites/sampling.h"
 
 /* An op makes all its calls from one function, so its hooks all get the same frame. A helper that
  * it calls gets a deeper one. */
 #define FRAME ((uintptr_t)__builtin_frame_address(0))
 
 static THREAD_LOCAL struct {
-    uint8_t backend;                  /* of the last kernel selected */
+    struct paddle_backends backends;  /* of the last kernel selected */
+    bool is_sparse;                   /* likewise */
+    uintptr_t distributed_frame;      /* of an op on distributed tensors that is about to select */
     const struct paddle_op *selected; /* an op that was counted as its kernel was selected */
-    uintptr_t frame;                  /* of the op that waits for its shapes; 0 if none does */
+    uintptr_t frame;                  /* of the op whose tensors are wanted; 0 if there is none */
     unsigned output_count, profiler_questions;
     const struct paddle_tensor *outputs[PADDLE_OPERANDS_MAX];
 } thread;
@@ -27,7 +31,9 @@ static struct {
                                                        const void *input, const void *wanted,
                                                        const void *flags, bool strided);
     const struct paddle_tensor *(*set_output)(void *output);
+    void *(*describe_list)(void *result, const struct paddle_tensor_vector *list);
     bool (*is_profiling)(void);
+    bool (*is_rank_in_mesh)(const void *mesh);
 } real;
 
 /* These two are written by hand, and may never call the counter. */
@@ -44,26 +50,41 @@ static const struct paddle_op *find_uncounted_op(const struct paddle_string *ker
     return NULL;
 }
 
+static bool on_is_rank_in_mesh(const void *mesh) {
+    bool is_in_mesh = real.is_rank_in_mesh(mesh);
+    thread.distributed_frame = is_in_mesh ? FRAME : 0;
+    return is_in_mesh;
+}
+
 static struct paddle_selection on_select(const void *factory, const struct paddle_string *name,
                                          const struct paddle_kernel_key *key, bool strided) {
     /* The op that waited has thrown, and its outputs are gone. */
     if (FRAME >= thread.frame)
         thread.frame = 0;
     struct paddle_selection selection = real.select(factory, name, key, strided);
-    thread.backend = selection.falls_back_to_cpu ? PADDLE_BACKEND_CPU : key->backend;
+    thread.backends = (struct paddle_backends){
+        key->backend, selection.falls_back_to_cpu ? PADDLE_BACKEND_CPU : key->backend};
+    thread.is_sparse = key->layout == PADDLE_LAYOUT_COO || key->layout == PADDLE_LAYOUT_CSR;
     thread.selected = find_uncounted_op(name);
+    if (thread.distributed_frame == FRAME) {
+        thread.distributed_frame = 0;
+        if (!thread.selected)
+            thread.selected = paddle_op_find(name, SPELLING_API);
+    }
     if (thread.selected) {
         thread.frame = 0;
-        call_begin(thread.selected, key->dtype, thread.backend, CALL_EAGER);
+        call_begin(thread.selected, key->dtype, thread.backends, CALL_EAGER);
+        call_give_up();
     }
     return selection;
 }
 
 static void on_count(void *factory, const struct paddle_string *name, const int32_t *dtype) {
-    const struct paddle_op *op = paddle_op_find(name, SPELLING_API);
+    const struct paddle_op *op =
+        paddle_op_find(name, thread.is_sparse ? SPELLING_SPARSE : SPELLING_API);
     bool is_counted = op && thread.selected && strcmp(op->name, thread.selected->name) == 0;
-    bool waits = !is_counted && call_begin(op, *dtype, thread.backend, CALL_EAGER);
-    thread.frame = waits ? FRAME : 0;
+    bool waits = !is_counted && call_begin(op, *dtype, thread.backends, CALL_EAGER);
+    thread.frame = waits || sampling_is_on() ? FRAME : 0;
     thread.output_count = thread.profiler_questions = 0;
     call_count_natively(op, factory, name, dtype);
 }
@@ -72,8 +93,11 @@ static const struct paddle_tensor **on_prepare(const struct paddle_tensor **resu
                                                const void *input, const void *wanted,
                                                const void *flags, bool strided) {
     real.prepare(result, input, wanted, flags, strided);
-    if (thread.frame == FRAME)
+    if (thread.frame == FRAME) {
         call_add_input(*result);
+        paddle_sample_add_input(*(const void *const *)input,
+                                *result); /* it starts with a shared_ptr */
+    }
     return result;
 }
 
@@ -93,12 +117,21 @@ static const struct paddle_tensor *on_set_output(void *output) {
     return tensor;
 }
 
+static void *on_describe_list(void *result, const struct paddle_tensor_vector *list) {
+    if (thread.frame == FRAME)
+        for (const struct paddle_tensor *const *item = list->begin; item != list->end; item++)
+            call_add_input(*item);
+    return real.describe_list(result, list);
+}
+
 static bool on_is_profiling(void) {
     if (thread.frame == FRAME && thread.output_count &&
         ++thread.profiler_questions == PROFILER_QUESTIONS_BEFORE_KERNEL) {
         thread.frame = 0;
-        for (unsigned i = 0; i < thread.output_count; i++)
+        for (unsigned i = 0; i < thread.output_count; i++) {
             call_add_output(thread.outputs[i]);
+            paddle_sample_add_output(thread.outputs[i]);
+        }
         call_end();
     }
     return real.is_profiling();
@@ -110,6 +143,8 @@ struct redirect paddle_eager_redirects[] = {
     {WRAP(SYMBOL_PREPARE_INPUT, on_prepare, real.prepare)},
     {WRAP(SYMBOL_PREPARE_OPTIONAL_INPUT, on_prepare_optional, real.prepare_optional)},
     {WRAP(SYMBOL_SET_OUTPUT, on_set_output, real.set_output)},
+    {WRAP(SYMBOL_DESCRIBE_LIST, on_describe_list, real.describe_list)},
+    {WRAP(SYMBOL_IS_RANK_IN_MESH, on_is_rank_in_mesh, real.is_rank_in_mesh)},
     {WRAP(SYMBOL_IS_PROFILING, on_is_profiling, real.is_profiling)},
     {0},
 };

@@ -26,9 +26,12 @@ static bool find_native_name(const struct paddle_string *name, char native[ROW_N
 
 static struct paddle_op *describe(const struct paddle_string *name, enum paddle_spelling spelling) {
     char canonical[ROW_NAME_MAX + 1], native[ROW_NAME_MAX + 1] = "";
-    (spelling == SPELLING_LEGACY ? paddle_name_from_legacy : paddle_name_from_api)(name->data,
-                                                                                   canonical);
-    bool is_native = spelling == SPELLING_API && find_native_name(name, native);
+    static void (*const readers[])(const char *name, char *canonical) = {
+        [SPELLING_API] = paddle_name_from_api,
+        [SPELLING_LEGACY] = paddle_name_from_legacy,
+        [SPELLING_SPARSE] = paddle_name_from_sparse_api};
+    readers[spelling](name->data, canonical);
+    bool is_native = spelling != SPELLING_LEGACY && find_native_name(name, native);
     size_t canonical_size = strlen(canonical) + 1, native_size = strlen(native) + 1;
     struct paddle_op *op = calloc(1, sizeof *op + name->length + canonical_size + native_size);
     if (!op)
@@ -47,7 +50,7 @@ static struct paddle_op *describe(const struct paddle_string *name, enum paddle_
 }
 
 /* Two threads may add the same op. That costs a slot; rows are matched by name. */
-static __attribute__((noinline)) const struct paddle_op *
+static __attribute__((noinline)) struct paddle_op *
 add_op(const struct paddle_string *name, enum paddle_spelling spelling, size_t slot) {
     int saved_errno = errno;
     struct paddle_op *op = table_used < TABLE_LIMIT ? describe(name, spelling) : NULL;
@@ -63,11 +66,10 @@ add_op(const struct paddle_string *name, enum paddle_spelling spelling, size_t s
 }
 
 /* Eager ops pass a temporary string, so only its content can be the key. */
-const struct paddle_op *paddle_op_find(const struct paddle_string *name,
-                                       enum paddle_spelling spelling) {
+struct paddle_op *paddle_op_find(const struct paddle_string *name, enum paddle_spelling spelling) {
     for (size_t slot = id_hash(ID_HASH_START, name->data) % TABLE_SLOTS;;
          slot = (slot + 1) % TABLE_SLOTS) {
-        const struct paddle_op *op = atomic_load_explicit(&table[slot], memory_order_acquire);
+        struct paddle_op *op = atomic_load_explicit(&table[slot], memory_order_acquire);
         if (!op)
             return add_op(name, spelling, slot);
         if (op->given_length == name->length && op->spelling == spelling &&

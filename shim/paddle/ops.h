@@ -5,7 +5,11 @@
 
 #include "shim/paddle/abi.h"
 
-enum paddle_spelling { SPELLING_API, SPELLING_LEGACY };
+enum paddle_spelling {
+    SPELLING_API,
+    SPELLING_LEGACY,
+    SPELLING_SPARSE /* the API of sparse tensors */
+};
 
 struct paddle_op {
     const char *name;        /* canonical */
@@ -13,13 +17,15 @@ struct paddle_op {
     const struct paddle_formula *formula;
     uint8_t op_class, phase;
     bool is_measured; /* its shapes are worth reading */
+    struct {
+        _Atomic uint8_t level, dtype, reason;
+    } built; /* for amp.c, and the only part that changes */
     uint8_t spelling;
     size_t given_length;
     char given[];
 };
 
 /* NULL if the table is full or memory has run out. Keeps errno. */
-const struct paddle_op *paddle_op_find(const struct paddle_string *name,
-                                       enum paddle_spelling spelling);
+struct paddle_op *paddle_op_find(const struct paddle_string *name, enum paddle_spelling spelling);
 
 #endif

@@ -3,6 +3,8 @@
 #include <stdatomic.h>
 #include <unwind.h>
 
+#include "shim/paddle/sampler.h"
+#include "shim/paddle/script.h"
 #include "shim/shim.h"
 #include "shim/steps.h"
 
@@ -19,6 +21,8 @@ static atomic_bool program_ran_backward, program_updated;
 static paddle_any_call *run_backward, *run_program;
 
 static void leave_backward(void) {
+    call_leave();
+    paddle_sample_forget();
     if (--backward_depth == 0)
         threads_in_backward--;
 }
@@ -37,6 +41,7 @@ static void *on_backward(ANY_PARAMETERS) {
         threads_in_backward++;
         steps_saw_backward(passes++);
     }
+    script_forget_call();
     void *result = run_backward(ANY_ARGUMENTS);
     leave_backward();
     return result;
@@ -44,7 +49,7 @@ static void *on_backward(ANY_PARAMETERS) {
 
 static void *on_program(ANY_PARAMETERS) {
     void *result = run_program(ANY_ARGUMENTS);
-    call_give_up();
+    call_leave();
     if (atomic_exchange(&program_ran_backward, false))
         steps_saw_backward(passes++);
     if (atomic_exchange(&program_updated, false))
@@ -60,6 +65,9 @@ static void raise_flag(atomic_bool *flag) {
 enum phase paddle_phase_of(const struct paddle_op *op, enum call_mode mode) {
     bool in_backward = mode == CALL_STATIC ? threads_in_backward > 0 : backward_depth > 0;
     enum phase phase = op->phase == PHASE_FORWARD && in_backward ? PHASE_BACKWARD : op->phase;
+    /* Clipping and the like. Only an update itself ends a step. */
+    if (phase == PHASE_FORWARD && script_is_in_optimizer())
+        return PHASE_OPTIMIZER;
     if (phase == PHASE_FORWARD)
         steps_saw_forward();
     else if (mode == CALL_STATIC && !in_backward)

@@ -8,7 +8,7 @@
 /* For libpaddle. */
 extern struct redirect paddle_phase_redirects[];
 
-/* Call it once for each op. */
+/* Call it for each op. A repeat changes nothing. */
 enum phase paddle_phase_of(const struct paddle_op *op, enum call_mode mode);
 
 #endif

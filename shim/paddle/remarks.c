@@ -1,7 +1,6 @@
-/* Facts about a Paddle run that are not counts: its AMP settings, its devices' names, its profiler,
+/* Facts about a Paddle run that are not counts: its devices' names, its profiler,
  * and work that goes around the counter. */
 #include <stdatomic.h>
-#include <stdio.h>
 
 #include "common/notes.h"
 #include "shim/gpu/gpu.h"
@@ -9,30 +8,8 @@
 #include "shim/paddle/hooks.h"
 #include "shim/recorder.h"
 
-static int32_t (*amp_dtype)(const void *attributes);
 static void (*prepare_profiler)(void *profiler);
 static size_t (*device_type_id)(void *map, const struct paddle_string *name);
-
-static void note_once(atomic_uint *noted, unsigned bit, const char *prefix, const char *name) {
-    if (atomic_load_explicit(noted, memory_order_relaxed) & 1u << bit)
-        return;
-    *noted |= 1u << bit;
-    char key[32];
-    snprintf(key, sizeof key, "%s%s", prefix, name);
-    recorder_note(key, "1");
-}
-
-static int32_t on_amp_dtype(const void *attributes) {
-    static atomic_uint levels, dtypes;
-    int32_t code = amp_dtype(attributes), level = paddle_abi.amp_level(attributes);
-    const char *level_name = paddle_amp_level_name(level);
-    enum dtype dtype = paddle_dtype(code);
-    if (level_name && dtype_is_low_precision(dtype)) {
-        note_once(&levels, (unsigned)level, NOTE_AMP_LEVEL_PREFIX, level_name);
-        note_once(&dtypes, dtype, NOTE_AUTOCAST_PREFIX, dtype_names[dtype]);
-    }
-    return code;
-}
 
 static size_t on_device_type_id(void *map, const struct paddle_string *name) {
     size_t id = device_type_id(map, name);
@@ -72,7 +49,6 @@ BYPASS(static_op, BLIND_CUSTOM_OP ":paddle", CUSTOM)
 BYPASS(eager_op, BLIND_CUSTOM_OP ":paddle", CUSTOM)
 
 struct redirect paddle_remark_redirects[] = {
-    {WRAP(SYMBOL_AMP_DTYPE, on_amp_dtype, amp_dtype), .is_required = true},
     {WRAP(SYMBOL_DEVICE_TYPE_ID, on_device_type_id, device_type_id)},
     {WRAP(SYMBOL_PREPARE_PROFILER, on_prepare_profiler, prepare_profiler)},
     WATCH(SYMBOL_LEGACY_INTERPRETER, interpreter),

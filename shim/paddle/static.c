@@ -9,7 +9,7 @@ static void (*record_instruction)(const void *instruction);
 static const void *(*unpack_output)(const struct paddle_kernel_context *context, size_t index);
 
 static void on_instruction(const void *instruction) {
-    call_give_up();
+    call_leave();
     current_instruction = instruction;
     record_instruction(instruction);
     current_instruction = NULL;
@@ -19,7 +19,7 @@ static void on_count(void *factory, const struct paddle_string *name, const int3
     const struct paddle_op *op = paddle_op_find(name, SPELLING_API);
     uint8_t backend = current_instruction ? paddle_backend_of_instruction(current_instruction)
                                           : PADDLE_BACKEND_CPU;
-    call_begin(op, *dtype, backend, CALL_STATIC);
+    call_begin(op, *dtype, (struct paddle_backends){backend, backend}, CALL_STATIC);
     call_count_natively(op, factory, name, dtype);
 }
 

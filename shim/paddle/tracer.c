@@ -5,6 +5,7 @@
 #include "shim/shim.h"
 
 static THREAD_LOCAL struct paddle_kernel_key last_key;
+static THREAD_LOCAL const struct paddle_op *traced_op;
 
 static paddle_any_call *trace_op;
 static const void *(*select_kernel)(const void *factory, const struct paddle_string *name,
@@ -14,15 +15,19 @@ static const void *(*select_kernel)(const void *factory, const struct paddle_str
 static const void *on_select(const void *factory, const struct paddle_string *name,
                              const struct paddle_kernel_key *key) {
     last_key = *key;
+    if (traced_op)
+        call_announce(traced_op, key->dtype, key->backend);
     return select_kernel(factory, name, key);
 }
 
 static void *on_trace_op(ANY_PARAMETERS) {
     last_key = (struct paddle_kernel_key){0};
+    const struct paddle_op *op = traced_op = paddle_op_find(a2, SPELLING_LEGACY);
     void *result = trace_op(ANY_ARGUMENTS);
-    if (call_begin(paddle_op_find(a2, SPELLING_LEGACY), last_key.dtype, last_key.backend,
-                   CALL_EAGER))
-        call_give_up();
+    traced_op = NULL;
+    call_begin(op, last_key.dtype, (struct paddle_backends){last_key.backend, last_key.backend},
+               CALL_EAGER);
+    call_leave();
     return result;
 }
 

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from support import JOBS, blind_spots, rows
+from support import BUILD, JOBS, Ampprof, blind_spots, rows
 
 pytestmark = pytest.mark.paddle_matrix
 
@@ -156,6 +156,8 @@ def test_flops_of_each_kind_of_product(paddle_amp, mode):
         "addmm": [3 * 5 * 7],
         "conv2d": [2 * 6 * 4 * 4 * 2 * 9, 2 * 6 * 9 * 9 * 2 * 9],
         "conv3d": [3 * 27 * 2 * 8],
+        "bilinear": [2 * 5 * 3 * 4],
+        "deformable_conv": [4 * 3 * 3 * 2 * 9],
         "conv2d_transpose": [2 * 4 * 5 * 5 * 3 * 4],
     }
     expected = {}
@@ -165,15 +167,44 @@ def test_flops_of_each_kind_of_product(paddle_amp, mode):
     assert rows(paddle_amp.profile("paddle_cases.py", "products", mode)) == expected
 
 
+@pytest.fixture(scope="module")
+def corners(tmp_path_factory, paddle_python):
+    """One run of the cases that have no op in common, since starting Paddle takes seconds."""
+    cases = "recurrent_and_double_gradients,hand_written_ops,profiled"
+    with Ampprof(BUILD, tmp_path_factory.mktemp("corners"), paddle_python) as amp:
+        return amp.profile("paddle_cases.py", cases)
+
+
 def test_an_op_without_a_formula_makes_the_basis_calls(paddle_amp):
     document = paddle_amp.profile("paddle_cases.py", "without_formula")
-    assert rows(document)["rnn", "fp32", "forward"] == (1, None)
+    assert rows(document) == {
+        ("matmul", "fp32", "forward"): (1, 16),
+        ("sparse_matmul", "fp32", "forward"): (1, None),
+    }
     assert (document["coverage"]["basis"], document["coverage"]["flops"]) == ("calls", None)
 
 
-def test_ops_that_skip_paddles_counter(paddle_amp):
-    document = paddle_amp.profile("paddle_cases.py", "hand_written_ops")
-    assert rows(document, "add_n", "embedding", "embedding_grad") == {
+def test_flops_of_recurrent_layers_and_double_gradients(corners):
+    lstm = 2 * (2 * 5) * 2 * 4 * 4 * ((3 + 4) + (8 + 4))  # positions, directions, gates, widths
+    conv = 2 * (3 * 2 * 2) * (2 * 3 * 3)
+    flops = {op: work[1] for (op, _, _), work in rows(corners).items()}
+    assert (flops["rnn"], flops["rnn_grad"]) == (lstm, 2 * lstm)
+    assert flops["conv2d_grad_grad"] == 2 * conv  # the weight's, and the result's
+    assert corners["coverage"]["basis"] == "flops"
+
+
+def test_ops_on_distributed_tensors_are_counted_without_flops(paddle_amp):
+    document = paddle_amp.profile("paddle_cases.py", "distributed_tensors")
+    assert rows(document) == {
+        ("matmul", "fp32", "forward"): (3, None),
+        ("matmul_grad", "fp32", "backward"): (3, None),
+        ("matmul", "fp64", "forward"): (1, 16),
+    }
+    assert (calls(document, "sgd", "fp32"), document["run"]["steps"]) == (3, 3)
+
+
+def test_ops_that_skip_paddles_counter(corners):
+    assert rows(corners, "add_n", "embedding", "embedding_grad") == {
         ("add_n", "fp32", "forward"): (1, None),
         ("embedding", "fp32", "forward"): (1, None),
         ("embedding_grad", "fp32", "backward"): (1, None),
@@ -202,8 +233,13 @@ def test_exceptions_leave_no_state_behind(paddle_amp):
     }
 
 
-def test_accumulation_and_two_optimizers_make_one_step(paddle_amp):
-    assert paddle_amp.profile("paddle_cases.py", "accumulation")["run"]["steps"] == 4
+def test_accumulation_and_two_optimizers_make_one_step_with_their_clipping(paddle_amp):
+    document = paddle_amp.profile("paddle_cases.py", "accumulation")
+    assert document["run"]["steps"] == 4
+    assert rows(document, "squared_l2_norm", "tanh") == {
+        ("squared_l2_norm", "fp32", "optimizer"): (4 * 2, None),
+        ("tanh", "fp32", "forward"): (4 * 3, None),
+    }
 
 
 def test_threads_and_a_forked_child(paddle_amp):
@@ -211,9 +247,8 @@ def test_threads_and_a_forked_child(paddle_amp):
     assert rows(document) == {("matmul", "fp32", "forward"): (2500, 2500 * 16)}
 
 
-def test_under_paddles_profiler(paddle_amp):
-    document = paddle_amp.profile("paddle_cases.py", "profiled")
-    assert rows(document) == {("matmul", "fp32", "forward"): (1, 48)}
+def test_under_paddles_profiler(corners):
+    assert rows(corners, "matmul") == {("matmul", "fp32", "forward"): (1, 48)}
 
 
 def test_the_legacy_executor_is_a_blind_spot(paddle_amp):

@@ -10,6 +10,7 @@ UNIT_TEST(every_spelling_leads_to_one_name) {
                                          {"pd_op.matmul", "matmul"},
                                          {"onednn_op.matmul_grad", "matmul_grad"},
                                          {"pd_op.scale_", "scale"},
+                                         {"pd_op.relu_grad_sp", "sparse_relu_grad"},
                                          {"sum", "sum"}};
     static const char *const legacy[][2] = {{"matmul_v2", "matmul"},
                                             {"matmul_v2_grad_grad", "matmul_double_grad"},
@@ -39,6 +40,7 @@ UNIT_TEST(names_give_classes_and_phases) {
         {"fused_linear_param_grad_add", CLASS_MATMUL, PHASE_BACKWARD},
         {"flash_attn", CLASS_ATTENTION, PHASE_FORWARD},
         {"layer_norm_grad", CLASS_NORM, PHASE_BACKWARD},
+        {"sparse_relu_grad", CLASS_ELEMENTWISE, PHASE_BACKWARD},
         {"p_norm", CLASS_REDUCE, PHASE_FORWARD},
         {"linear_interp", CLASS_OTHER, PHASE_FORWARD},
         {"adagrad", CLASS_ELEMENTWISE, PHASE_OPTIMIZER},
@@ -80,6 +82,27 @@ UNIT_TEST(flops_of_ops_for_accelerators) {
     assert_int_equal(flops_of("linear_v2_grad", linear), 2 * 6 * 5 * 7);
 }
 
+/* Batch 2, 3 heads, 5 queries, 7 keys and width 4. */
+UNIT_TEST(fused_products_may_split_or_merge_heads) {
+    const struct paddle_operands cases[] = {
+        {{SHAPE(2, 3, 5, 4), SHAPE(2, 3, 7, 4)}, {SHAPE(2, 3, 5, 7)}, 2, 1},
+        {{SHAPE(2, 5, 12), SHAPE(2, 7, 12)}, {SHAPE(2, 3, 5, 7)}, 2, 1},
+        {{SHAPE(2, 3, 5, 4), SHAPE(2, 7, 12)}, {SHAPE(2, 3, 5, 7)}, 2, 1},
+        {{SHAPE(2, 3, 5, 7), SHAPE(2, 7, 12)}, {SHAPE(2, 5, 12)}, 2, 1},
+        {{SHAPE(3, 5, 4), SHAPE(2, 3, 4, 7)}, {SHAPE(2, 3, 5, 7)}, 2, 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(flops_of("fused_matmul", cases[i]), 2 * 2 * 3 * 5 * 7 * 4);
+}
+
+UNIT_TEST(a_double_gradient_takes_the_products_that_its_tensors_call_for) {
+    const struct paddle_shape x = SHAPE(3, 5), y = SHAPE(5, 7), out = SHAPE(3, 7), none = {0};
+    const struct paddle_operands all = {{x, y, out, x, y}, {x, y, out}, 5, 3};
+    const struct paddle_operands one = {{x, y, out, x, none}, {x, y, none}, 5, 3};
+    assert_int_equal(flops_of("matmul_double_grad", all), 4 * 2 * 3 * 5 * 7);
+    assert_int_equal(flops_of("matmul_double_grad", one), 2 * 3 * 5 * 7);
+}
+
 UNIT_TEST(shapes_that_do_not_fit_have_no_flops) {
     const struct paddle_operands cases[] = {
         {{SHAPE(-1, 5), SHAPE(5, 7)}, {SHAPE(-1, 7)}, 2, 1},
@@ -96,6 +119,8 @@ int main(void) {
         cmocka_unit_test(every_spelling_leads_to_one_name),
         cmocka_unit_test(names_give_classes_and_phases),
         cmocka_unit_test(flops_of_ops_for_accelerators),
+        cmocka_unit_test(fused_products_may_split_or_merge_heads),
+        cmocka_unit_test(a_double_gradient_takes_the_products_that_its_tensors_call_for),
         cmocka_unit_test(shapes_that_do_not_fit_have_no_flops),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -154,7 +154,7 @@ def subscribed_unseen():
 def robbed_unseen():
     start()
     cupti.cuptiActivityRegisterCallbacks(rival.rival_lend, rival.rival_read)
-    wait_for(lambda: mm((GEMM, 1000)) or not cupti.double_is_subscribed())
+    wait_for(lambda: mm(*[(GEMM, 1000)] * 100) or not cupti.double_is_subscribed())
     return launch(GEMM)  # its records go on
 
 
@@ -251,9 +251,17 @@ def flood():
 
 def paddle_then_its_profiler():
     start()
+    paddle.set_device("toy_npu")
+    # The device's kernels launch one each.
+    toy = ctypes.CDLL(f"{os.environ['CUSTOM_DEVICE_ROOT']}/libtoy.so")
+    hook = ctypes.CFUNCTYPE(None)(lambda: launch(PLAIN_GEMM, 1000))
     ones = paddle.ones([2, 2])
+    ctypes.c_void_p.in_dll(toy, "toy_on_kernel").value = ctypes.cast(hook, ctypes.c_void_p).value
     paddle.matmul(ones, ones)
-    launch(PLAIN_GEMM, 1000)
+    launch("a_triton_kernel", 10)
+    ones.stop_gradient = False
+    paddle.nn.functional.relu(ones).backward()
+    launch("a_triton_kernel", 10)
     with paddle.profiler.Profiler(targets=[paddle.profiler.ProfilerTarget.CPU]):
         return cupti.double_is_subscribed()
 

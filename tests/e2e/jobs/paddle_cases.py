@@ -1,4 +1,4 @@
-"""Usage: paddle_cases.py CASE [ARGUMENT]. Corners of counting Paddle's ops."""
+"""Usage: paddle_cases.py CASE[,CASE...] [ARGUMENT]. Corners of counting Paddle's ops."""
 
 import contextlib
 import json
@@ -31,6 +31,10 @@ PRODUCTS = {
         (((2, 4, 9, 9), (6, 2, 3, 3)), lambda x, w: functional.conv2d(x, w, padding=1, groups=2)),
     ],
     "conv3d": [(((1, 2, 4, 4, 4), (3, 2, 2, 2, 2)), functional.conv3d)],
+    "bilinear": [(((2, 3), (2, 4), (5, 3, 4)), functional.bilinear)],
+    "deformable_conv": [
+        (((1, 2, 5, 5), (1, 18, 3, 3), (4, 2, 3, 3)), paddle.vision.ops.deform_conv2d)
+    ],
     "conv2d_transpose": [
         (((2, 4, 5, 5), (4, 3, 2, 2)), lambda x, w: functional.conv2d_transpose(x, w, stride=2))
     ],
@@ -50,7 +54,26 @@ def products(mode):
 
 def without_formula():
     paddle.matmul(ones(2, 2), ones(2, 2))
-    nn.LSTM(4, 4)(ones(2, 3, 4))
+    with contextlib.suppress(NotImplementedError):  # the CPU's kernel only says this
+        paddle.sparse.matmul(paddle.eye(3).to_sparse_csr(), ones(3, 3))
+
+
+def recurrent_and_double_gradients():
+    nn.LSTM(3, 4, num_layers=2, direction="bidirect")(ones(2, 5, 3))[0].sum().backward()
+    x = ones(1, 2, 4, 4)
+    result = functional.conv2d(x, ones(3, 2, 3, 3)).tanh().sum()
+    paddle.grad(result, x, create_graph=True)[0].square().sum().backward()
+
+
+def distributed_tensors():
+    mesh = paddle.distributed.ProcessMesh([0], dim_names=["x"])
+    net = paddle.distributed.shard_layer(nn.Linear(4, 4, bias_attr=False), mesh)
+    optimizer = paddle.optimizer.SGD(parameters=net.parameters())
+    x = paddle.distributed.shard_tensor(ones(2, 4), mesh, [paddle.distributed.Shard(0)])
+    for _ in range(3):
+        net(x).mean().backward()
+        optimizer.step()
+    paddle.matmul(ones(2, 2, dtype="float64"), ones(2, 2, dtype="float64"))
 
 
 def hand_written_ops():
@@ -95,10 +118,13 @@ def errors():
 
 def accumulation():
     net = nn.Linear(2, 2)
-    optimizers = [paddle.optimizer.SGD(parameters=[p]) for p in net.parameters()]
+    clip = nn.ClipGradByGlobalNorm(1.0)
+    optimizers = [paddle.optimizer.SGD(parameters=[p], grad_clip=clip) for p in net.parameters()]
     for _ in range(4):
         for _ in range(3):
             net(ones(1, 2)).sum().backward()
+            with paddle.no_grad():
+                paddle.tanh(net.bias)  # a metric
         for optimizer in optimizers:
             optimizer.step()
 
@@ -138,4 +164,5 @@ def rank():
         paddle.matmul(ones(2, 2), ones(2, 2))
 
 
-globals()[sys.argv[1]](*sys.argv[2:])
+for case in sys.argv[1].split(","):
+    globals()[case](*sys.argv[2:])

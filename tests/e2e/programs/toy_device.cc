@@ -6,6 +6,9 @@
 #include "paddle/phi/capi/include/c_device_context.h"
 #include "paddle/phi/capi/include/c_kernel_registry.h"
 
+// A test may set this, to be called inside each kernel.
+void (*toy_on_kernel)();
+
 namespace {
 
 const char *device_name() {
@@ -33,6 +36,8 @@ template <typename T> const T *read(Input tensor) {
 template <typename T, typename Value> void fill(Context context, PD_Tensor *out, Value value) {
     if (!out)
         return;
+    if (toy_on_kernel)
+        toy_on_kernel();
     auto *data = static_cast<T *>(PD_DeviceContextAllocateTensor(
         context, out, count(out) * sizeof(T), sizeof(T) == 2 ? FLOAT16 : FLOAT32, &ignored));
     for (int64_t i = 0; i < count(out); i++)
@@ -58,6 +63,14 @@ void matmul_grad(Context context, Input x, Input y, Input grad, bool, bool, PD_T
                  PD_Tensor *dy) {
     matmul<T>(context, grad, y, false, true, dx);
     matmul<T>(context, x, grad, true, false, dy);
+}
+
+// Vectors only.
+template <typename T> void dot(Context context, Input x, Input y, PD_Tensor *out) {
+    float sum = 0;
+    for (int64_t i = 0; i < count(x); i++)
+        sum += read<T>(x)[i] * read<T>(y)[i];
+    fill<T>(context, out, [=](int64_t) { return sum; });
 }
 
 // `y` may lack leading dimensions, as a bias does.
@@ -98,6 +111,7 @@ void offer(const char *name, PD_DataType dtype, size_t input_count,
 template <typename T> void offer_kernels(PD_DataType dtype) {
     offer("matmul", dtype, 2, {PD_ARG_TYPE_BOOL, PD_ARG_TYPE_BOOL}, 1, matmul<T>);
     offer("matmul_grad", dtype, 3, {PD_ARG_TYPE_BOOL, PD_ARG_TYPE_BOOL}, 2, matmul_grad<T>);
+    offer("dot", dtype, 2, {}, 1, dot<T>);
     offer("add", dtype, 2, {}, 1, add<T>);
     offer("add_grad", dtype, 3, {PD_ARG_TYPE_INT32}, 2, add_grad<T>);
     offer("relu", dtype, 1, {}, 1, relu<T>);

@@ -1,0 +1,150 @@
+#include "shim/paddle/amp.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/notes.h"
+#include "common/paddle_names.h"
+#include "shim/paddle/hooks.h"
+#include "shim/recorder.h"
+#include "shim/shim.h"
+#include "shim/sites/python.h"
+
+static THREAD_LOCAL struct amp_settings decision;
+static atomic_uint noted_levels, noted_dtypes;
+
+static int32_t (*amp_dtype)(const void *attributes);
+static int32_t (*decide_in_program)(const struct paddle_string *name, const void *inputs);
+
+struct amp_settings amp_decision(void) {
+    return decision;
+}
+
+void amp_forget_decision(void) {
+    decision = (struct amp_settings){0};
+}
+
+bool amp_was_used(void) {
+    return noted_levels;
+}
+
+/* The settings belong to the thread, so any object will do. */
+bool amp_is_on(void) {
+    return paddle_amp_level_name(paddle_abi.amp_level(&decision));
+}
+
+/* Paddle changes its sets in place. We take one share in each, and keep it. The GIL guards this. */
+static bool is_listed(enum paddle_amp_list list, const char *name) {
+    static const struct paddle_name_set *sets[AMP_LIST_COUNT];
+    if (!sets[list]) {
+        struct paddle_shared_set shared;
+        sets[list] = paddle_abi.amp_lists[list](&shared, paddle_abi.amp_operators())->set;
+    }
+    for (const struct paddle_name_node *node = sets[list]->first; node; node = node->next)
+        if (strcmp(node->name.data, name) == 0)
+            return true;
+    return false;
+}
+
+enum reason amp_look_up(const char *list_name, struct amp_settings settings) {
+    if (!paddle_abi.has_amp_lists || !list_name)
+        return REASON_UNKNOWN;
+    bool is_allowed = is_listed(AMP_LIST_ALLOW, list_name);
+    if (!is_allowed && (settings.level == PADDLE_LEVEL_OD || is_listed(AMP_LIST_BLOCK, list_name)))
+        return REASON_POLICY;
+    bool is_fp16 = paddle_dtype(settings.dtype) == DTYPE_FP16;
+    if (is_listed(is_fp16 ? AMP_LIST_NO_FP16 : AMP_LIST_NO_BF16, list_name))
+        return REASON_NO_KERNEL;
+    return is_allowed ? REASON_NONE : REASON_PROMOTION;
+}
+
+static struct paddle_op *find_by_canonical_name(const char *name) {
+    return paddle_op_find(&(struct paddle_string){name, strlen(name)}, SPELLING_API);
+}
+
+enum reason amp_look_up_as_built(const struct paddle_op *op, struct amp_settings *settings) {
+    char forward_name[ROW_NAME_MAX + 1];
+    paddle_name_of_forward(op->name, forward_name);
+    const struct paddle_op *forward = find_by_canonical_name(forward_name);
+    if (!forward)
+        return REASON_UNKNOWN;
+    *settings = (struct amp_settings){forward->built.level, forward->built.dtype};
+    return forward->built.reason;
+}
+
+/* The lists are gone by the time that the program runs. An op that was built in low precision says
+ * nothing of its fp32 namesakes. */
+static int32_t on_decide_in_program(const struct paddle_string *name, const void *inputs) {
+    int32_t dtype = decide_in_program(name, inputs);
+    const struct amp_settings settings = decision;
+    amp_forget_decision();
+    const struct paddle_op *listed = paddle_op_find(name, SPELLING_LEGACY);
+    struct paddle_op *op = listed ? find_by_canonical_name(listed->name) : NULL;
+    if (!op || !settings.level || paddle_dtype(dtype) != DTYPE_FP32)
+        return dtype;
+    enum reason reason =
+        python_state() == PYTHON_RUNNING ? amp_look_up(name->data, settings) : REASON_UNKNOWN;
+    op->built.reason = op->built.level && op->built.reason != reason ? REASON_UNKNOWN : reason;
+    op->built.dtype = (uint8_t)settings.dtype;
+    op->built.level = (uint8_t)settings.level;
+    return dtype;
+}
+
+/* A missing kernel is not an error: it is the one empty kernel. */
+static bool has_kernel_on(const char *name, uint8_t backend, int32_t dtype) {
+    const struct paddle_kernel_key key = {
+        backend, backend == PADDLE_BACKEND_ONEDNN ? PADDLE_LAYOUT_ONEDNN : 0, dtype};
+    const void *factory = paddle_abi.kernel_factory();
+    return paddle_abi.select(factory, &(struct paddle_string){name, strlen(name)}, &key) !=
+           paddle_abi.select(factory, &(struct paddle_string){"", 0}, &key);
+}
+
+static bool has_kernel(const char *name, int32_t dtype, struct paddle_backends backends,
+                       bool is_static) {
+    return has_kernel_on(name, backends.asked, dtype) ||
+           has_kernel_on(name, backends.used, dtype) ||
+           (backends.used == PADDLE_BACKEND_GPU &&
+            has_kernel_on(name, PADDLE_BACKEND_CUDNN, dtype)) ||
+           (backends.used == PADDLE_BACKEND_CUDNN &&
+            has_kernel_on(name, PADDLE_BACKEND_GPU, dtype)) ||
+           (backends.used == PADDLE_BACKEND_CPU && is_static &&
+            has_kernel_on(name, PADDLE_BACKEND_ONEDNN, dtype));
+}
+
+/* A few kernels are not named after their op. The fp32 one proves that we have the name. */
+bool amp_lacks_kernel(const struct paddle_op *op, int32_t dtype, struct paddle_backends backends,
+                      bool is_static) {
+    char name[ROW_NAME_MAX + 1];
+    paddle_name_of_forward(op->name, name);
+    return paddle_abi.kernel_factory && paddle_abi.select &&
+           has_kernel(name, PADDLE_FP32, backends, is_static) &&
+           !has_kernel(name, dtype, backends, is_static);
+}
+
+static void note_once(atomic_uint *noted, unsigned bit, const char *prefix, const char *name) {
+    if (atomic_load_explicit(noted, memory_order_relaxed) & 1u << bit)
+        return;
+    *noted |= 1u << bit;
+    char key[32];
+    snprintf(key, sizeof key, "%s%s", prefix, name);
+    recorder_note(key, "1");
+}
+
+static int32_t on_amp_dtype(const void *attributes) {
+    int32_t code = amp_dtype(attributes), level = paddle_abi.amp_level(attributes);
+    const char *level_name = paddle_amp_level_name(level);
+    enum dtype dtype = paddle_dtype(code);
+    if (level_name && dtype_is_low_precision(dtype)) {
+        decision = (struct amp_settings){level, code};
+        note_once(&noted_levels, (unsigned)level, NOTE_AMP_LEVEL_PREFIX, level_name);
+        note_once(&noted_dtypes, dtype, NOTE_AUTOCAST_PREFIX, dtype_names[dtype]);
+    }
+    return code;
+}
+
+struct redirect paddle_amp_redirects[] = {
+    {WRAP(SYMBOL_AMP_DTYPE, on_amp_dtype, amp_dtype), .is_required = true},
+    {WRAP(SYMBOL_DECIDE_IN_PROGRAM, on_decide_in_program, decide_in_program)},
+    {0},
+};

@@ -1,0 +1,28 @@
+/* Makes samples of Paddle's ops, for shim/sites/.
+ *
+ * An eager op is counted before its tensors and its autograd node exist. So its sample is held
+ * until the thread starts another op or returns to Python. Any thread; each has its own. */
+#ifndef SHIM_PADDLE_SAMPLER_H
+#define SHIM_PADDLE_SAMPLER_H
+
+#include "common/row.h"
+#include "shim/paddle/call.h"
+
+/* For each op, before it is counted. */
+void paddle_sample_begin(const struct paddle_op *op, struct paddle_backends backends,
+                         enum call_mode mode);
+
+/* `owner` is the tensor that the script holds, of which `tensor` may be a copy. */
+void paddle_sample_add_input(const void *owner, const struct paddle_tensor *tensor);
+void paddle_sample_add_output(const struct paddle_tensor *tensor);
+
+/* Only if sampling_is_on. */
+void paddle_sample_counted(const struct row_key *key, const struct work *work);
+
+/* Hands over the sample that is held, if there is one. */
+void paddle_sample_flush(void);
+
+/* The thread has left a backward pass, or is a forked child. */
+void paddle_sample_forget(void);
+
+#endif

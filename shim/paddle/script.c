@@ -1,0 +1,127 @@
+#include "shim/paddle/script.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "shim/imports.h"
+#include "shim/paddle/call.h"
+#include "shim/shim.h"
+#include "shim/sites/python.h"
+#include "shim/sites/samples.h"
+#include "shim/steps.h"
+
+enum { OPTIMIZER_DEPTH_MAX = 24 }; /* in frames, from an op up to the optimizer's own code */
+
+static THREAD_LOCAL struct {
+    bool lacks_gradients, is_calling;
+    bool is_judged, is_in_optimizer; /* the second is the verdict on the last no_grad region */
+} thread;
+
+static void (*set_has_grad)(void *tracer, bool has_grad);
+static void *(*save_thread)(void);
+static const py_object *python_false;
+
+bool script_wants_gradients(void) {
+    return !thread.lacks_gradients;
+}
+
+bool script_is_in_optimizer(void) {
+    return thread.is_judged && thread.is_in_optimizer;
+}
+
+bool script_is_calling(void) {
+    return thread.is_calling;
+}
+
+void script_forget_call(void) {
+    thread.is_calling = false;
+}
+
+static bool has_optimizer_frame(void) {
+    bool has = false;
+    py_object *frame = python.current_frame();
+    python.retain(frame);
+    for (size_t depth = 0; frame; depth++) {
+        py_object *code = python.frame_code(frame);
+        has = strstr(python_code_file(code), "/paddle/optimizer/");
+        python.release(code);
+        py_object *back = !has && depth < OPTIMIZER_DEPTH_MAX ? python.frame_back(frame) : NULL;
+        python.release(frame);
+        frame = back;
+    }
+    return has;
+}
+
+/* Nothing in C++ marks a step, but it runs under no_grad. So the frames are read once for each such
+ * region, and only between a backward pass and the end of the updates. */
+static __attribute__((noinline)) void judge_region(void) {
+    thread.is_judged = true;
+    if ((!thread.is_in_optimizer && !steps_is_update_due()) || python_state() != PYTHON_RUNNING)
+        return;
+    int saved_errno = errno;
+    struct python_pause pause;
+    python_enter(&pause);
+    thread.is_in_optimizer = has_optimizer_frame();
+    python_leave(&pause);
+    errno = saved_errno;
+}
+
+static void on_set_has_grad(void *tracer, bool has_grad) {
+    thread.lacks_gradients = !has_grad;
+    thread.is_judged = false;
+    set_has_grad(tracer, has_grad);
+}
+
+/* Each op that Python calls lets go of the GIL first. */
+static void *on_save_thread(void) {
+    thread.is_calling = true;
+    if (thread.lacks_gradients && !thread.is_judged)
+        judge_region();
+    return save_thread();
+}
+
+static void on_return(void) {
+    thread.is_calling = false;
+    call_leave();
+}
+
+/* amp_guard keeps a copy of its arguments in this global for as long as its region lasts. */
+enum amp_request script_amp_request(void) {
+    struct python_pause pause;
+    python_enter(&pause);
+    py_object *arguments =
+        python_own_attribute(python_imported("paddle.amp.auto_cast"), "_g_amp_state_");
+    const py_object *enable = python_dict_get(arguments, "enable");
+    const char *level = python_text(python_dict_get(arguments, "level"));
+    bool is_off = enable == python_false || text_ends_with(level, "0");
+    python_leave(&pause);
+    return !enable ? AMP_NOT_ASKED : is_off ? AMP_ASKED_OFF : AMP_ASKED_ON;
+}
+
+void script_start(const char *library_path) {
+    static struct redirect redirects[] = {
+        {WRAP(SYMBOL_SET_HAS_GRAD, on_set_has_grad, set_has_grad)},
+        {"PyEval_SaveThread", .replacement = (any_function *)on_save_thread},
+        {0},
+    };
+    /* The library is in a folder of the package. */
+    static char package_file[PATH_MAX];
+    int length = (int)(text_file_name(library_path) - library_path) - (int)strlen("base/");
+    snprintf(package_file, sizeof package_file, "%.*s__init__.py", length, library_path);
+    samples_prepare(library_path,
+                    &(struct python_framework){.package_file = package_file,
+                                               .module_home = "paddle.nn.layer.layers",
+                                               .module_class = "Layer",
+                                               .children = "_sub_layers",
+                                               .on_return = on_return});
+    void *address = dlsym(RTLD_DEFAULT, "PyEval_SaveThread");
+    python_false = dlsym(RTLD_DEFAULT, "_Py_FalseStruct");
+    dlerror(); /* or the job would read our failure as its own */
+    memcpy((void *)&save_thread, (void *)&address, sizeof address);
+    if (save_thread)
+        imports_redirect(library_path, library_path, redirects);
+}
