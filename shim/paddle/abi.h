@@ -117,7 +117,7 @@ struct paddle_backends {
     uint8_t asked, used;
 };
 
-enum { PADDLE_LAYOUT_ONEDNN = 5, PADDLE_LAYOUT_COO = 6, PADDLE_LAYOUT_CSR = 7 };
+enum { PADDLE_LAYOUT_ONEDNN = 5 };
 enum { PADDLE_FP32 = 10 };
 enum { PADDLE_LEVEL_OD = 4 };
 

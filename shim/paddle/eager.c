@@ -50,6 +50,11 @@ static const struct paddle_op *find_uncounted_op(const struct paddle_string *ker
     return NULL;
 }
 
+/* Such as matmul_csr_dense. The key's layout does not tell. */
+static bool is_sparse_kernel(const char *name) {
+    return strstr(name, "coo") || strstr(name, "csr");
+}
+
 static bool on_is_rank_in_mesh(const void *mesh) {
     bool is_in_mesh = real.is_rank_in_mesh(mesh);
     thread.distributed_frame = is_in_mesh ? FRAME : 0;
@@ -64,7 +69,7 @@ static struct paddle_selection on_select(const void *factory, const struct paddl
     struct paddle_selection selection = real.select(factory, name, key, strided);
     thread.backends = (struct paddle_backends){
         key->backend, selection.falls_back_to_cpu ? PADDLE_BACKEND_CPU : key->backend};
-    thread.is_sparse = key->layout == PADDLE_LAYOUT_COO || key->layout == PADDLE_LAYOUT_CSR;
+    thread.is_sparse = is_sparse_kernel(name->data);
     thread.selected = find_uncounted_op(name);
     if (thread.distributed_frame == FRAME) {
         thread.distributed_frame = 0;
@@ -95,8 +100,8 @@ static const struct paddle_tensor **on_prepare(const struct paddle_tensor **resu
     real.prepare(result, input, wanted, flags, strided);
     if (thread.frame == FRAME) {
         call_add_input(*result);
-        paddle_sample_add_input(*(const void *const *)input,
-                                *result); /* it starts with a shared_ptr */
+        /* A paddle::Tensor starts with the address of the tensor that it shares. */
+        paddle_sample_add_input(*(const void *const *)input, *result);
     }
     return result;
 }

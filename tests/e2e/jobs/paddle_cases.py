@@ -69,7 +69,7 @@ def distributed_tensors():
     mesh = paddle.distributed.ProcessMesh([0], dim_names=["x"])
     net = paddle.distributed.shard_layer(nn.Linear(4, 4, bias_attr=False), mesh)
     optimizer = paddle.optimizer.SGD(parameters=net.parameters())
-    x = paddle.distributed.shard_tensor(ones(2, 4), mesh, [paddle.distributed.Shard(0)])
+    x = paddle.distributed.shard_tensor(ones(2, 4), mesh, [paddle.distributed.Replicate()])
     for _ in range(3):
         net(x).mean().backward()
         optimizer.step()
