@@ -44,6 +44,7 @@ enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
  * the kernel, which unpacks its outputs last. */
 #define SYMBOL_RECORD_INSTRUCTION                                                                  \
     "_ZN6paddle9framework20RecordLowPrecisionOpEPKNS0_15InstructionBaseE"
+#define SYMBOL_NEW_INSTRUCTION "_ZN6paddle9framework15InstructionBaseC2EmRKN3phi5PlaceE"
 #define SYMBOL_UNPACK_OUTPUT "_ZNK3phi13KernelContext13OutputRangeAtEm"
 #define SYMBOL_RUN_PROGRAM "_ZN6paddle9framework18StandaloneExecutor3RunE*"
 
@@ -201,6 +202,13 @@ extern struct paddle_abi {
 
 /* Looks up the symbols, and gives the path of the library that holds eager mode's ops. */
 int paddle_abi_bind(const char *library_path, const char **ops_path, struct error *error);
+
+/* Lets Paddle fill its own table, if the script has asked for that. */
+static inline void paddle_abi_count(void *factory, const struct paddle_string *name,
+                                    const int32_t *dtype) {
+    if (*paddle_abi.flag >= 1)
+        paddle_abi.count(factory, name, dtype);
+}
 
 enum dtype paddle_dtype(int32_t code);
 

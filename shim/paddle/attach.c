@@ -37,11 +37,17 @@ static int hook(const char *library_path, const char *version, struct error *err
         const char *path;
         struct redirect *redirects;
     } plan[] = {
-        {ops_path, paddle_eager_redirects},      {ops_path, paddle_kernel_redirects},
-        {library_path, paddle_kernel_redirects}, {library_path, paddle_tracer_redirects},
-        {library_path, paddle_static_redirects}, {library_path, paddle_phase_redirects},
-        {library_path, paddle_remark_redirects}, {library_path, paddle_amp_redirects},
-        {library_path, paddle_node_redirects},   {ops_path, flag_redirects},
+        {ops_path, paddle_eager_redirects},
+        {ops_path, paddle_kernel_redirects},
+        {library_path, paddle_kernel_redirects},
+        {library_path, paddle_tracer_redirects},
+        {library_path, paddle_static_redirects},
+        {library_path, paddle_phase_redirects},
+        {library_path, paddle_remark_redirects},
+        {library_path, paddle_amp_redirects},
+        {library_path, paddle_instruction_redirects},
+        {library_path, paddle_node_redirects},
+        {ops_path, flag_redirects},
         {library_path, flag_redirects},
     };
     for (size_t i = 0; i < COUNT_OF(plan); i++) {

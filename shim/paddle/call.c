@@ -98,17 +98,14 @@ bool call_begin(const struct paddle_op *op, int32_t dtype, struct paddle_backend
     return true;
 }
 
-void call_count_natively(const struct paddle_op *op, void *factory,
-                         const struct paddle_string *name, const int32_t *dtype) {
+void call_count_natively(const struct paddle_op *op, int32_t dtype) {
     if (op && op->native_name)
         recorder_count(&(struct row_key){.name = op->native_name,
                                          .context = "",
                                          .device = "",
                                          .kind = ROW_NATIVE,
-                                         .dtype = paddle_dtype(*dtype)},
+                                         .dtype = paddle_dtype(dtype)},
                        &unmeasured);
-    if (*paddle_abi.flag >= 1)
-        paddle_abi.count(factory, name, dtype);
 }
 
 bool call_is_waiting(enum call_mode mode) {

@@ -20,10 +20,8 @@ void call_announce(const struct paddle_op *op, int32_t dtype, uint8_t backend);
 /* The thread is known to be between ops. Cheap enough for each of them. */
 void call_leave(void);
 
-/* Stands in for Paddle's counter: keeps our copy of its table, and lets it fill its own if the
- * script has asked for that. */
-void call_count_natively(const struct paddle_op *op, void *factory,
-                         const struct paddle_string *name, const int32_t *dtype);
+/* Adds to our copy of Paddle's own table. */
+void call_count_natively(const struct paddle_op *op, int32_t dtype);
 
 bool call_is_waiting(enum call_mode mode);
 

@@ -50,9 +50,13 @@ static const struct paddle_op *find_uncounted_op(const struct paddle_string *ker
     return NULL;
 }
 
-/* Such as matmul_csr_dense. The key's layout does not tell. */
+/* Its name holds "coo" or "csr". The key's layout does not tell. */
 static bool is_sparse_kernel(const char *name) {
-    return strstr(name, "coo") || strstr(name, "csr");
+    for (; *name; name++)
+        if (name[0] == 'c' && (name[1] == 'o' || name[1] == 's') &&
+            name[2] == (name[1] == 'o' ? 'o' : 'r'))
+            return true;
+    return false;
 }
 
 static bool on_is_rank_in_mesh(const void *mesh) {
@@ -91,7 +95,8 @@ static void on_count(void *factory, const struct paddle_string *name, const int3
     bool waits = !is_counted && call_begin(op, *dtype, thread.backends, CALL_EAGER);
     thread.frame = waits || sampling_is_on() ? FRAME : 0;
     thread.output_count = thread.profiler_questions = 0;
-    call_count_natively(op, factory, name, dtype);
+    call_count_natively(op, *dtype);
+    paddle_abi_count(factory, name, dtype);
 }
 
 static const struct paddle_tensor **on_prepare(const struct paddle_tensor **result,

@@ -5,12 +5,13 @@
 
 #include "shim/imports.h"
 
-extern struct redirect paddle_eager_redirects[];  /* the library of ops */
-extern struct redirect paddle_tracer_redirects[]; /* libpaddle */
-extern struct redirect paddle_static_redirects[]; /* libpaddle */
-extern struct redirect paddle_amp_redirects[];    /* libpaddle */
-extern struct redirect paddle_node_redirects[];   /* libpaddle */
-extern struct redirect paddle_remark_redirects[]; /* libpaddle */
-extern struct redirect paddle_kernel_redirects[]; /* any library that holds kernels */
+extern struct redirect paddle_eager_redirects[];       /* the library of ops */
+extern struct redirect paddle_tracer_redirects[];      /* libpaddle */
+extern struct redirect paddle_static_redirects[];      /* libpaddle */
+extern struct redirect paddle_amp_redirects[];         /* libpaddle */
+extern struct redirect paddle_node_redirects[];        /* libpaddle */
+extern struct redirect paddle_instruction_redirects[]; /* libpaddle */
+extern struct redirect paddle_remark_redirects[];      /* libpaddle */
+extern struct redirect paddle_kernel_redirects[];      /* any library that holds kernels */
 
 #endif

@@ -1,26 +1,48 @@
 /* The PIR interpreter, which runs static programs and to_static functions. */
 #include "shim/paddle/call.h"
 #include "shim/paddle/hooks.h"
+#include "shim/paddle/instructions.h"
 #include "shim/shim.h"
 
-static THREAD_LOCAL const void *current_instruction;
+static THREAD_LOCAL struct {
+    const void *instruction; /* that Paddle is looking up for us */
+    struct instruction_facts facts;
+    bool is_dropped;
+} thread;
 
 static void (*record_instruction)(const void *instruction);
 static const void *(*unpack_output)(const struct paddle_kernel_context *context, size_t index);
 
+static void count(const struct paddle_op *op, int32_t dtype, uint8_t backend) {
+    call_begin(op, dtype, (struct paddle_backends){backend, backend}, CALL_STATIC);
+    call_count_natively(op, dtype);
+}
+
 static void on_instruction(const void *instruction) {
     call_leave();
-    current_instruction = instruction;
+    struct instruction_facts facts;
+    if (*paddle_abi.flag < 1 && instructions_find(instruction, &facts)) {
+        if (facts.op)
+            count(facts.op, facts.dtype, facts.backend);
+        return;
+    }
+    thread.instruction = instruction;
+    thread.facts.op = NULL;
+    thread.is_dropped = false;
     record_instruction(instruction);
-    current_instruction = NULL;
+    thread.instruction = NULL;
+    if (!thread.is_dropped)
+        instructions_add(instruction, thread.facts);
 }
 
 static void on_count(void *factory, const struct paddle_string *name, const int32_t *dtype) {
     const struct paddle_op *op = paddle_op_find(name, SPELLING_API);
-    uint8_t backend = current_instruction ? paddle_backend_of_instruction(current_instruction)
-                                          : PADDLE_BACKEND_CPU;
-    call_begin(op, *dtype, (struct paddle_backends){backend, backend}, CALL_STATIC);
-    call_count_natively(op, factory, name, dtype);
+    uint8_t backend =
+        thread.instruction ? paddle_backend_of_instruction(thread.instruction) : PADDLE_BACKEND_CPU;
+    thread.facts = (struct instruction_facts){op, (uint8_t)*dtype, backend};
+    thread.is_dropped = !op;
+    count(op, *dtype, backend);
+    paddle_abi_count(factory, name, dtype);
 }
 
 static __attribute__((noinline)) void measure(const struct paddle_kernel_context *context) {

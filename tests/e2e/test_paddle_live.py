@@ -170,7 +170,7 @@ def test_flops_of_each_kind_of_product(paddle_amp, mode):
 @pytest.fixture(scope="module")
 def corners(tmp_path_factory, paddle_python):
     """One run of the cases that have no op in common, since starting Paddle takes seconds."""
-    cases = "recurrent_and_double_gradients,hand_written_ops,profiled"
+    cases = "recurrent_and_double_gradients,hand_written_ops,profiled,programs_come_and_go"
     with Ampprof(BUILD, tmp_path_factory.mktemp("corners"), paddle_python) as amp:
         return amp.profile("paddle_cases.py", cases)
 
@@ -201,6 +201,10 @@ def test_ops_on_distributed_tensors_are_counted_without_flops(paddle_amp):
         ("matmul", "fp64", "forward"): (1, 16),
     }
     assert (calls(document, "sgd", "fp32"), document["run"]["steps"]) == (3, 3)
+
+
+def test_programs_that_come_and_go(corners):
+    assert [calls(corners, op, "fp32") for op in ("sin", "cos", "tan")] == [12, 12, 12]
 
 
 def test_ops_that_skip_paddles_counter(corners):

@@ -1,6 +1,7 @@
 """Usage: paddle_cases.py CASE[,CASE...] [ARGUMENT]. Corners of counting Paddle's ops."""
 
 import contextlib
+import gc
 import json
 import os
 import sys
@@ -74,6 +75,20 @@ def distributed_tensors():
         net(x).mean().backward()
         optimizer.step()
     paddle.matmul(ones(2, 2, dtype="float64"), ones(2, 2, dtype="float64"))
+
+
+def programs_come_and_go():
+    """A new program's instructions take the addresses of the last one's."""
+    paddle.enable_static()
+    for function in [paddle.sin, paddle.cos, paddle.tan] * 4:
+        with paddle.static.program_guard(program := paddle.static.Program()):
+            result = function(paddle.ones([2]))
+        executor = paddle.static.Executor()
+        for _ in range(3):
+            executor.run(program, fetch_list=[result])
+        del executor, program, result
+        gc.collect()
+    paddle.disable_static()
 
 
 def hand_written_ops():
