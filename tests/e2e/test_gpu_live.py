@@ -356,7 +356,7 @@ def test_the_cuda_build_of_pytorch_with_no_driver(amp, cuda_build):
 
     job = "import torch; assert not torch.cuda.is_available(); torch.ones(1) + 1"
     amp("run", "--", amp.python, "-c", job)
-    assert "no op ran on a CUDA device" in amp("show").stdout
+    assert amp.show()["run"]["gpu_note"] == "no op ran on a CUDA device"
 
 
 def test_pytorchs_own_calls_of_cupti_lead_to_the_shim(amp, cuda_build):
