@@ -16,7 +16,7 @@ struct library {
     const ElfW(Dyn) * dynamic;
     uintptr_t sealed_start, sealed_end; /* the pages that the loader made read-only */
     const ElfW(Sym) * symbols;
-    const char *names;
+    const char *names, *names_end;
     struct {
         const ElfW(Rela) * entries;
         size_t count;
@@ -70,6 +70,7 @@ static bool read_library(struct library *library, const char *path) {
         return false;
     library->symbols = dynamic_pointer(library, DT_SYMTAB);
     library->names = dynamic_pointer(library, DT_STRTAB);
+    library->names_end = library->names + dynamic_value(library, DT_STRSZ);
     library->tables[0].entries = dynamic_pointer(library, DT_JMPREL);
     library->tables[0].count = dynamic_value(library, DT_PLTRELSZ) / sizeof(ElfW(Rela));
     library->tables[1].entries = dynamic_pointer(library, DT_RELA);
@@ -105,11 +106,14 @@ static bool next_reference(const struct library *library, struct reference *refe
     return false;
 }
 
-static bool matches(const struct redirect *redirect, const char *name) {
+/* Hundreds of thousands of names start alike, so the last letter that must agree is tried first. */
+static bool matches(const struct library *library, struct redirect *redirect, const char *name) {
     const char *wanted = redirect->matched ? redirect->matched : redirect->symbol;
-    while (*wanted && *wanted == *name)
-        wanted++, name++;
-    return *wanted == *name || *wanted == '*';
+    if (!redirect->length)
+        redirect->length = strcspn(wanted, "*");
+    size_t length = redirect->length;
+    return length < (size_t)(library->names_end - name) && name[length - 1] == wanted[length - 1] &&
+           (wanted[length] == '*' || !name[length]) && memcmp(name, wanted, length) == 0;
 }
 
 static int write_slot(const struct library *library, uintptr_t slot, uintptr_t value) {
@@ -133,6 +137,7 @@ static bool bind(struct redirect *redirect, const char *name, const char *owner)
     if (original)
         memcpy(redirect->original, &original, sizeof original);
     redirect->matched = strdup(name);
+    redirect->length = 0;
     return redirect->matched != NULL;
 }
 
@@ -141,24 +146,25 @@ int imports_redirect(const char *path, const char *owner, struct redirect *redir
     int result = read_library(&library, path) ? 0 : -ENOEXEC;
     for (struct reference reference = {0}; !result && next_reference(&library, &reference);)
         for (struct redirect *redirect = redirects; !result && redirect->symbol; redirect++)
-            if (matches(redirect, reference.name) && bind(redirect, reference.name, owner))
+            if (matches(&library, redirect, reference.name) &&
+                bind(redirect, reference.name, owner))
                 result = write_slot(&library, reference.slot,
                                     redirect->variable ? (uintptr_t)redirect->variable
                                                        : (uintptr_t)redirect->replacement);
     return result;
 }
 
-static bool refers_to(const struct library *library, const struct redirect *redirect) {
+static bool refers_to(const struct library *library, struct redirect *redirect) {
     for (struct reference reference = {0}; next_reference(library, &reference);)
-        if (matches(redirect, reference.name))
+        if (matches(library, redirect, reference.name))
             return true;
     return false;
 }
 
-const char *imports_find_missing(const char *path, const struct redirect *redirects) {
+const char *imports_find_missing(const char *path, struct redirect *redirects) {
     struct library library;
     bool is_readable = read_library(&library, path);
-    for (const struct redirect *redirect = redirects; redirect->symbol; redirect++)
+    for (struct redirect *redirect = redirects; redirect->symbol; redirect++)
         if (redirect->is_required && !(is_readable && refers_to(&library, redirect)))
             return redirect->symbol;
     return NULL;

@@ -19,6 +19,7 @@ struct redirect {
     void *variable; /* in place of `replacement` */
     bool is_required;
     const char *matched; /* the whole name, once it has been met */
+    size_t length;       /* of what must agree, once it has been measured */
 };
 
 /* The members that put `hook` in front of a function, and that function's address in `real`. The
@@ -32,7 +33,7 @@ struct redirect {
 int imports_redirect(const char *path, const char *owner, struct redirect *redirects);
 
 /* The first required symbol that the library does not refer to, or NULL. Changes nothing. */
-const char *imports_find_missing(const char *path, const struct redirect *redirects);
+const char *imports_find_missing(const char *path, struct redirect *redirects);
 
 /* The name of the first library that this one needs and that starts with `prefix`, or NULL. */
 const char *imports_find_needed(const char *path, const char *prefix);

@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/document/module_path.h"
 #include "common/text.h"
 
-/* Smaller upcasts are how a norm or a loss is commonly written. */
-enum { LARGE_CAST_BYTES = 128 << 10 };
+/* Widening less than this in a call is how a loss is commonly written. */
+enum { LARGE_BYTES = 96 << 10 };
 
 /* What the shares of a run's findings are of. */
 struct denominators {
@@ -93,14 +94,15 @@ static bool is_add(const char *op) {
                         "aten::add aten::add_ add add_ add_n elementwise_add pd_op.add pd_op.add_");
 }
 
+static bool is_large(struct amounts amounts) {
+    return amounts.bytes / (double)amounts.calls >= LARGE_BYTES;
+}
+
 static bool is_expected(const struct cause *cause, struct parts group) {
-    /* The residual stream, or a bias. */
+    /* The residual stream, a bias, or a loss that is written outside the model. */
     if (cause->reason == REASON_PROMOTION)
-        return is_add(cause->op);
-    if (cause->reason != REASON_EXPLICIT_CAST)
-        return false;
-    const struct amounts casts = sum_where(group, is_cast);
-    return !(casts.bytes / (double)casts.calls >= LARGE_CAST_BYTES);
+        return is_add(cause->op) || !*cause->location.module || !is_large(parts_sum(group));
+    return cause->reason == REASON_EXPLICIT_CAST && !is_large(sum_where(group, is_cast));
 }
 
 /* Sets the finding's basis and share, and returns the least share that counts; 0 for none. */
@@ -143,6 +145,25 @@ static bool is_suspect(const struct part *part, const struct run_traits *run) {
     enum without_amp rule = reason_rules[part->cause.reason].without_amp;
     return part->cause.reason != REASON_NONE && is_weighed(part) &&
            (run->is_mixed || rule == ALWAYS || (rule == IF_AMP_WAS_ENTERED && run->entered_amp));
+}
+
+/* The shim names a cast up under `policy` once it has seen that it serves a softmax or a norm. */
+static struct parts collect_excuses(struct parts parts, struct buffer *excuses) {
+    for (size_t i = 0; i < parts.count; i++)
+        if (parts.items[i].cause.reason == REASON_POLICY && parts.items[i].cause.location.line)
+            buffer_append(excuses, &parts.items[i], sizeof parts.items[i]);
+    parts_sort(parts_in(excuses), compare_lines);
+    return parts_in(excuses);
+}
+
+static bool is_excused(const struct part *part, struct parts excuses) {
+    if (has_flops(part))
+        return false;
+    /* With nothing to blame, it has not met the model. */
+    if (part->cause.reason == REASON_FP64)
+        return !*part->cause.op;
+    return part->cause.reason == REASON_EXPLICIT_CAST && excuses.count &&
+           bsearch(part, excuses.items, excuses.count, sizeof *part, compare_lines);
 }
 
 static void add_suspect(struct groups *groups, struct part part) {
@@ -197,14 +218,17 @@ int groups_find(struct groups *groups, struct parts parts, const struct run_trai
     const struct denominators totals = {sum_where(parts, has_flops), sum_where(parts, is_weighed),
                                         sum_where(parts, has_known_bytes).bytes};
     regions_build(&groups->regions, parts);
+    struct buffer excuse_list = {0};
+    const struct parts excuses = collect_excuses(parts, &excuse_list);
     for (size_t i = 0; i < parts.count; i++)
-        if (is_suspect(&parts.items[i], run))
+        if (is_suspect(&parts.items[i], run) && !is_excused(&parts.items[i], excuses))
             add_suspect(groups, parts.items[i]);
     struct parts lines = parts_in(&groups->suspects[REACH_LINE]);
     parts_sort(lines, compare_lines);
     while (lines.count)
         lift_line(&groups->regions, parts_take_alike(&lines, compare_lines));
-    bool failed = groups->regions.failed;
+    bool failed = groups->regions.failed || excuse_list.failed;
+    buffer_free(&excuse_list);
     for (int reach = 0; reach < REACH_COUNT; reach++) {
         judge_groups(parts_in(&groups->suspects[reach]), groupings[reach], &totals, findings);
         failed |= groups->suspects[reach].failed;

@@ -29,8 +29,8 @@ const struct reason_rule reason_rules[REASON_COUNT] = {
             .least_with_flops = ANY_REAL_WORK,
             .reach = REACH_MODULE,
             .without_amp = ALWAYS,
-            .cause = "{op} ran in fp32 on {device}, because {autocast} was on for another type of "
-                     "device.",
+            .cause = "{op} ran in fp32 on {device}, because the {autocast} region around it is for "
+                     "another type of device.",
             .advice = "Pass \"{device}\" to {autocast} as its device type, or move the work to the "
                       "device that it names.",
             .paddle_cause =
@@ -42,8 +42,8 @@ const struct reason_rule reason_rules[REASON_COUNT] = {
             .least_with_flops = ANY_REAL_WORK,
             .reach = REACH_MODULE,
             .without_amp = ALWAYS,
-            .cause = "{op} ran in fp32 on a thread without {autocast}, while another thread had it "
-                     "on.",
+            .cause = "{op} ran in fp32 on a thread that never entered {autocast}, although "
+                     "another did.",
             .advice = "Enter {autocast} inside that thread: each thread has its own setting.",
         },
     [REASON_AUTOCAST_DISABLED] =

@@ -19,8 +19,9 @@ void frames_add_framework(const struct python_framework *framework) {
 
 static bool is_users_file(const char *file) {
     /* Generated code, and what decorators put between a caller and the framework. */
-    static const char *const parts[] = {"<frozen ",       "<decorator-gen", "<eval_with_key>",
-                                        "/torchinductor", "/contextlib.py", "/decorator.py"};
+    static const char *const parts[] = {
+        "<frozen ",       "<decorator-gen", "<eval_with_key>",       "/torchinductor",
+        "/contextlib.py", "/decorator.py",  "/decorator/__init__.py"};
     for (size_t i = 0; i < package_count; i++) {
         size_t folder_length = (size_t)(text_file_name(package_files[i]) - package_files[i]);
         if (strncmp(file, package_files[i], folder_length) == 0)
@@ -64,7 +65,8 @@ static void take_module(void *context, const char *name, py_object *value) {
     const char *class_name = python_type_name(python_type_of(value));
     if (!reading->outermost_stranger)
         reading->answer->is_in_norm_or_loss =
-            strstr(class_name, "Norm") || strstr(class_name, "Loss");
+            (strstr(class_name, "Norm") || strstr(class_name, "Loss")) &&
+            !modules_has_children(value);
     reading->has_module = path != NULL;
     if (path)
         utf8_copy(reading->answer->module, sizeof reading->answer->module, path);

@@ -10,8 +10,8 @@
 enum {
     FRAMEWORKS_MAX = 4,
     DEPTH_MAX = 32,
-    TREE_MAX = 20000,
-    PATHS_SIZE_MAX = 2 << 20,
+    TREE_MAX = 100000,
+    PATHS_SIZE_MAX = 6 << 20,
     FRESH_STARTS_MAX = 16
 };
 
@@ -31,7 +31,7 @@ static struct {
     struct buffer paths;
     unsigned paths_epoch, fresh_starts;         /* the second counts within the epoch */
     const void *first_model, *first_model_type; /* only ever compared */
-} modules = {.named = {.value_size = sizeof(struct named), .capacity = 1 << 15}};
+} modules = {.named = {.value_size = sizeof(struct named), .capacity = 1 << 17}};
 
 void modules_add_framework(const struct python_framework *framework) {
     if (modules.framework_count < FRAMEWORKS_MAX)
@@ -71,6 +71,11 @@ static bool next_child(struct children *children) {
         if (modules_is_one(children->child))
             return true;
     return false;
+}
+
+bool modules_has_children(py_object *module) {
+    struct children children = children_of(module);
+    return next_child(&children);
 }
 
 static const struct named *find_named(const py_object *module) {
@@ -144,14 +149,15 @@ static bool is_wrapped_by(const py_object *parent, const char *child_name) {
 /* A module that is in the tree twice keeps its first name. */
 static void name_module(py_object *module, const char *prefix, const char *own_name,
                         unsigned depth) {
-    if (depth > DEPTH_MAX || modules.paths.size > PATHS_SIZE_MAX || modules_path(module))
+    bool is_named = modules_path(module) != NULL; /* this also brings the table up to date */
+    if (modules.paths_epoch != modules.named.epoch) {
+        modules.paths_epoch = modules.named.epoch;
+        modules.fresh_starts = 0;
+        buffer_clear(&modules.paths);
+    }
+    if (is_named || depth > DEPTH_MAX || modules.paths.size > PATHS_SIZE_MAX)
         return;
     struct named *named = address_table_add(&modules.named, (uintptr_t)module);
-    if (modules.paths_epoch != modules.named.epoch) {
-        buffer_clear(&modules.paths);
-        modules.fresh_starts = 0;
-    }
-    modules.paths_epoch = modules.named.epoch;
     size_t path_at = modules.paths.size;
     buffer_append(&modules.paths, own_name, strlen(own_name) + 1);
     if (!named || modules.paths.failed)
@@ -179,8 +185,7 @@ static py_object *unwrapped(py_object *module) {
 
 /* A script may also build its model again, as for each fold of a cross-validation. */
 static bool is_first_model(py_object *model, const struct root_search *search) {
-    struct children children = children_of(model);
-    if (!next_child(&children))
+    if (!modules_has_children(model))
         return false;
     return !modules.first_model || depth_in(model, modules.first_model) ||
            (python_type_of(model) == modules.first_model_type && !search->saw_first_model);

@@ -12,6 +12,7 @@
 void modules_add_framework(const struct python_framework *framework);
 
 bool modules_is_one(const py_object *object);
+bool modules_has_children(py_object *module);
 
 /* NULL if its tree has not been named since the sampling_epoch began. Valid until the next call. */
 const char *modules_path(const py_object *module);

@@ -35,6 +35,7 @@ static struct {
     bool is_bound;
     const struct frame_layout *layout; /* NULL from 3.12 on */
     const char *(*version)(void);
+    int (*is_initialized)(void);
     void *(*own_state)(void), *(*attached_state)(void);
     int (*stop_collecting)(void), (*start_collecting)(void);
     void (*take_exception)(py_object **type, py_object **value, py_object **traceback);
@@ -78,6 +79,7 @@ int python_bind(void) {
         {(void *)&python.dict_next, "PyDict_Next"},
         {(void *)&python.is_subtype, "PyType_IsSubtype"},
         {(void *)&api.version, "Py_GetVersion"},
+        {(void *)&api.is_initialized, "Py_IsInitialized"},
         {(void *)&api.own_state, "PyGILState_GetThisThreadState"},
         {(void *)&api.stop_collecting, "PyGC_Disable"}, /* from 3.10 */
         {(void *)&api.start_collecting, "PyGC_Enable"},
@@ -119,7 +121,7 @@ int python_bind(void) {
 
 /* Not PyGILState_Check, which always says yes once a second interpreter has existed. */
 enum python_state python_state(void) {
-    void *own = api.is_bound ? api.own_state() : NULL;
+    void *own = api.is_bound && api.is_initialized() ? api.own_state() : NULL;
     return !own ? PYTHON_ABSENT : own == api.attached_state() ? PYTHON_RUNNING : PYTHON_WAITING;
 }
 

@@ -29,7 +29,7 @@ extern struct python {
 int python_bind(void);
 
 enum python_state {
-    PYTHON_ABSENT,  /* this thread runs no Python */
+    PYTHON_ABSENT,  /* this thread runs no Python, or Python is being torn down */
     PYTHON_WAITING, /* it has let go of the GIL for a call */
     PYTHON_RUNNING, /* it holds the GIL */
 };

@@ -131,7 +131,7 @@ static void on_restore_thread(void *state) {
     restore_thread(state);
     if (on_return)
         on_return();
-    if (thread_waits)
+    if (thread_waits && python_state() == PYTHON_RUNNING)
         finish();
 }
 

@@ -16,7 +16,7 @@
 /* The strings last until a fork, and can be compared by address. */
 struct whereabouts {
     struct location location;
-    bool is_in_norm_or_loss; /* by the name of the module's class */
+    bool is_in_norm_or_loss; /* a module with no children, by the name of its class */
     bool has_gil;            /* this thread holds it now, and is the op's own */
 };
 

@@ -14,6 +14,7 @@ struct origin {
     struct cause cause;
     enum strength strength;
     bool is_absorbed; /* it has joined data that was wide anyway, such as the residual stream */
+    bool was_reduced; /* by a softmax or a norm, or by the sum inside one */
     uint32_t region_number; /* in which the tensor was made */
     uint64_t serial;        /* tells apart the tensors that have had one address */
 };
@@ -38,15 +39,18 @@ static struct origin blameless(enum reason reason, enum strength strength) {
 
 static struct origin inherit(const struct call *call, bool is_fp64) {
     struct origin best = blameless(REASON_NONE, UNTOUCHED);
-    bool is_absorbed = false;
+    bool is_absorbed = false, was_reduced = false;
     for (size_t i = 0; i < FACT_INPUTS && call->facts.inputs[i]; i++) {
         const struct origin *origin = address_table_find(&origins, call->facts.inputs[i]);
         is_absorbed |= !origin || !origin->strength || origin->is_absorbed;
+        was_reduced |= origin && origin->was_reduced;
         if (origin && origin->strength > best.strength &&
             (origin->cause.reason == REASON_FP64) == is_fp64)
             best = *origin;
     }
+    enum op_class op_class = call->sample->key.op_class;
     best.is_absorbed = is_absorbed;
+    best.was_reduced = was_reduced || op_class == CLASS_REDUCE || op_class == CLASS_NORM;
     return best;
 }
 
@@ -55,7 +59,11 @@ static struct origin explain_fp64(const struct call *call) {
     if (call->facts.has_narrower_input && origin.strength < BY_MEETING)
         return here(call, REASON_FP64,
                     call->sample->key.op_class == CLASS_CAST ? BY_CAST : BY_MEETING);
-    return origin.strength ? origin : here(call, REASON_FP64, BY_RULE);
+    if (origin.strength)
+        return origin;
+    /* Data that is prepared in fp64 is no fault until it meets the model. */
+    return op_class_has_flops(call->sample->key.op_class) ? here(call, REASON_FP64, BY_RULE)
+                                                          : blameless(REASON_FP64, UNTOUCHED);
 }
 
 /* The region is to blame for the line. The module is the one that does the work. */
@@ -74,12 +82,12 @@ static struct origin explain_product(const struct call *call) {
         return blameless(REASON_POLICY, BY_RULE);
     if (facts->autocast_is_on && facts->is_in_place)
         return here(call, REASON_IN_PLACE, BY_RULE);
-    if (!facts->autocast_is_on && facts->region_reason)
-        return blame_region(call);
     struct origin origin = inherit(call, false);
     /* Outside its regions, a job that uses autocast must cast up to meet its fp32 weights. */
     if (origin.strength > BY_RULE && (facts->autocast_is_on || !facts->job_uses_autocast))
         return origin;
+    if (!facts->autocast_is_on && facts->region_reason)
+        return blame_region(call);
     return here(call, facts->autocast_is_on ? REASON_UNKNOWN : REASON_NO_AUTOCAST, UNTOUCHED);
 }
 
@@ -88,7 +96,7 @@ static struct origin explain_upcast(const struct call *call) {
     if (facts->is_cast_by_autocast || facts->is_helper_of_another_op ||
         call->where->is_in_norm_or_loss)
         return blameless(REASON_POLICY, BY_RULE);
-    if (!facts->autocast_is_on && facts->region_reason == REASON_AUTOCAST_DISABLED)
+    if (facts->job_uses_autocast && facts->region_reason == REASON_AUTOCAST_DISABLED)
         return blame_region(call);
     return here(call, REASON_EXPLICIT_CAST, BY_CAST);
 }
@@ -161,6 +169,17 @@ static bool is_expected_in_fp32(const struct call *call, const struct origin *or
            call->where->is_in_norm_or_loss;
 }
 
+/* A cast up, a softmax or a norm, and a cast back down: that is how those are written by hand. The
+ * cast down says `policy` and names the cast up, which excuses it. */
+static bool ends_a_detour(const struct call *call, struct cause *excuse) {
+    if (call->sample->key.op_class != CLASS_CAST || !dtype_is_low_precision(call->facts.to_dtype))
+        return false;
+    struct origin source = inherit(call, false);
+    *excuse = source.cause;
+    excuse->reason = REASON_POLICY;
+    return source.cause.reason == REASON_EXPLICIT_CAST && source.was_reduced;
+}
+
 static struct cause own_cause(const struct call *call, const struct origin *origin) {
     const struct row_key *key = &call->sample->key;
     enum reason reason = origin->cause.reason;
@@ -169,6 +188,9 @@ static struct cause own_cause(const struct call *call, const struct origin *orig
         cause.detail = call->facts.unaligned_size;
         return cause;
     }
+    struct cause excuse;
+    if (ends_a_detour(call, &excuse))
+        return excuse;
     if (is_cast_again(&call->facts))
         return cause_here(REASON_RECAST, call->sample, call->where);
     if (reason ? is_expected_in_fp32(call, origin) : dtype_is_wide(key->dtype))

@@ -1,7 +1,5 @@
 #include "shim/torch/regions.h"
 
-#include <stdatomic.h>
-
 #include "shim/imports.h"
 #include "shim/shim.h"
 #include "shim/sites/samples.h"
@@ -24,7 +22,7 @@ static THREAD_LOCAL struct {
     bool has_entered;
 } thread;
 
-static atomic_uint last_number, enabled_regions;
+static atomic_uint last_number;
 static atomic_bool were_used;
 
 static void (*set_enabled)(int8_t device_type, bool enabled);
@@ -45,10 +43,8 @@ static int on_enter(void) {
     }
     if (thread.depth == 0)
         thread.number = ++last_number;
-    if (thread.depth < DEPTH_MAX) {
+    if (thread.depth < DEPTH_MAX)
         thread.open[thread.depth] = region;
-        enabled_regions += region.is_enabled;
-    }
     thread.depth++;
     thread.has_entered = true;
     if (region.is_enabled && !were_used)
@@ -57,8 +53,7 @@ static int on_enter(void) {
 }
 
 static int on_leave(void) {
-    if (thread.depth && --thread.depth < DEPTH_MAX)
-        enabled_regions -= thread.open[thread.depth].is_enabled;
+    thread.depth -= thread.depth > 0;
     return decrement_nesting();
 }
 
@@ -77,7 +72,8 @@ static unsigned known_depth(void) {
     return thread.depth < DEPTH_MAX ? thread.depth : DEPTH_MAX;
 }
 
-enum reason regions_explain(int device_type, bool job_is_mixed, struct location *region) {
+enum reason regions_explain(int device_type, const struct job_so_far *job,
+                            struct location *region) {
     const struct region *disabled = NULL;
     bool was_enabled = false, asked_elsewhere = false;
     for (const struct region *open = thread.open; open < thread.open + known_depth(); open++) {
@@ -85,7 +81,7 @@ enum reason regions_explain(int device_type, bool job_is_mixed, struct location 
         if (open->is_replay && !open->is_enabled && !was_enabled)
             continue;
         if (open->device_type != device_type)
-            asked_elsewhere |= open->is_enabled || !job_is_mixed;
+            asked_elsewhere |= open->is_enabled || !(job->devices >> (open->device_type & 31) & 1);
         else if (open->is_enabled)
             was_enabled = true, disabled = NULL;
         else
@@ -94,11 +90,11 @@ enum reason regions_explain(int device_type, bool job_is_mixed, struct location 
     if (disabled && disabled->epoch == sampling_epoch() && disabled->location.line)
         *region = disabled->location;
     /* In a job that is all fp32, autocast(enabled=False) is only how AMP is switched off. */
-    if (was_enabled || (disabled && job_is_mixed))
+    if (was_enabled || (disabled && (were_used || job->has_low_precision)))
         return REASON_AUTOCAST_DISABLED;
     if (asked_elsewhere && !disabled)
         return REASON_WRONG_DEVICE;
-    return !thread.has_entered && enabled_regions ? REASON_OTHER_THREAD : REASON_NONE;
+    return !thread.has_entered && were_used ? REASON_OTHER_THREAD : REASON_NONE;
 }
 
 uint32_t regions_number(void) {

@@ -5,15 +5,23 @@
 #ifndef SHIM_TORCH_REGIONS_H
 #define SHIM_TORCH_REGIONS_H
 
+#include <stdatomic.h>
+
 #include "common/row.h"
 
 /* Inside dlopen. `library` holds the Python bindings. If this fails, no region is ever seen. */
 void regions_start(const char *library);
 
+/* What the sampled ops have shown. Any thread adds to it. */
+struct job_so_far {
+    atomic_uint devices; /* a bit for each device type */
+    atomic_bool has_low_precision, has_multiplied;
+};
+
 /* Why autocast is off for an op on this device, on this thread: REASON_AUTOCAST_DISABLED,
  * REASON_WRONG_DEVICE or REASON_OTHER_THREAD, or REASON_NONE if nobody asked for it. For the first,
  * `region` is where it was entered, if that is known. */
-enum reason regions_explain(int device_type, bool job_is_mixed, struct location *region);
+enum reason regions_explain(int device_type, const struct job_so_far *job, struct location *region);
 
 /* Tells this thread's outermost region from all others. 0 outside any. */
 uint32_t regions_number(void);

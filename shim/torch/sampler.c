@@ -1,7 +1,5 @@
 #include "shim/torch/sampler.h"
 
-#include <stdatomic.h>
-
 #include "common/text.h"
 #include "shim/libraries.h"
 #include "shim/shim.h"
@@ -14,7 +12,7 @@
 enum { ALIGNMENT_FROM_SIZE = 64 };
 
 static THREAD_LOCAL uint64_t running_node;
-static atomic_bool has_low_precision, has_multiplied;
+static struct job_so_far job;
 
 void sampler_start(const char *library_path) {
     samples_prepare(library_path,
@@ -123,11 +121,10 @@ static void gather(struct call_facts *facts, const struct torch_op *op, const st
         enclosing->outermost && !is_plain_cast(enclosing->outermost_op);
     facts->attention = enclosing->attention ? enclosing->attention_op->name : NULL;
     facts->job_uses_autocast = regions_were_used();
-    facts->job_has_multiplied = has_multiplied;
+    facts->job_has_multiplied = job.has_multiplied;
     facts->region_number = regions_number();
     if (!facts->autocast_is_on)
-        facts->region_reason = regions_explain(
-            summary->device_type, facts->job_uses_autocast || has_low_precision, &facts->region);
+        facts->region_reason = regions_explain(summary->device_type, &job, &facts->region);
     if (is_cast && enclosing->autocast && summary->first)
         add_weight_cast(facts, summary->first, enclosing);
 }
@@ -142,9 +139,10 @@ void sampler_begin(struct sample *sample, const struct torch_op *op, const struc
         return;
     }
     if (op_class_has_flops(key->op_class))
-        has_multiplied = true;
+        job.has_multiplied = true;
     if (op_class_computes(key->op_class) && dtype_is_low_precision(key->dtype))
-        has_low_precision = true;
+        job.has_low_precision = true;
+    job.devices |= 1u << (summary->device_type & 31);
     struct call_facts facts = {.autocast_is_on = autocast_is_on(enclosing, keys)};
     gather(&facts, op, key, summary, enclosing);
     memcpy(sample->facts, &facts, sizeof facts);

@@ -89,6 +89,12 @@ def test_an_evaluation_loop_is_not_blamed_on_training(amp):
     assert second <= {"autocast-disabled"}
 
 
+def test_expected_fp32_is_no_finding_when_it_is_written_by_hand(amp):
+    document = amp.profile("faults.py", "written_by_hand", "faulty")
+    assert {"fp64", "explicit-cast", "promotion"} <= {row["reason"] for row in document["reasons"]}
+    assert document["findings"] == []
+
+
 def test_a_job_without_mixed_precision_gets_one_verdict(amp):
     summary = amp("run", "--", *amp.job("faults.py", "plain_fp32", "faulty")).stderr
     assert "no mixed precision" in summary
@@ -140,3 +146,12 @@ def test_modules_beyond_the_journals_room_are_folded(amp):
     flops = flops_by_module(document, "forward")
     assert sum(flops.values()) == 2 * 4000 * 8
     assert flops["0"] == 2 * 8 and "*" in flops and None not in flops
+
+
+def test_sixty_thousand_modules_keep_their_names(amp):
+    flops = flops_by_module(amp.profile("located.py", "many_experts"), "forward")
+    assert flops == {f"{layer}.router": 3 * 8 for layer in range(3)}
+
+
+def test_an_op_while_python_shuts_down(amp):
+    assert flops_by_module(amp.profile("located.py", "during_shutdown")) == {None: 16}

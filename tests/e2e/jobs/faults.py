@@ -271,6 +271,24 @@ def custom_function():
     train(Net(Custom()))
 
 
+def written_by_hand():
+    """A norm, a softmax, a loss and the data's preparation, all wide and all expected."""
+
+    class ByHand(Part):
+        def forward(self, x):
+            wide = self.proj(x).float()
+            x = (wide * torch.rsqrt(wide.pow(2).mean(-1, keepdim=True))).to(torch.bfloat16)
+            return functional.softmax(x.float(), -1).type_as(x)
+
+    net = nn.Sequential(ByHand(), nn.Linear(WIDTH, WIDTH))
+    for _ in range(2):
+        data = torch.from_numpy(np.random.rand(4096, WIDTH))
+        batch = ((data - data.mean(0)) / data.std(0)).float()
+        with autocast():
+            loss = ((net(batch) - batch) ** 2).mean()
+        loss.backward()
+
+
 def plain_fp32():
     Net.region = staticmethod(lambda: autocast(enabled=False))
     train(Net(Part()))

@@ -1,4 +1,4 @@
-"""Fine-tunes distilgpt2 for a few steps, the ordinary way. Usage: finetune_gpt2.py [FAULTY_BLOCK]"""
+"""Fine-tunes distilgpt2 the ordinary way. Usage: finetune_gpt2.py [FAULTY_BLOCK]"""
 
 import sys
 

@@ -176,6 +176,36 @@ def without_frames():
         os.sched_yield()
 
 
+def during_shutdown():
+    """The last collection runs a finalizer after Python has let go of its modules."""
+
+    class Cycle:
+        def __init__(self):
+            self.own, self.tensor = self, torch.ones(2, 2)
+
+        def __call__(self):
+            self.tensor.mm(self.tensor)
+
+        def __del__(self):
+            self()
+
+    torch.late = Cycle()
+
+
+def many_experts():
+    class Layer(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.experts_with_a_long_name = nn.ModuleList(nn.Identity() for _ in range(20000))
+            self.router = nn.Linear(2, 2)
+
+        def forward(self, x):
+            return self.router(x)
+
+    model = nn.Sequential(Layer(), Layer(), Layer())
+    train(model, lambda: model(torch.ones(1, 2)).sum(), steps=3)
+
+
 def many_modules():
     model = nn.Sequential(*(nn.Linear(2, 2) for _ in range(4000)))
     train(model, lambda: model(torch.ones(1, 2)).sum(), steps=2)
