@@ -220,7 +220,6 @@ void rollup_run(struct db *db, int64_t run) {
     rollup_totals(db, run);
     refresh_framework(db, run);
     refresh_amp(db, run);
-    refresh_gpu(db, run);
     refresh_blind_spots(db, run, &census, outcome.status != RUN_RUNNING);
     db_run(db,
            "UPDATE runs SET status = ?2, exit_code = ?3, exit_signal = ?4, steps = ?5,"
@@ -233,4 +232,5 @@ void rollup_run(struct db *db, int64_t run) {
            "itnnnii", run, run_status_names[outcome.status], outcome.exit_code, outcome.exit_signal,
            steps_are_doubtful(db, run) ? (int64_t)-1 : count_steps(db, run), census.processes,
            census.ranks);
+    refresh_gpu(db, run);
 }

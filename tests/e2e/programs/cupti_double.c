@@ -132,6 +132,7 @@ static RECORD *add_record(void) {
     return memset(current.memory + current.used - sizeof(RECORD), 0xAB, sizeof(RECORD));
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): NVIDIA's are in camel case
 CUptiResult cuptiGetVersion(uint32_t *version) {
     *version = VERSION;
     return CUPTI_SUCCESS;
@@ -233,6 +234,8 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
     dropped = 0;
     return leave(CUPTI_SUCCESS);
 }
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 /* As cuInit does. */
 int double_init(void);
