@@ -1,5 +1,6 @@
 #include "common/job_env.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,6 +35,23 @@ const char *job_env_get(const char *name) {
 bool job_env_is_disabled(void) {
     const char *value = job_env_get(ENV_DISABLE);
     return value && strcmp(value, "0") != 0;
+}
+
+/* strtod would follow the job's locale. */
+int job_env_parse_budget(const char *text, double *share) {
+    double digits = 0, scale = 100;
+    for (bool in_fraction = false;; text++) {
+        if (*text == '.' && !in_fraction) {
+            in_fraction = true;
+        } else if (*text >= '0' && *text <= '9') {
+            digits = 10 * digits + (*text - '0');
+            scale *= in_fraction ? 10 : 1;
+        } else {
+            break;
+        }
+    }
+    *share = digits / scale;
+    return *share > 0 && *share <= 1 && (!*text || strcmp(text, "%") == 0) ? 0 : -EINVAL;
 }
 
 static bool note_number(struct journal *journal, const char *key, const char *variable) {

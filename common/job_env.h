@@ -11,6 +11,7 @@
 #define ENV_SOCKET "AMPPROF_SOCKET"
 #define ENV_GPU "AMPPROF_GPU" /* a gpu_mode's name */
 #define ENV_GPU_WINDOW "AMPPROF_GPU_WINDOW_MS"
+#define ENV_BUDGET "AMPPROF_BUDGET"
 #define ENV_CUPTI "AMPPROF_CUPTI"
 #define ENV_CUDA_INJECTION "CUDA_INJECTION64_PATH"
 
@@ -24,6 +25,9 @@ bool job_env_is_shim(const char *path, size_t length);
 const char *job_env_get(const char *name);
 
 bool job_env_is_disabled(void);
+
+/* Reads a percentage above 0 and up to 100, such as "1%" or "0.5", as a share. Else -EINVAL. */
+int job_env_parse_budget(const char *text, double *share);
 
 /* Notes the rank and the world size that a launcher gave this process, if any. */
 void job_env_note_rank(struct journal *journal);

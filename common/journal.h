@@ -57,6 +57,7 @@ struct journal_header {
     _Atomic uint64_t dropped_kernels, untimed_kernels;
     uint32_t site_capacity, site_text_capacity;
     _Atomic uint32_t site_count, site_text_size;
+    _Atomic uint64_t overhead_ns, measured_ns; /* the shim cost about the first, of the second */
 };
 
 /* One cache line. */

@@ -23,6 +23,7 @@
 #define NOTE_GPU "gpu_note"                /* why there is no GPU data, or why it stops */
 #define NOTE_GPU_ESTIMATED "gpu_estimated" /* kernel rows are scaled up from windows */
 #define NOTE_GPU_WINDOWS "gpu_windows"     /* how many were opened; for the self-test */
+#define NOTE_SAMPLED "sampled"             /* steps were left out, so counts are scaled up */
 #define NOTE_BLIND_PREFIX "blind."         /* then a kind, and optionally ':' and a subject */
 
 /* About the run, from a launch. */

@@ -90,6 +90,8 @@ bool report_encode(struct buffer *out, const struct journal *journal, uint64_t s
         .gpu_wall_ms = header->gpu_wall_ms,
         .dropped_kernels = header->dropped_kernels,
         .untimed_kernels = header->untimed_kernels,
+        .overhead_ns = header->overhead_ns,
+        .measured_ns = header->measured_ns,
     };
     wire_begin_report(out, &source);
 

@@ -109,6 +109,11 @@ static void take_source(struct reader *record, struct wire_source *source) {
         TAKE(record, source->dropped_kernels);
         TAKE(record, source->untimed_kernels);
     }
+    if (record->left >= 2 * sizeof(uint64_t)) {
+        TAKE(record, source->overhead_ns);
+        TAKE(record, source->measured_ns);
+    }
+    record->bad |= source->overhead_ns > INT64_MAX || source->measured_ns > INT64_MAX;
     const uint64_t tallies[] = {
         source->sequence,    source->steps,           source->dropped_calls,  source->traced_ms,
         source->gpu_wall_ms, source->dropped_kernels, source->untimed_kernels};

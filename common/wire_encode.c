@@ -53,6 +53,8 @@ void wire_begin_report(struct buffer *out, const struct wire_source *source) {
     PUT(out, source->gpu_wall_ms);
     PUT(out, source->dropped_kernels);
     PUT(out, source->untimed_kernels);
+    PUT(out, source->overhead_ns);
+    PUT(out, source->measured_ns);
     end_record(out, start);
 }
 
