@@ -23,11 +23,7 @@ int route_status(const struct api_call *call, cJSON *document, struct error *err
     add_path(document, "journals", status->paths->journals);
     add_path(document, "log", status->paths->log);
     cJSON *counters = cJSON_AddObjectToObject(document, "counters");
-    json_add_count(counters, "reports_stored", (int64_t)status->reports_stored);
-    json_add_count(counters, "reports_repeated", (int64_t)status->reports_repeated);
-    json_add_count(counters, "reports_deferred", (int64_t)status->reports_deferred);
-    json_add_count(counters, "messages_refused", (int64_t)status->messages_refused);
-    json_add_count(counters, "journals_stored", (int64_t)status->journals_stored);
-    json_add_count(counters, "journals_refused", (int64_t)status->journals_refused);
+#define ADD_COUNTER(name, help) json_add_count(counters, #name, (int64_t)status->name);
+    STATUS_COUNTERS(ADD_COUNTER)
     return 0;
 }

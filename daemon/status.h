@@ -7,15 +7,22 @@
 
 #include "common/paths.h"
 
+/* Each is a member of struct status, a key of the status route and a counter in /metrics. */
+#define STATUS_COUNTERS(X)                                                                         \
+    X(reports_stored, "Reports from jobs that were stored.")                                       \
+    X(reports_repeated, "Reports that were already stored, and so ignored.")                       \
+    X(reports_deferred, "Reports that could not be stored then. Their senders try again.")         \
+    X(messages_refused, "Messages that were malformed or too large.")                              \
+    X(journals_stored, "Journals of ended processes that were taken in.")                          \
+    X(journals_refused, "Journals that were damaged or of a newer format.")
+
+#define STATUS_COUNTER_MEMBER(name, help) _Atomic uint64_t name;
+
 struct status {
     const struct paths *paths;
     char url[128];
     int64_t started_ms;
-    _Atomic uint64_t reports_stored;
-    _Atomic uint64_t reports_repeated; /* already stored, so ignored */
-    _Atomic uint64_t reports_deferred; /* not stored now; their senders will try again */
-    _Atomic uint64_t messages_refused;
-    _Atomic uint64_t journals_stored, journals_refused;
+    STATUS_COUNTERS(STATUS_COUNTER_MEMBER)
 };
 
 #endif
