@@ -12,6 +12,8 @@
 #define NOTE_HOST "host"
 #define NOTE_RANK "rank"
 #define NOTE_WORLD_SIZE "world_size"
+#define NOTE_JOB "job" /* its rank, a space, and a key that all ranks of its job have */
+#define JOB_SLURM_PREFIX "slurm "
 #define NOTE_UNJOURNALED "unjournaled"         /* why the journal is only in memory */
 #define NOTE_UPDATES_MISSING "updates_missing" /* "1" while backward passes go on with no step */
 #define NOTE_EXIT_CODE "exit.code" /* of a launch's job; 128 plus the signal if it was killed */

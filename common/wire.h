@@ -8,7 +8,8 @@
  *   REPORT    records: one SOURCE; NOTEs, ROWs, KERNELs, SITEs answered by ACK
  *   QUERY     records: one PATH, then PARAMETERs              answered by ANSWER
  *   CHANGE    u16 change | JSON text                          answered by ANSWER
- *   ACK       u16 verdict | u32 interval_ms
+ *   HELLO     the token, as a string                          answered by ACK
+ *   ACK       u16 verdict | u32 interval_ms | then, or else zero: u8 repeated
  *   ANSWER    u16 HTTP status | JSON text
  *
  *   SOURCE    run id | source id | u8 role | u8 state | u32 pid | u64 sequence | i64 started_ms |
@@ -24,6 +25,9 @@
  *             for each sample_kind: u64 calls | f64 flops | f64 bytes
  *   NOTE, PARAMETER   key | value
  *   PATH      a route, as in HTTP but not percent-encoded
+ *
+ * Over tcp, a daemon that has a token answers every request with a DENIED ACK until that
+ * connection has brought the token in a HELLO.
  *
  * Counts are cumulative, so a report can be repeated. A reader skips records whose tag it does not
  * know, and bytes at the end of a record: both leave room to add things within a version.
@@ -45,7 +49,7 @@ enum {
     WIRE_KERNEL_NAME_MAX = 1024,
 };
 
-enum wire_type { WIRE_REPORT = 1, WIRE_ACK, WIRE_QUERY, WIRE_ANSWER, WIRE_CHANGE };
+enum wire_type { WIRE_REPORT = 1, WIRE_ACK, WIRE_QUERY, WIRE_ANSWER, WIRE_CHANGE, WIRE_HELLO };
 enum wire_tag { TAG_SOURCE = 1, TAG_NOTE, TAG_ROW, TAG_PATH, TAG_PARAMETER, TAG_KERNEL, TAG_SITE };
 
 /* daemon/change/change.h describes the JSON of each. */
@@ -55,6 +59,7 @@ enum wire_verdict {
     VERDICT_STORED,  /* committed, now or earlier */
     VERDICT_RETRY,   /* the store failed */
     VERDICT_REFUSED, /* malformed, or from a newer ampprof */
+    VERDICT_DENIED,  /* the token is wrong, or has not come */
 };
 
 /* The status of an ANSWER. */
@@ -117,6 +122,7 @@ struct wire_change {
 struct wire_ack {
     uint16_t verdict;
     uint32_t interval_ms; /* how long the daemon would like the sender to wait */
+    bool repeated;        /* the report held nothing new */
 };
 
 struct wire_answer {
@@ -128,6 +134,7 @@ struct wire_answer {
 void wire_begin_report(struct buffer *out, const struct wire_source *source);
 void wire_encode_query(struct buffer *out, const struct wire_query *query);
 void wire_encode_change(struct buffer *out, struct wire_change change);
+void wire_encode_hello(struct buffer *out, const char *token);
 void wire_encode_ack(struct buffer *out, struct wire_ack ack);
 void wire_encode_answer(struct buffer *out, struct wire_answer answer);
 void wire_add_note(struct buffer *out, struct wire_pair note);
@@ -142,6 +149,7 @@ int wire_decode_report(const struct buffer *message, struct wire_report *report,
 int wire_decode_query(const struct buffer *message, struct wire_query *query, struct error *error);
 int wire_decode_change(const struct buffer *message, struct wire_change *change,
                        struct error *error);
+int wire_decode_hello(const struct buffer *message, const char **token, struct error *error);
 int wire_decode_ack(const struct buffer *message, struct wire_ack *ack, struct error *error);
 int wire_decode_answer(const struct buffer *message, struct wire_answer *answer,
                        struct error *error);

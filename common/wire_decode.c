@@ -297,6 +297,15 @@ int wire_decode_change(const struct buffer *message, struct wire_change *change,
     return body.bad ? fail(error, EBADMSG, "it is cut short or not UTF-8") : 0;
 }
 
+int wire_decode_hello(const struct buffer *message, const char **token, struct error *error) {
+    struct reader body;
+    int result = open_body(message, WIRE_HELLO, &body, error);
+    if (result)
+        return result;
+    *token = take_string(&body, SIZE_MAX);
+    return body.bad ? fail(error, EBADMSG, "it is cut short or not UTF-8") : 0;
+}
+
 int wire_decode_ack(const struct buffer *message, struct wire_ack *ack, struct error *error) {
     struct reader body;
     int result = open_body(message, WIRE_ACK, &body, error);
@@ -304,6 +313,7 @@ int wire_decode_ack(const struct buffer *message, struct wire_ack *ack, struct e
         return result;
     TAKE(&body, ack->verdict);
     TAKE(&body, ack->interval_ms);
+    ack->repeated = body.left && *body.at;
     return body.bad ? fail(error, EBADMSG, "it is cut short") : 0;
 }
 

@@ -126,10 +126,16 @@ void wire_encode_change(struct buffer *out, struct wire_change change) {
     put_string(out, change.json);
 }
 
+void wire_encode_hello(struct buffer *out, const char *token) {
+    begin_message(out, WIRE_HELLO);
+    put_string(out, token);
+}
+
 void wire_encode_ack(struct buffer *out, struct wire_ack ack) {
     begin_message(out, WIRE_ACK);
     PUT(out, ack.verdict);
     PUT(out, ack.interval_ms);
+    PUT(out, ack.repeated);
 }
 
 void wire_encode_answer(struct buffer *out, struct wire_answer answer) {

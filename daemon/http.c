@@ -152,7 +152,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 
 int http_open(struct http *http, uv_loop_t *loop, struct service *service, struct error *error) {
     *http = (struct http){.service = service};
-    int fd = listen_for_http(service->status->url, sizeof service->status->url, error);
+    int fd = listen_for_http(service->status, error);
     if (fd < 0)
         return fd;
     http->server =

@@ -1,65 +1,65 @@
 #include "daemon/listen.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
-#include <netinet/in.h>
+#include <netdb.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/address.h"
 #include "common/job_env.h"
-#include "common/text.h"
 
 #define ENV_HTTP "AMPPROF_HTTP"
-#define DEFAULT_ADDRESS "127.0.0.1:7432"
+#define DEFAULT_HTTP "127.0.0.1:7432"
 
-union address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
+struct place {
+    const char *variable, *text; /* for messages */
+    const char *scheme, *purpose;
+    struct host_port parsed;
+    bool may_move; /* to a free port */
 };
 
-/* Where HOST ends in HOST or HOST:PORT. An IPv6 host is in brackets. */
-static size_t host_length(const char *text) {
-    const char *bracket = text[0] == '[' ? strchr(text, ']') : NULL;
-    return bracket ? (size_t)(bracket + 1 - text) : strcspn(text, ":");
-}
-
 /* Names are never looked up: whoever controls one could point it here. */
-static bool parse_loopback(const char *text, union address *address) {
-    char host[64];
-    *address = (union address){0};
-    if (snprintf(host, sizeof host, "%.*s", (int)host_length(text), text) >= (int)sizeof host)
-        return false;
-    if (strcmp(host, "[::1]") == 0) {
-        address->v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_addr = in6addr_loopback};
-        return true;
-    }
-    address->v4.sin_family = AF_INET;
-    const char *number = strcasecmp(host, "localhost") == 0 ? "127.0.0.1" : host;
-    return inet_pton(AF_INET, number, &address->v4.sin_addr) == 1 &&
-           ntohl(address->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-}
-
 bool is_loopback_host(const char *host_and_port) {
-    union address address;
-    return parse_loopback(host_and_port, &address);
+    struct host_port parsed;
+    union ip_address address;
+    return address_parse(host_and_port, &parsed) == 0 &&
+           address_from_number(parsed.host, &address) && address_is_loopback(&address);
 }
 
-static in_port_t *port_of(union address *address) {
-    return address->any.sa_family == AF_INET ? &address->v4.sin_port : &address->v6.sin6_port;
+static int check_access(const struct place *place, const struct token *token, struct error *error) {
+    if (token_is_set(token) || is_loopback_host(place->parsed.host))
+        return 0;
+    return fail(error, EINVAL,
+                "%s is '%s': without a token the host must be loopback (127.0.0.1, localhost or "
+                "[::1]); set " ENV_TOKEN " or " ENV_TOKEN_FILE,
+                place->variable, place->text);
+}
+
+static int find_address(const struct place *place, union ip_address *address, struct error *error) {
+    if (address_from_number(place->parsed.host, address))
+        return 0;
+    struct addrinfo *found;
+    int code = getaddrinfo(place->parsed.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM},
+                           &found);
+    if (code)
+        return fail(error, EINVAL, "%s is '%s': cannot look up the host: %s", place->variable,
+                    place->text, gai_strerror(code));
+    memcpy(address, found->ai_addr, found->ai_addrlen);
+    freeaddrinfo(found);
+    return 0;
 }
 
 /* On success `address` holds the port that was taken. */
-static int listen_at(union address *address, int64_t port) {
+static int listen_at(union ip_address *address, int port) {
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return -errno;
-    const int on = 1;
+    const int on = 1, off = 0;
     socklen_t size = sizeof *address;
-    *port_of(address) = htons((uint16_t)port);
+    *address_port(address) = htons((uint16_t)port);
+    if (address->any.sa_family == AF_INET6) /* [::] takes IPv4 too, whatever the system's default */
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
     if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) || bind(fd, &address->any, size) ||
         listen(fd, SOMAXCONN) || getsockname(fd, &address->any, &size)) {
         int result = -errno;
@@ -69,24 +69,39 @@ static int listen_at(union address *address, int64_t port) {
     return fd;
 }
 
-int listen_for_http(char *url, size_t url_size, struct error *error) {
-    const char *chosen = job_env_get(ENV_HTTP), *text = chosen ? chosen : DEFAULT_ADDRESS;
-    size_t length = host_length(text);
-    union address address;
-    int64_t port;
-    if (!length || text[length] != ':' || text_to_number(text + length + 1, UINT16_MAX, &port))
-        return fail(error, EINVAL, ENV_HTTP " is '%s': it must be HOST:PORT, such as %s", text,
-                    DEFAULT_ADDRESS);
-    if (!parse_loopback(text, &address))
-        return fail(error, EINVAL,
-                    ENV_HTTP " is '%s': HTTP has no access control, so the host must be loopback "
-                             "(127.0.0.1, localhost or [::1]); use an SSH tunnel from elsewhere",
-                    text);
-    int fd = listen_at(&address, port);
-    if (fd == -EADDRINUSE && !chosen) /* by another user's daemon, most likely */
+static int open_place(const struct place *place, const struct token *token,
+                      char url[STATUS_URL_SIZE], struct error *error) {
+    union ip_address address;
+    int result = check_access(place, token, error);
+    if (!result)
+        result = find_address(place, &address, error);
+    if (result)
+        return result;
+    int fd = listen_at(&address, place->parsed.port);
+    if (fd == -EADDRINUSE && place->may_move) /* by another user's daemon, most likely */
         fd = listen_at(&address, 0);
     if (fd < 0)
-        return fail(error, -fd, "cannot serve HTTP on %s: %s", text, strerror(-fd));
-    snprintf(url, url_size, "http://%.*s:%u", (int)length, text, ntohs(*port_of(&address)));
+        return fail(error, -fd, "cannot %s on %s: %s", place->purpose, place->text, strerror(-fd));
+    snprintf(url, STATUS_URL_SIZE, "%s%s:%u", place->scheme, place->parsed.host,
+             ntohs(*address_port(&address)));
     return fd;
+}
+
+int listen_for_http(struct status *status, struct error *error) {
+    const char *chosen = job_env_get(ENV_HTTP);
+    struct place place = {ENV_HTTP, chosen ? chosen : DEFAULT_HTTP, "http://", "serve HTTP",
+                          .may_move = !chosen};
+    if (address_parse(place.text, &place.parsed) || place.parsed.port < 0)
+        return fail(error, EINVAL, ENV_HTTP " is '%s': it must be HOST:PORT, such as " DEFAULT_HTTP,
+                    place.text);
+    return open_place(&place, &status->token, status->url, error);
+}
+
+int listen_for_jobs(struct status *status, const char *address, struct error *error) {
+    struct place place = {ENV_LISTEN, address, ADDRESS_TCP_SCHEME, "listen", .may_move = false};
+    if (address_parse_tcp(address, &place.parsed))
+        return fail(error, EINVAL,
+                    ENV_LISTEN " is '%s': it must be tcp://HOST:PORT, such as tcp://0.0.0.0:7433",
+                    address);
+    return open_place(&place, &status->token, status->listen, error);
 }

@@ -1,12 +1,17 @@
-/* The HTTP server's address. */
+/* The daemon's network addresses. Without a token they must be on loopback. For start-up. */
 #ifndef DAEMON_LISTEN_H
 #define DAEMON_LISTEN_H
 
-#include "common/error.h"
+#include "daemon/status.h"
 
-/* Listens where AMPPROF_HTTP says, which must be loopback. Returns the socket, for the caller to
- * close, and writes the server's URL. */
-int listen_for_http(char *url, size_t url_size, struct error *error);
+#define ENV_LISTEN "AMPPROF_LISTEN"
+
+/* Listens where AMPPROF_HTTP says, and fills in `status->url`. Returns the socket, for the caller
+ * to close. */
+int listen_for_http(struct status *status, struct error *error);
+
+/* The same for `address`, the value of ENV_LISTEN, and `status->listen`. */
+int listen_for_jobs(struct status *status, const char *address, struct error *error);
 
 /* Whether a Host header, with or without a port, names this machine's loopback. */
 bool is_loopback_host(const char *host_and_port);

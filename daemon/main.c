@@ -63,7 +63,9 @@ static void raise_descriptor_limit(void) {
 }
 
 static int start(struct daemon *daemon, bool holds_lock, struct error *error) {
-    int result = paths_prepare(&daemon->paths, error);
+    int result = token_read(&daemon->status.token, error);
+    if (!result)
+        result = paths_prepare(&daemon->paths, error);
     if (result)
         return result;
     if (daemon->paths.notice.text[0])

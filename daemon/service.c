@@ -22,7 +22,7 @@ static bool has_type(const struct request *request, enum wire_type wanted) {
 }
 
 static void acknowledge(struct request *request, enum wire_verdict verdict, uint32_t interval_ms) {
-    wire_encode_ack(&request->reply, (struct wire_ack){verdict, interval_ms});
+    wire_encode_ack(&request->reply, (struct wire_ack){verdict, interval_ms, false});
 }
 
 static void refuse(struct service *service, struct request *request, const struct error *why) {

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "common/paths.h"
+#include "common/token.h"
 
 /* Each is a member of struct status, a key of the status route and a counter in /metrics. */
 #define STATUS_COUNTERS(X)                                                                         \
@@ -13,14 +14,20 @@
     X(reports_repeated, "Reports that were already stored, and so ignored.")                       \
     X(reports_deferred, "Reports that could not be stored then. Their senders try again.")         \
     X(messages_refused, "Messages that were malformed or too large.")                              \
+    X(tokens_refused, "Connections of jobs and commands that had a wrong token, or none.")         \
+    X(connections_dropped, "Connections that were closed for stalling, or for lack of room.")      \
     X(journals_stored, "Journals of ended processes that were taken in.")                          \
     X(journals_refused, "Journals that were damaged or of a newer format.")
 
 #define STATUS_COUNTER_MEMBER(name, help) _Atomic uint64_t name;
 
+enum { STATUS_URL_SIZE = 288 };
+
 struct status {
     const struct paths *paths;
-    char url[128];
+    char url[STATUS_URL_SIZE];
+    char listen[STATUS_URL_SIZE]; /* the tcp address for jobs; empty if there is none */
+    struct token token;           /* never shown */
     int64_t started_ms;
     STATUS_COUNTERS(STATUS_COUNTER_MEMBER)
 };
