@@ -27,11 +27,13 @@ CREATE TABLE runs (
     steps             INTEGER,
     processes         INTEGER DEFAULT 0,               -- that loaded a framework
     ranks             INTEGER DEFAULT 0,
+    world_size        INTEGER,                         -- the ranks that the job says it has
     framework         TEXT,
     framework_version TEXT,
     amp_dtype         TEXT,
     amp_level         TEXT,
     sampled           INTEGER NOT NULL DEFAULT 0,      -- 1 if the counts are scaled estimates
+    overhead          REAL,                            -- ampprof's share of the worst rank's time
     complete          INTEGER NOT NULL DEFAULT 0,      -- 0 if matmul work may be hidden
     gpu_note          TEXT,                            -- why GPU data is missing or stops
     has_gpu           INTEGER NOT NULL DEFAULT 0,      -- 0: the columns below mean nothing
@@ -141,6 +143,8 @@ CREATE TABLE sources (
     gpu_wall_ms   INTEGER NOT NULL DEFAULT 0,      -- out of this
     dropped_kernels INTEGER NOT NULL DEFAULT 0,
     untimed_kernels INTEGER NOT NULL DEFAULT 0,
+    overhead_ns   INTEGER NOT NULL DEFAULT 0,      -- ampprof cost the process about this,
+    measured_ns   INTEGER NOT NULL DEFAULT 0,      -- out of this
     exit_code     INTEGER,                         -- launches only
     exit_signal   INTEGER
 ) STRICT;
@@ -279,6 +283,27 @@ CREATE TABLE run_totals (
     PRIMARY KEY (run, class, dtype, phase, device)
 ) STRICT, WITHOUT ROWID;
 
+-- The work that each model's live runs have ever reported, for /metrics. Removing a run takes
+-- nothing away. daemon/work_counters.c keeps both tables.
+CREATE TABLE work_counters (
+    model      TEXT NOT NULL,
+    basis      TEXT NOT NULL,
+    sampled    INTEGER NOT NULL,
+    dtype      TEXT NOT NULL,
+    work       REAL NOT NULL,
+    updated_ms INTEGER NOT NULL,
+    PRIMARY KEY (model, basis, sampled, dtype)
+) STRICT, WITHOUT ROWID;
+
+-- How much of each run's work is in them already.
+CREATE TABLE counted_work (
+    run   INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    basis TEXT NOT NULL,
+    dtype TEXT NOT NULL,
+    work  REAL NOT NULL,
+    PRIMARY KEY (run, basis, dtype)
+) STRICT, WITHOUT ROWID;
+
 -- For people who query the database: docs/database.md. Unlike the tables, these keep their columns
 -- from release to release.
 
@@ -287,7 +312,7 @@ SELECT id AS run_id, kind, model, version, name, status, exit_code,
     strftime('%Y-%m-%dT%H:%M:%fZ', started_ms / 1000.0, 'unixepoch') AS started,
     strftime('%Y-%m-%dT%H:%M:%fZ', ended_ms / 1000.0, 'unixepoch') AS ended,
     steps, ranks, framework, framework_version, amp_dtype, amp_level, git_commit, git_branch,
-    git_dirty, host, command, complete
+    git_dirty, host, command, complete, sampled, overhead, world_size
 FROM runs;
 
 CREATE VIEW v_tags AS
@@ -299,19 +324,19 @@ SELECT id AS run_id, blind_spots.kind, detail FROM runs JOIN blind_spots ON run 
 CREATE VIEW v_ops AS
 SELECT id AS run_id, op, class, dtype, phase, device, sum(calls) AS calls,
     iif(count(flops) = count(*), total(flops), NULL) AS flops,
-    iif(count(bytes) = count(*), total(bytes), NULL) AS bytes
+    iif(count(bytes) = count(*), total(bytes), NULL) AS bytes, sampled
 FROM runs JOIN run_counts ON run = runs.key JOIN series ON series.key = series
 WHERE series.kind = 'op' GROUP BY id, op, class, dtype, phase, device;
 
 CREATE VIEW v_casts AS
 SELECT id AS run_id, dtype AS from_dtype, to_dtype, sum(calls) AS calls,
-    iif(count(bytes) = count(*), total(bytes), NULL) AS bytes
+    iif(count(bytes) = count(*), total(bytes), NULL) AS bytes, sampled
 FROM runs JOIN run_counts ON run = runs.key JOIN series ON series.key = series
 WHERE series.kind = 'cast' GROUP BY id, dtype, to_dtype;
 
 CREATE VIEW v_kernels AS
 SELECT id AS run_id, nullif(op, '') AS op, class, dtype, phase, kernel, family,
-    to_dtype AS kernel_dtype, tensor_core, sum(calls) AS kernels, sum(gpu_ns) AS time_ns
+    to_dtype AS kernel_dtype, tensor_core, sum(calls) AS kernels, sum(gpu_ns) AS time_ns, sampled
 FROM runs JOIN run_counts ON run = runs.key JOIN series ON series.key = series
 WHERE series.kind = 'kernel'
 GROUP BY id, op, class, dtype, phase, kernel, family, to_dtype, tensor_core;
@@ -320,7 +345,7 @@ GROUP BY id, op, class, dtype, phase, kernel, family, to_dtype, tensor_core;
 CREATE VIEW v_coverage AS
 WITH bases (basis) AS (VALUES ('flops'), ('bytes'), ('calls'), ('gpu_time')),
 parts AS (
-    SELECT id, basis, dtype,
+    SELECT id, sampled, basis, dtype,
         CASE basis WHEN 'flops' THEN flops WHEN 'bytes' THEN bytes WHEN 'calls' THEN calls
             ELSE gpu_ns END AS work
     FROM runs JOIN run_totals ON run = runs.key, bases
@@ -334,5 +359,5 @@ SELECT id AS run_id, basis,
     total(work * (dtype = 'fp16')) / total(work) AS fp16,
     total(work * (dtype = 'bf16')) / total(work) AS bf16,
     total(work * (dtype = 'fp32')) / total(work) AS fp32,
-    total(work) AS work
+    total(work) AS work, sampled
 FROM parts GROUP BY id, basis HAVING count(work) = count(*) AND total(work) > 0;

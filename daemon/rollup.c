@@ -140,6 +140,19 @@ static void refresh_amp(struct db *db, int64_t run) {
            "i", run);
 }
 
+/* A rank's overhead is that of the process that measured longest: its trainer, not a data worker.
+ * The ranks wait for each other, so the worst one's is the run's. */
+static void refresh_overhead(struct db *db, int64_t run) {
+    db_run(db,
+           "UPDATE runs SET"
+           " sampled = EXISTS (SELECT 1 FROM notes WHERE run = ?1 AND key = '" NOTE_SAMPLED "'),"
+           " overhead = (SELECT min(max(1.0 * overhead_ns / measured), 1.0) FROM"
+           "  (SELECT overhead_ns, max(measured_ns) AS measured FROM sources"
+           "   WHERE run = ?1 AND role = 'process' AND measured_ns > 0 GROUP BY rank))"
+           " WHERE key = ?1",
+           "i", run);
+}
+
 static void refresh_gpu(struct db *db, int64_t run) {
     db_run(
         db,
@@ -220,17 +233,18 @@ void rollup_run(struct db *db, int64_t run) {
     rollup_totals(db, run);
     refresh_framework(db, run);
     refresh_amp(db, run);
+    refresh_overhead(db, run);
     refresh_blind_spots(db, run, &census, outcome.status != RUN_RUNNING);
     db_run(db,
            "UPDATE runs SET status = ?2, exit_code = ?3, exit_signal = ?4, steps = ?5,"
-           " processes = ?6, ranks = ?7,"
+           " processes = ?6, ranks = ?7, world_size = ?8,"
            " (started_ms, ended_ms) = (SELECT min(started_ms),"
            "  CASE WHEN ?2 != 'running' THEN max(updated_ms) END FROM sources WHERE run = ?1),"
            " complete = ?6 > 0 AND NOT EXISTS (SELECT 1 FROM blind_spots WHERE run = ?1"
            "  AND kind != '" BLIND_CUSTOM_OP "')"
            " WHERE key = ?1",
-           "itnnnii", run, run_status_names[outcome.status], outcome.exit_code, outcome.exit_signal,
-           steps_are_doubtful(db, run) ? (int64_t)-1 : count_steps(db, run), census.processes,
-           census.ranks);
+           "itnnniin", run, run_status_names[outcome.status], outcome.exit_code,
+           outcome.exit_signal, steps_are_doubtful(db, run) ? (int64_t)-1 : count_steps(db, run),
+           census.processes, census.ranks, census.world_size);
     refresh_gpu(db, run);
 }

@@ -85,11 +85,13 @@ static void update_source(struct db *db, const struct wire_source *source,
            " updated_ms = max(updated_ms, ?), steps = max(steps, ?),"
            " dropped_calls = max(dropped_calls, ?), traced_ms = max(traced_ms, ?),"
            " gpu_wall_ms = max(gpu_wall_ms, ?), dropped_kernels = max(dropped_kernels, ?),"
-           " untimed_kernels = max(untimed_kernels, ?) WHERE key = ?",
-           "tiiiiiiiii", source_state_names[vanished ? STATE_VANISHED : source->state],
+           " untimed_kernels = max(untimed_kernels, ?), overhead_ns = max(overhead_ns, ?),"
+           " measured_ns = max(measured_ns, ?) WHERE key = ?",
+           "tiiiiiiiiiii", source_state_names[vanished ? STATE_VANISHED : source->state],
            (int64_t)source->sequence, source->updated_ms, (int64_t)source->steps,
            (int64_t)source->dropped_calls, (int64_t)source->traced_ms, (int64_t)source->gpu_wall_ms,
-           (int64_t)source->dropped_kernels, (int64_t)source->untimed_kernels, key);
+           (int64_t)source->dropped_kernels, (int64_t)source->untimed_kernels,
+           (int64_t)source->overhead_ns, (int64_t)source->measured_ns, key);
 }
 
 /* The first launch names the run. Its later reports must not undo what a user has changed. */

@@ -131,9 +131,10 @@ static int64_t add_run(struct db *db, const cJSON *run) {
         "INSERT INTO runs (imported, id, kind, model, version, name, command, host, git_commit,"
         " git_branch, git_dirty, status, exit_code, exit_signal, started_ms, ended_ms, steps,"
         " processes, ranks, framework, framework_version, amp_dtype, amp_level, gpu_note, sampled,"
-        " complete) VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
-        " ?, ?, ?, ?, ?, ?, ?, ? > 0, ? > 0) RETURNING key",
-        "tttttttttntnnnnnnntttttii", text_of(run, "id"), text_of(run, "kind"),
+        " complete, world_size, overhead) VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+        "?,"
+        " ?, ?, ?, ?, ?, ?, ?, ? > 0, ? > 0, ?, ?) RETURNING key",
+        "tttttttttntnnnnnnntttttiind", text_of(run, "id"), text_of(run, "kind"),
         text_of(run, "model"), text_of(run, "version"), text_of(run, "name"),
         text_of(run, "command"), text_of(run, "host"), text_of(git, "commit"),
         text_of(git, "branch"), flag_of(git, "dirty"), text_of(run, "status"),
@@ -141,7 +142,8 @@ static int64_t add_run(struct db *db, const cJSON *run) {
         time_of(run, "ended"), json_count(run, "steps"), json_count(run, "processes"),
         json_count(run, "ranks"), text_of(run, "framework"), text_of(run, "framework_version"),
         text_of(amp, "dtype"), text_of(amp, "level"), text_of(run, "gpu_note"),
-        flag_of(run, "sampled"), flag_of(run, "complete"));
+        flag_of(run, "sampled"), flag_of(run, "complete"), json_count(run, "world_size"),
+        number_of(run, "overhead"));
     cJSON_ArrayForEach(tag, member(run, "tags"))
         db_run(db, "INSERT OR REPLACE INTO tags VALUES (?, ?, ?)", "itt", key, tag->string,
                tag->valuestring);

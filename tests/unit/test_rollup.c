@@ -123,6 +123,23 @@ UNIT_TEST(the_autocast_dtype_is_the_one_that_did_most_work) {
     expect("SELECT amp_dtype FROM runs", "fp16");
 }
 
+static void measure(const char *id, const char *rank, uint64_t overhead_ns, uint64_t measured_ns) {
+    submit((struct given){
+        .source = {.source_id = id, .overhead_ns = overhead_ns, .measured_ns = measured_ns},
+        .notes = {{NOTE_RANK, rank}}});
+}
+
+UNIT_TEST(the_overhead_is_that_of_the_worst_ranks_longest_process) {
+    measure("unmeasured", "0", 0, 0);
+    expect("SELECT overhead FROM runs", "null");
+    measure("trainer", "0", 10, 1000);
+    measure("worker", "0", 5, 10);
+    expect("SELECT overhead || ' ' || sampled FROM runs", "0.01 0");
+    measure("other-rank", "1", 10, 500);
+    submit((struct given){.source = {.source_id = "thrifty"}, .notes = {{NOTE_SAMPLED, "1"}}});
+    expect("SELECT overhead || ' ' || sampled FROM runs", "0.02 1");
+}
+
 #define WITH_STORE(test) cmocka_unit_test_setup_teardown(test, open_store, close_store)
 
 int main(void) {
@@ -132,6 +149,7 @@ int main(void) {
         WITH_STORE(a_journal_older_than_the_last_report_ends_its_source_and_lowers_nothing),
         WITH_STORE(a_deleted_run_is_not_brought_back_by_its_sources),
         WITH_STORE(the_autocast_dtype_is_the_one_that_did_most_work),
+        WITH_STORE(the_overhead_is_that_of_the_worst_ranks_longest_process),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
