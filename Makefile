@@ -1,8 +1,9 @@
-# Targets: all (the default), demo, test, lint, format, test-matrix, bench, fuzz, gpu-selftest, clean.
+# `make` builds, and `make install` takes PREFIX and DESTDIR. docs/development.md lists every target.
 # PYTHON=/path/to/python uses an existing PyTorch in place of the cached one; so does PADDLE_PYTHON.
 
 BUILD  ?= build
 CFLAGS ?= -O2 -g
+PREFIX ?= /usr/local
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes \
             -Wmissing-prototypes -Wvla $(WERROR)
@@ -35,7 +36,9 @@ PROGRAMS   := $(BUILD)/ampprof $(BUILD)/ampprofd
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
 .PHONY: all demo test test-programs fuzzers fuzz unit test-matrix bench gpu-selftest lint format clean
+.PHONY: install uninstall deb installed-files
 .SECONDARY:
+.DELETE_ON_ERROR:
 
 all: $(PROGRAMS) $(BUILD)/libampprof.so
 
@@ -110,6 +113,11 @@ $(BUILD)/tests/drive_recorder: $(call objects,tests/e2e/programs/drive_recorder.
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
+$(BUILD)/%.1: $(BUILD)/% $(wildcard packaging/man/*)
+	packaging/man/build $< >$@
+
+installed-files: all $(PROGRAMS:=.1)
+
 test-programs: $(PROGRAMS) $(UNIT_TESTS) $(BUILD)/tests/drive_recorder
 
 unit: $(UNIT_TESTS)
@@ -118,7 +126,7 @@ unit: $(UNIT_TESTS)
 -include $(shell find $(BUILD)/obj $(BUILD)/shim-obj -name '*.d' 2>/dev/null)
 
 # The targets below install what they need first, so they build in a second make.
-SUBMAKE = $(MAKE) -s --no-print-directory $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$$(nproc))
+SUBMAKE = +$(MAKE) -s --no-print-directory $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$$(nproc))
 SANITIZED = BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZE)'
 FUZZED = BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link'
 export AMPPROF_BUILD := $(abspath $(BUILD))
@@ -130,6 +138,23 @@ torch_python = $(if $(PYTHON),command -v '$(PYTHON)' || { echo "PYTHON: not foun
 paddle_python = $(if $(PADDLE_PYTHON),echo '$(PADDLE_PYTHON)', \
                      scripts/python-env paddle -r scripts/requirements-paddle.txt)
 CUPTI = scripts/python-env cupti -r scripts/requirements-cupti.txt
+
+# Whoever has built already, or has the libraries from elsewhere, needs no apt.
+PREPARE_INSTALL = { test -e $(BUILD)/libraries-found || scripts/install-packages build || true; }
+install uninstall: export PREFIX := $(PREFIX)
+
+install:
+	@$(PREPARE_INSTALL)
+	@$(SUBMAKE) installed-files
+	@packaging/install add $(BUILD)
+
+uninstall:
+	@packaging/install remove $(BUILD)
+
+deb:
+	@$(PREPARE_INSTALL)
+	@$(SUBMAKE) installed-files
+	@packaging/deb/build $(BUILD)
 
 demo:
 	@scripts/install-packages build

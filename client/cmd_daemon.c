@@ -1,4 +1,4 @@
-/* ampprof daemon: start, stop and status. */
+/* ampprof daemon: start, stop, restart and status. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "client/daemon_process.h"
 #include "client/display.h"
 #include "client/install.h"
 #include "client/link.h"
@@ -15,6 +16,9 @@
 extern const struct command daemon_command;
 
 enum { POLL_MS = 5 };
+
+enum action { START, STOP, RESTART, STATUS, ACTION_COUNT };
+static const char *const action_names[ACTION_COUNT] = {"start", "stop", "restart", "status"};
 
 static void add_field(struct table *table, const cJSON *field) {
     table_add(table, field->string);
@@ -56,39 +60,69 @@ static int report_status(struct link *link, enum format format) {
     return result ? command_failed(&error) : 0;
 }
 
+/* The process id of the daemon; 0 if none listens, and negative if it cannot be seen from here. The
+ * kernel names the listener, so a stale id can never make us signal a stranger. */
+static int find_listener(const struct paths *paths, struct deadline deadline) {
+    struct req_socket socket = {0};
+    int pid = req_connect(&socket, paths->socket, deadline) < 0 ? 0 : req_peer_pid(&socket);
+    req_close(&socket);
+    return pid;
+}
+
 /* The lock is held from before a daemon listens until it has closed its database. */
-static int stop(struct link *link) {
+static int stop_daemon(const struct paths *paths, const char **outcome, struct error *error) {
     struct deadline deadline = deadline_in(LINK_TIMEOUT_MS);
-    struct error error;
     for (int pid = 0;; poll(NULL, 0, POLL_MS)) {
-        int lock = paths_lock_daemon(&link->paths, &error);
+        int lock = paths_lock_daemon(paths, error);
         if (lock >= 0) {
             close(lock);
-            puts(pid ? "The daemon has stopped." : "No daemon is running.");
+            *outcome = pid ? "The daemon has stopped." : "No daemon is running.";
             return 0;
         }
         if (lock != -EBUSY)
-            return command_failed(&error);
-        /* The kernel names the listener, so a stale id can never make us signal a stranger. */
-        int listener = link_connect(link, deadline, NULL) ? 0 : req_peer_pid(&link->socket);
-        req_close(&link->socket);
+            return lock;
+        int listener = find_listener(paths, deadline);
         if (pid && listener > 0 && listener != pid) {
-            puts("The daemon has stopped, and another command has started a new one.");
+            *outcome = "The daemon has stopped, and another command has started a new one.";
             return 0;
         }
         if (!pid && listener) {
-            if (listener < 0 || kill(listener, SIGTERM)) {
-                say("cannot signal the daemon: it is another user's or in another container");
-                return EXIT_ERROR;
-            }
+            if (listener < 0 || kill(listener, SIGTERM))
+                return fail(error, EPERM,
+                            "cannot signal the daemon: it is another user's or in another "
+                            "container");
             kill(listener, SIGCONT); /* a paused one could not act on it */
             pid = listener;
         }
-        if (!deadline_left_ms(deadline)) {
-            say("the daemon did not stop; its log is %s", link->paths.log);
-            return EXIT_ERROR;
-        }
+        if (!deadline_left_ms(deadline))
+            return fail(error, ETIMEDOUT, "the daemon did not stop; its log is %s", paths->log);
     }
+}
+
+static int stop(const struct paths *paths) {
+    const char *outcome;
+    struct error error;
+    if (stop_daemon(paths, &outcome, &error))
+        return command_failed(&error);
+    puts(outcome);
+    return 0;
+}
+
+/* The next daemon gets the settings of this one, or a restart could drop its token. */
+static int make_way(const struct paths *paths, struct error *error) {
+    char program[PATH_MAX];
+    const char *outcome;
+    int result = install_find_daemon(program, error);
+    if (result)
+        return result;
+    int pid = find_listener(paths, deadline_in(LINK_TIMEOUT_MS));
+    if (daemon_process_is_supervised(pid))
+        return fail(error, EPERM,
+                    "the daemon (pid %d) runs under a supervisor or in a terminal; restart it "
+                    "there, as with 'systemctl restart ampprofd'",
+                    pid);
+    daemon_process_adopt_settings(pid);
+    return stop_daemon(paths, &outcome, error);
 }
 
 static int run_in_foreground(void) {
@@ -109,11 +143,12 @@ static int control(int argc, char **argv) {
     char **operands = command_parse(&daemon_command, argc, argv, options, OPERANDS_MIXED);
     enum format format = parse_format(&daemon_command, format_name);
     check_operand_count(&daemon_command, operands, 1);
-    const char *action = operands[0] ? operands[0] : "";
-    bool starts = strcmp(action, "start") == 0, stops = strcmp(action, "stop") == 0;
-    if (!starts && !stops && strcmp(action, "status") != 0)
-        command_usage_error(&daemon_command, "expected start, stop or status, not '%s'", action);
-    if (foreground && !starts)
+    const char *name = operands[0] ? operands[0] : "";
+    int action = vocabulary_find(action_names, ACTION_COUNT, name);
+    if (action < 0)
+        command_usage_error(&daemon_command, "expected start, stop, restart or status, not '%s'",
+                            name);
+    if (foreground && action != START)
         command_usage_error(&daemon_command, "--foreground goes with start");
     if (foreground)
         return run_in_foreground();
@@ -122,19 +157,25 @@ static int control(int argc, char **argv) {
     struct error error;
     if (link_init(&link, &error))
         return command_failed(&error);
-    link.may_start = starts;
-    return stops ? stop(&link) : report_status(&link, format);
+    if (action == STOP)
+        return stop(&link.paths);
+    if (action == RESTART && make_way(&link.paths, &error))
+        return command_failed(&error);
+    link.may_start = action != STATUS;
+    return report_status(&link, format);
 }
 
 const struct command daemon_command = {
     .name = "daemon",
-    .summary = "start or stop the daemon, or see its status",
+    .summary = "start, stop or restart the daemon, or see its status",
     .help =
-        "Usage: ampprof daemon start|stop|status [OPTION]...\n\n"
+        "Usage: ampprof daemon start|stop|restart|status [OPTION]...\n\n"
         "The daemon keeps the database and serves the pages. The other commands start it when\n"
         "they need it. Stopping it loses nothing: jobs keep counting in their journals.\n\n"
         "  start    start it unless it runs, and print its status\n"
         "  stop     stop it, and wait until it has\n"
+        "  restart  replace it, as after an upgrade; it keeps the AMPPROF_ variables that it was\n"
+        "           started with, but for those that are set now\n"
         "  status   print its pid, URL, files and counters; exit with 1 if none runs\n\n"
         "Options:\n"
         "  --foreground  with start: become the daemon, and log to standard error\n" FORMAT_HELP,

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/complete.h"
 #include "client/display.h"
 
 enum { OPTIONS_MAX = 32, FIRST_CODE = 256 };
@@ -49,6 +50,10 @@ static void refuse_abbreviation(const struct command *command, char **argv, cons
 
 char **command_parse(const struct command *command, int argc, char **argv,
                      const struct command_option *options, enum operand_style style) {
+    if (strcmp(argv[0], COMPLETE_OPTION) == 0) {
+        complete_arguments(command, argv + 1, options, style);
+        exit(0);
+    }
     struct option long_options[OPTIONS_MAX + 2] = {{"help", no_argument, NULL, 'h'}};
     char letters[2 * OPTIONS_MAX + 4] = "+:h";
     size_t count = 0, used = strlen(letters);

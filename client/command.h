@@ -10,7 +10,7 @@ enum { EXIT_ERROR = 1, EXIT_USAGE = 2 };
 struct command {
     const char *name;
     const char *summary; /* one line */
-    const char *help;
+    const char *help;    /* the man page is made of it */
     /* argv[0] is the subcommand's name. Returns the exit status. */
     int (*run)(int argc, char **argv);
 };
@@ -34,7 +34,8 @@ struct command_option {
 /* With OPERANDS_ARE_A_COMMAND, options end at the first operand. */
 enum operand_style { OPERANDS_MIXED, OPERANDS_ARE_A_COMMAND };
 
-/* Fills in the options, and returns the NULL-ended operands. It exits for --help and bad usage. */
+/* Fills in the options, and returns the NULL-ended operands. It exits for --help, shell completion
+ * and bad usage, so a command calls it before it does anything. */
 char **command_parse(const struct command *command, int argc, char **argv,
                      const struct command_option *options, enum operand_style style);
 

@@ -8,18 +8,29 @@
 #include "common/id.h"
 #include "common/paths.h"
 
-static int find_beside_client(char path[PATH_MAX], const char *name, int access_mode,
-                              struct error *error) {
-    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - NAME_MAX);
-    if (length < 0)
+static void go_up(char *path) {
+    char *slash = strrchr(path, '/');
+    if (slash)
+        *slash = '\0';
+}
+
+static int find_part(char path[PATH_MAX], const char *name, int access_mode, struct error *error) {
+    char folder[PATH_MAX - NAME_MAX] = "";
+    if (readlink("/proc/self/exe", folder, sizeof folder - 1) < 0)
         return fail_errno(error, "cannot find ampprof's own folder through /proc/self/exe");
-    char *slash = memrchr(path, '/', (size_t)length);
-    snprintf(slash ? slash + 1 : path, NAME_MAX, "%s", name);
-    return access(path, access_mode) ? fail_errno(error, "cannot use %s", path) : 0;
+    go_up(folder);
+    snprintf(path, PATH_MAX, "%s/%s", folder, name);
+    if (access(path, access_mode) == 0)
+        return 0;
+    int result = fail_errno(error, "cannot use %s", path);
+    /* Copying an installation can turn the link in bin/ into a file. */
+    go_up(folder);
+    snprintf(path, PATH_MAX, "%s/lib/ampprof/%s", folder, name);
+    return access(path, access_mode) ? result : 0;
 }
 
 int install_find_daemon(char path[PATH_MAX], struct error *error) {
-    return find_beside_client(path, "ampprofd", X_OK, error);
+    return find_part(path, "ampprofd", X_OK, error);
 }
 
 /* The loader splits LD_PRELOAD at spaces and colons and expands '$', with no way to quote them. */
@@ -39,6 +50,6 @@ static int link_from_plain_path(char path[PATH_MAX], struct error *error) {
 }
 
 int install_find_shim(char path[PATH_MAX], struct error *error) {
-    int result = find_beside_client(path, "libampprof.so", R_OK, error);
+    int result = find_part(path, "libampprof.so", R_OK, error);
     return !result && strpbrk(path, " :$") ? link_from_plain_path(path, error) : result;
 }

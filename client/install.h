@@ -1,4 +1,5 @@
-/* Finds the shim and the daemon, which lie beside the client's own file. */
+/* Finds the shim and the daemon. In the build and in an installation they lie beside the client's
+ * own file, to which the name on PATH is a link. So no path is compiled in. */
 #ifndef CLIENT_INSTALL_H
 #define CLIENT_INSTALL_H
 

@@ -6,6 +6,7 @@
 
 #include "client/autostart.h"
 #include "client/display.h"
+#include "client/upgrade.h"
 #include "common/document/json.h"
 #include "common/document/read.h"
 #include "common/text.h"
@@ -72,7 +73,7 @@ static int read_answer(struct answer *answer, struct error *error) {
         !(answer->document = json_parse_exact(wire.json)))
         return fail(error, EPROTO,
                     "the daemon and this command do not understand each other; if ampprof was "
-                    "upgraded, run 'ampprof daemon stop' and try again");
+                    "upgraded, run 'ampprof daemon restart' and try again");
     answer->json = wire.json;
     if (wire.status == HTTP_OK)
         return 0;
@@ -95,6 +96,8 @@ int link_ask(struct link *link, const struct wire_query *query, struct deadline 
                      ? fail(error, EINVAL, "an argument is too long or is not UTF-8")
                      : exchange(link, &request, deadline, &answer->message, error);
     buffer_free(&request);
+    if (!result)
+        upgrade_notice(link, deadline);
     return result ? result : read_answer(answer, error);
 }
 
@@ -150,6 +153,8 @@ static int change_with_text(struct link *link, struct wire_change change, struct
     wire_encode_change(&request, change);
     int result = send_change(link, &request, &answer->message, error);
     buffer_free(&request);
+    if (!result)
+        upgrade_notice(link, deadline_in(LINK_TIMEOUT_MS));
     return result ? result : read_answer(answer, error);
 }
 

@@ -6,18 +6,20 @@
 #include <unistd.h>
 
 #include "client/command.h"
+#include "client/complete.h"
 #include "client/display.h"
 #include "common/document/json.h"
 
 extern const struct command run_command, runs_command, show_command, trend_command, diff_command,
     check_command, ui_command, export_command, import_command, edit_command, rm_command,
-    prune_command, analyze_command, plan_command, ops_command, doctor_command, daemon_command;
+    prune_command, analyze_command, plan_command, ops_command, doctor_command, daemon_command,
+    paths_command;
 
 static const struct command *const commands[] = {
-    &run_command,    &runs_command,  &show_command,    &trend_command,  &diff_command,
-    &check_command,  &ui_command,    &export_command,  &import_command, &edit_command,
-    &rm_command,     &prune_command, &analyze_command, &plan_command,   &ops_command,
-    &doctor_command, &daemon_command};
+    &run_command,    &runs_command,   &show_command,    &trend_command,  &diff_command,
+    &check_command,  &ui_command,     &export_command,  &import_command, &edit_command,
+    &rm_command,     &prune_command,  &analyze_command, &plan_command,   &ops_command,
+    &doctor_command, &daemon_command, &paths_command};
 
 static void print_help(FILE *out) {
     fputs("Usage: ampprof COMMAND [OPTION]...\n\n"
@@ -54,6 +56,8 @@ static int dispatch(int argc, char **argv) {
     }
     if (strcmp(name, "--version") == 0)
         return puts("ampprof " AMPPROF_VERSION) < 0;
+    if (strcmp(name, COMPLETE_OPTION) == 0)
+        return complete_line(commands, COUNT_OF(commands), argv + 2);
     say("unknown command '%s'; 'ampprof --help' lists the commands", name);
     return EXIT_USAGE;
 }

@@ -180,7 +180,7 @@ def test_help_starts_nothing_and_names_real_options(amp, command):
         (["show", "a", "b"], "unexpected argument 'b'"),
         (["runs", "--limit", "-3"], "bad limit '-3'"),
         (["runs", "--status", "done"], "unknown status 'done'"),
-        (["daemon", "restart"], "expected start, stop or status"),
+        (["daemon", "reload"], "expected start, stop, restart or status"),
     ],
 )
 def test_bad_usage_names_the_cause(amp, arguments, message):

@@ -1,0 +1,95 @@
+/* ampprof paths: where this installation's files and this user's are. */
+#include <stdio.h>
+#include <string.h>
+
+#include "client/install.h"
+#include "client/report_options.h"
+#include "common/document/json.h"
+#include "common/paths.h"
+#include "common/text.h"
+
+extern const struct command paths_command;
+
+enum place { SHIM, DAEMON, DATABASE, JOURNALS, SOCKET, LOG, PLACE_COUNT };
+
+static const char *const place_names[PLACE_COUNT] = {"shim",     "daemon", "database",
+                                                     "journals", "socket", "log"};
+
+/* The first two need no home, so that they work while an image is built. */
+static int find(enum place place, char path[PATH_MAX], struct error *error) {
+    if (place == SHIM)
+        return install_find_shim(path, error);
+    if (place == DAEMON)
+        return install_find_daemon(path, error);
+    struct paths paths;
+    const char *const found[PLACE_COUNT] = {[DATABASE] = paths.database,
+                                            [JOURNALS] = paths.journals,
+                                            [SOCKET] = paths.socket,
+                                            [LOG] = paths.log};
+    int result = paths_prepare(&paths, error);
+    if (!result)
+        snprintf(path, PATH_MAX, "%s", found[place]);
+    return result;
+}
+
+static int print_document(const cJSON *document, enum format format, struct error *error) {
+    static const struct column columns[] = {{"name", false}, {"path", false}, {0}};
+    if (format == FORMAT_JSON)
+        return print_json(document, error);
+    struct table table = {.columns = columns, .format = format};
+    const cJSON *path;
+    cJSON_ArrayForEach(path, document) {
+        table_add(&table, path->string);
+        table_add(&table, path->valuestring);
+    }
+    table_print(&table);
+    return 0;
+}
+
+static int print_places(int first, int end, enum format format, struct error *error) {
+    cJSON *document = cJSON_CreateObject();
+    int result = 0;
+    for (int place = first; place < end; place++) {
+        char path[PATH_MAX], text[PATH_MAX];
+        if ((result = find(place, path, error)))
+            break;
+        utf8_copy(text, sizeof text, path);
+        json_add_text(document, place_names[place], text);
+    }
+    if (!result)
+        result = print_document(document, format, error);
+    cJSON_Delete(document);
+    return result;
+}
+
+static int print_paths(int argc, char **argv) {
+    const char *format_name = NULL;
+    const struct command_option options[] = {{"format", .value = &format_name}, {0}};
+    char **operands = command_parse(&paths_command, argc, argv, options, OPERANDS_MIXED);
+    enum format format = parse_format(&paths_command, format_name);
+    check_operand_count(&paths_command, operands, 1);
+    struct error error;
+    if (!operands[0])
+        return print_places(0, PLACE_COUNT, format, &error) ? command_failed(&error) : 0;
+    int place = vocabulary_find(place_names, PLACE_COUNT, operands[0]);
+    if (place < 0)
+        command_usage_error(&paths_command, "no path is called '%s'", operands[0]);
+    if (format_name)
+        return print_places(place, place + 1, format, &error) ? command_failed(&error) : 0;
+    char path[PATH_MAX];
+    if (find(place, path, &error))
+        return command_failed(&error);
+    puts(path);
+    return 0;
+}
+
+const struct command paths_command = {
+    .name = "paths",
+    .summary = "print where the shim, the daemon and your files are",
+    .help = "Usage: ampprof paths [shim|daemon|database|journals|socket|log] [OPTION]...\n\n"
+            "Lists the paths, or prints the named one alone. The shim's is always one that\n"
+            "LD_PRELOAD can hold. It starts no daemon.\n\n"
+            "Options:\n" FORMAT_HELP "\nExample:\n"
+            "  LD_PRELOAD=$(ampprof paths shim) python train.py\n",
+    .run = print_paths,
+};

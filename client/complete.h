@@ -1,0 +1,23 @@
+/* Shell completion. The scripts in packaging/completion/ run `ampprof --complete WORD...` with the
+ * words up to the cursor, so they hold no list of their own.
+ *
+ * The answer's first line says what the shell should do, and each further line is a candidate:
+ *
+ *   words       offer the candidates
+ *   files       offer file names too
+ *   command N   complete a command line of its own, which starts at WORD number N, from 1 */
+#ifndef CLIENT_COMPLETE_H
+#define CLIENT_COMPLETE_H
+
+#include "client/command.h"
+
+#define COMPLETE_OPTION "--complete"
+
+/* Answers for `words`, which end with NULL. Returns the exit status, or exits. */
+int complete_line(const struct command *const *commands, size_t count, char **words);
+
+/* Answers for a subcommand. command_parse calls it, since only there are the options known. */
+void complete_arguments(const struct command *command, char **words,
+                        const struct command_option *options, enum operand_style style);
+
+#endif
