@@ -46,8 +46,10 @@ static int begin_recording(struct recording *recording, const struct launch_opti
     if (job_env_is_disabled())
         journal_note(&recording->journal, NOTE_BLIND_PREFIX BLIND_NOT_ATTACHED,
                      "nothing attached: " ENV_DISABLE " is set");
-    *preload = (struct preload){recording->shim, recording->journal.header->run_id, paths->journals,
-                                paths->socket, preload->gpu};
+    preload->shim = recording->shim;
+    preload->run_id = recording->journal.header->run_id;
+    preload->journals = paths->journals;
+    preload->socket = paths->socket;
     return 0;
 }
 
@@ -138,11 +140,13 @@ static void end_recording(struct recording *recording, int wait_status, bool qui
 static int run(int argc, char **argv) {
     struct launch_options launch = {0};
     bool quiet = false;
-    const char *gpu = job_env_get(ENV_GPU);
+    const char *gpu = job_env_get(ENV_GPU), *budget = job_env_get(ENV_BUDGET);
     const struct command_option options[] = {{"model", .value = &launch.model},
                                              {"model-version", .value = &launch.version},
                                              {"name", .value = &launch.name},
                                              {"tag", .list = &launch.tags},
+                                             {"run-id", .value = &launch.run_id},
+                                             {"budget", .value = &budget},
                                              {"gpu", .value = &gpu},
                                              {"quiet", 'q', .flag = &quiet},
                                              {0}};
@@ -157,9 +161,15 @@ static int run(int argc, char **argv) {
     if (gpu_mode < 0)
         command_usage_error(&run_command,
                             "--gpu and " ENV_GPU " take auto, always or off, not '%s'", gpu);
+    double share;
+    if (budget && job_env_parse_budget(budget, &share))
+        command_usage_error(&run_command,
+                            "--budget and " ENV_BUDGET " take a percentage above 0 and up to 100, "
+                            "such as 1%% or 0.5%%, not '%s'",
+                            budget);
 
     static struct recording recording;
-    struct preload preload = {.gpu = gpu_mode};
+    struct preload preload = {.gpu = gpu_mode, .budget = budget};
     struct job job;
     job_prepare();
     int result = begin_recording(&recording, &launch, &preload, &error);
@@ -192,6 +202,9 @@ const struct command run_command = {
         "  --model-version V  its version; by default the git commit\n"
         "  --name N           a name for this run\n"
         "  --tag KEY=VALUE    a tag; repeat it for more\n"
+        "  --run-id ID        report to this run; give every node of a job the same ID\n"
+        "  --budget PCT       slow the job by at most this, such as 1%: only some steps are\n"
+        "                     observed, and the counts are scaled up and marked as sampled\n"
         "  --gpu MODE         trace GPU kernels in windows (auto, the default), always, or not "
         "(off)\n"
         "  -q, --quiet        print no summary\n\n"

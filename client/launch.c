@@ -39,6 +39,8 @@ int launch_check(const struct launch_options *options, struct error *error) {
     const char *const labels[][2] = {{"--model", options->model},
                                      {"--model-version", options->version},
                                      {"--name", options->name}};
+    if (options->run_id && !id_may_be_chosen(options->run_id))
+        return fail(error, EINVAL, "--run-id takes " ID_RULE ", not '%s'", options->run_id);
     int result = 0;
     for (size_t i = 0; !result && i < COUNT_OF(labels); i++)
         if (labels[i][1])
@@ -157,9 +159,12 @@ int launch_begin(struct journal *journal, const char *folder, const struct launc
                  struct error *error) {
     cJSON *notes = launch_describe(options);
     char run_id[ID_MAX + 1];
-    run_id_choose(run_id, (const char *const[]){text_or(notes, NOTE_MODEL, ""),
-                                                text_or(notes, NOTE_VERSION, ""),
-                                                text_or(notes, NOTE_NAME, ""), NULL});
+    if (options->run_id)
+        snprintf(run_id, sizeof run_id, "%s", options->run_id);
+    else
+        run_id_choose(run_id, (const char *const[]){text_or(notes, NOTE_MODEL, ""),
+                                                    text_or(notes, NOTE_VERSION, ""),
+                                                    text_or(notes, NOTE_NAME, ""), NULL});
     int result = notes ? journal_create(journal, folder, ROLE_LAUNCH, run_id) : -ENOMEM;
     if (!result) {
         const cJSON *note;

@@ -10,6 +10,7 @@
 
 struct launch_options {
     const char *model, *version, *name; /* NULL for the default */
+    const char *run_id;                 /* likewise */
     struct option_list tags;            /* KEY=VALUE */
     const char *const *command;
 };

@@ -38,5 +38,9 @@ void preload_apply(const void *context) {
     setenv(ENV_JOURNALS, preload->journals, 1);
     setenv(ENV_SOCKET, preload->socket, 1);
     setenv(ENV_GPU, gpu_mode_names[preload->gpu], 1);
+    if (preload->budget)
+        setenv(ENV_BUDGET, preload->budget, 1);
+    else
+        unsetenv(ENV_BUDGET);
     ask_for_injection(preload);
 }

@@ -8,6 +8,7 @@ struct preload {
     const char *shim; /* from install_find_shim */
     const char *run_id, *journals;
     const char *socket; /* "" for no daemon */
+    const char *budget; /* NULL for exact counts */
     enum gpu_mode gpu;
 };
 

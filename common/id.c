@@ -49,3 +49,7 @@ bool id_is_valid(const char *id) {
     size_t length = strspn(id, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
     return length > 0 && length <= ID_MAX && id[length] == '\0';
 }
+
+bool id_may_be_chosen(const char *id) {
+    return id_is_valid(id) && id[0] != '-' && strcmp(id, "latest") != 0;
+}

@@ -20,4 +20,8 @@ uint64_t id_hash(uint64_t hash, const char *text);
 /* An id is 1 to ID_MAX letters, digits, '-' and '_', so it is safe in file names and URLs. */
 bool id_is_valid(const char *id);
 
+/* Whether a user may give a run this id. */
+#define ID_RULE "1 to 64 letters, digits, '-' and '_' (but not 'latest', or '-' first)"
+bool id_may_be_chosen(const char *id);
+
 #endif
