@@ -74,6 +74,25 @@ WHEN (old.model, old.version, old.started_ms) IS NOT (new.model, new.version, ne
     INSERT INTO version_to_refresh VALUES (old.model, old.version), (new.model, new.version);
 END;
 
+-- The ranks of distributed jobs that a run holds, and the ids of the runs that were merged into it
+-- for holding other ranks of the same job. See daemon/join.h.
+CREATE TABLE run_members (
+    job  TEXT NOT NULL,
+    run  INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    rank INTEGER NOT NULL,
+    PRIMARY KEY (job, run, rank)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX run_members_by_run ON run_members (run);
+
+CREATE TABLE run_aliases (
+    id  TEXT PRIMARY KEY,
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE
+) STRICT, WITHOUT ROWID;
+CREATE INDEX run_aliases_by_run ON run_aliases (run);
+
+-- Every id that leads to a run.
+CREATE VIEW run_ids (id, run) AS SELECT id, key FROM runs UNION ALL SELECT id, run FROM run_aliases;
+
 -- So that a late report does not bring a run back. A job that was still running is shut out for
 -- good; otherwise a later job may use the id again.
 CREATE TABLE removed_runs (
@@ -81,12 +100,16 @@ CREATE TABLE removed_runs (
     ignored_until_ms INTEGER NOT NULL -- sources that started until then are ignored
 ) STRICT, WITHOUT ROWID;
 
+CREATE TRIGGER run_shut_out BEFORE DELETE ON runs
+WHEN NOT old.imported AND NOT EXISTS (SELECT 1 FROM run_aliases WHERE id = old.id) BEGIN
+    INSERT OR REPLACE INTO removed_runs
+    SELECT id, iif(old.status = 'running', 0x7FFFFFFFFFFFFFFF, max(old.ended_ms, now_ms))
+    FROM run_ids, (SELECT CAST((julianday() - 2440587.5) * 86400000 AS INTEGER) AS now_ms)
+    WHERE run = old.key;
+END;
+
 CREATE TRIGGER run_removed AFTER DELETE ON runs BEGIN
     INSERT INTO version_to_refresh VALUES (old.model, old.version);
-    INSERT OR REPLACE INTO removed_runs
-    SELECT old.id, iif(old.status = 'running', 0x7FFFFFFFFFFFFFFF, max(old.ended_ms, now_ms))
-    FROM (SELECT CAST((julianday() - 2440587.5) * 86400000 AS INTEGER) AS now_ms)
-    WHERE NOT old.imported;
 END;
 
 CREATE TABLE tags (

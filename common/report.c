@@ -1,5 +1,7 @@
 #include "common/report.h"
 
+#include <errno.h>
+
 static bool advance(struct report_cursor *cursor, const struct wire_source *source,
                     uint32_t note_count) {
     bool changed = !cursor->begun || cursor->state != source->state ||
@@ -92,6 +94,7 @@ bool report_encode(struct buffer *out, const struct journal *journal, uint64_t s
         .untimed_kernels = header->untimed_kernels,
         .overhead_ns = header->overhead_ns,
         .measured_ns = header->measured_ns,
+        .replayed = !cursor,
     };
     wire_begin_report(out, &source);
 
@@ -118,4 +121,17 @@ bool report_encode(struct buffer *out, const struct journal *journal, uint64_t s
     }
     changed |= add_kernels(out, journal, cursor);
     return add_sites(out, journal, cursor) || changed;
+}
+
+int report_from_file(struct buffer *out, int fd, struct error *error) {
+    struct journal journal;
+    int result = journal_load(&journal, fd, error);
+    if (result)
+        return result;
+    report_encode(out, &journal, journal.header->sequence, NULL);
+    journal_close(&journal);
+    if (out->failed)
+        return out->size > WIRE_REQUEST_MAX ? fail(error, EBADMSG, "it is too large")
+                                            : fail(error, ENOMEM, "out of memory");
+    return 0;
 }

@@ -15,9 +15,12 @@ struct report_cursor {
     uint64_t kernel_sums[JOURNAL_KERNELS]; /* of count and time, which both only grow */
 };
 
-/* Encodes what has changed since `cursor` and moves the cursor; with NULL, encodes everything.
+/* Encodes what has changed since `cursor` and moves the cursor; with NULL, replays everything.
  * A cursor suits only a journal that this process created. Returns whether there is news. */
 bool report_encode(struct buffer *out, const struct journal *journal, uint64_t sequence,
                    struct report_cursor *cursor);
+
+/* Replays the journal file at `fd`, which it only reads. -EBADMSG: it is damaged or newer. */
+int report_from_file(struct buffer *out, int fd, struct error *error);
 
 #endif

@@ -15,7 +15,8 @@
  *   SOURCE    run id | source id | u8 role | u8 state | u32 pid | u64 sequence | i64 started_ms |
  *             i64 updated_ms | u64 steps | u64 dropped_calls |
  *             then, or else zeros: u64 traced_ms, gpu_wall_ms, dropped_kernels, untimed_kernels |
- *             then, or else zeros: u64 overhead_ns, measured_ns
+ *             then, or else zeros: u64 overhead_ns, measured_ns |
+ *             then, or else zero: u8 replayed
  *   ROW       name | context | device | u8 kind, class, dtype, to_dtype, phase, unknown |
  *             u64 calls | u128 flops | u128 bytes
  *   KERNEL    op | device | kernel | family | u8 class, dtype, phase, kernel_dtype, tensor_core |
@@ -83,6 +84,7 @@ struct wire_source {
     uint64_t traced_ms, gpu_wall_ms; /* kernels were traced for the first out of the second */
     uint64_t dropped_kernels, untimed_kernels;
     uint64_t overhead_ns, measured_ns; /* the shim cost about the first, of the second */
+    bool replayed; /* made from the journal of a source that has ended, by someone else */
 };
 
 /* The launches of one GPU kernel by one kind of op. */

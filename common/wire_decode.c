@@ -112,6 +112,7 @@ static void take_source(struct reader *record, struct wire_source *source) {
     if (record->left >= 2 * sizeof(uint64_t)) {
         TAKE(record, source->overhead_ns);
         TAKE(record, source->measured_ns);
+        source->replayed = record->left && *record->at;
     }
     record->bad |= source->overhead_ns > INT64_MAX || source->measured_ns > INT64_MAX;
     const uint64_t tallies[] = {

@@ -55,6 +55,7 @@ void wire_begin_report(struct buffer *out, const struct wire_source *source) {
     PUT(out, source->untimed_kernels);
     PUT(out, source->overhead_ns);
     PUT(out, source->measured_ns);
+    PUT(out, source->replayed);
     end_record(out, start);
 }
 

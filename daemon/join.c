@@ -6,30 +6,72 @@
 #include "common/notes.h"
 #include "common/text.h"
 
+/* The tasks of a Slurm step need not wait for each other, and its key comes back only when the
+ * cluster's job numbers start again. */
+enum { SLURM_GAP_MS = 24 * 3600 * 1000 };
+
 /* Two runs that both still run overlap, whatever their hosts' clocks say. */
 static const char find_partner[] =
-    "WITH spans AS (SELECT run, min(started_ms) AS began,"
-    "  iif(max(state = 'running'), 0x7FFFFFFFFFFFFFFF, max(updated_ms)) AS ended FROM sources"
-    "  WHERE run IN (SELECT run FROM candidates UNION ALL SELECT ?2) GROUP BY run),"
-    " candidates AS (SELECT DISTINCT run FROM run_members WHERE job = ?1 AND run != ?2"
+    "WITH candidates AS (SELECT DISTINCT run FROM run_members WHERE job = ?1 AND run != ?2"
     "  EXCEPT SELECT run FROM run_members WHERE job = ?1"
-    "  AND rank IN (SELECT rank FROM run_members WHERE job = ?1 AND run = ?2))"
-    " SELECT other.run FROM spans AS own, spans AS other"
-    " WHERE EXISTS (SELECT 1 FROM candidates) AND own.run = ?2 AND other.run != ?2"
-    " AND (?3 OR (other.ended >= own.began AND own.ended >= other.began))"
+    "  AND rank IN (SELECT rank FROM run_members WHERE job = ?1 AND run = ?2)),"
+    " spans AS (SELECT run, min(started_ms) AS began,"
+    "  iif(max(state = 'running'), 1 << 62, max(updated_ms)) + ?3 AS ended FROM sources"
+    "  WHERE run IN (SELECT run FROM candidates UNION ALL SELECT ?2 FROM candidates) GROUP BY run)"
+    " SELECT other.run FROM spans AS own, spans AS other WHERE own.run = ?2 AND other.run != ?2"
+    " AND other.ended >= own.began AND own.ended >= other.began"
     " ORDER BY abs(other.began - own.began) LIMIT 1";
 
-int64_t join_note(struct db *db, int64_t run, const char *value) {
+#define LABELS "model, version, name, command, host, git_commit, git_branch, git_dirty"
+
+/* Run ?1 takes in run ?2. What is worked out from these tables follows at the commit. */
+static const char *const merge_steps[] = {
+    "UPDATE runs SET (" LABELS ") = (SELECT " LABELS " FROM runs WHERE key = ?2)"
+    " WHERE key = ?1 AND model IS NULL",
+    "INSERT OR IGNORE INTO tags SELECT ?1, key, value FROM tags WHERE run = ?2",
+    "INSERT OR IGNORE INTO notes SELECT ?1, key, value FROM notes WHERE run = ?2",
+    "UPDATE sources SET run = ?1 WHERE run = ?2",
+    "INSERT INTO run_counts SELECT ?1, series, calls, flops, bytes, gpu_ns FROM run_counts"
+    " WHERE run = ?2 ON CONFLICT DO UPDATE SET calls = calls + excluded.calls,"
+    " flops = flops + excluded.flops, bytes = bytes + excluded.bytes,"
+    " gpu_ns = gpu_ns + excluded.gpu_ns",
+    "INSERT INTO run_samples SELECT ?1, series, site, kind, calls, flops, bytes FROM run_samples"
+    " WHERE run = ?2 ON CONFLICT DO UPDATE SET calls = calls + excluded.calls,"
+    " flops = flops + excluded.flops, bytes = bytes + excluded.bytes",
+    "INSERT INTO counted_work SELECT ?1, basis, dtype, work FROM counted_work WHERE run = ?2"
+    " ON CONFLICT DO UPDATE SET work = work + excluded.work",
+    "UPDATE OR IGNORE run_members SET run = ?1 WHERE run = ?2",
+    "UPDATE run_aliases SET run = ?1 WHERE run = ?2",
+    "INSERT OR REPLACE INTO run_aliases SELECT id, ?1 FROM runs WHERE key = ?2",
+    "DELETE FROM runs WHERE key = ?2 AND key != ?1",
+};
+
+static int64_t merge(struct db *db, int64_t one, int64_t other) {
+    int64_t first = one < other ? one : other, second = one < other ? other : one;
+    for (size_t i = 0; i < COUNT_OF(merge_steps); i++)
+        db_run(db, merge_steps[i], "ii", first, second);
+    return first;
+}
+
+static int64_t join_by_note(struct db *db, int64_t run, const char *note) {
     char number[16];
     int64_t rank;
-    const char *job = strchr(value, ' ');
+    const char *job = strchr(note, ' ');
     if (!job)
-        return -1;
-    snprintf(number, sizeof number, "%.*s", (int)(job++ - value), value);
+        return run;
+    snprintf(number, sizeof number, "%.*s", (int)(job++ - note), note);
     if (text_to_number(number, INT32_MAX, &rank))
-        return -1;
+        return run;
     db_run(db, "INSERT OR IGNORE INTO run_members VALUES (?, ?, ?)", "tii", job, run, rank);
-    /* Slurm never gives a key again, and a step's tasks need not wait for each other. */
-    return db_run(db, find_partner, "tii", job, run,
-                  (int64_t)text_starts_with(job, JOB_SLURM_PREFIX));
+    int64_t gap_ms = text_starts_with(job, JOB_SLURM_PREFIX) ? SLURM_GAP_MS : 0;
+    for (int64_t partner; (partner = db_run(db, find_partner, "tii", job, run, gap_ms)) >= 0;)
+        run = merge(db, run, partner);
+    return run;
+}
+
+int64_t join_runs(struct db *db, int64_t run, const struct wire_report *report) {
+    for (size_t i = 0; i < report->note_count; i++)
+        if (strcmp(report->notes[i].key, NOTE_JOB) == 0)
+            run = join_by_note(db, run, report->notes[i].value);
+    return run;
 }

@@ -1,15 +1,17 @@
-/* Tells when two runs are parts of one distributed job. For the writer's thread alone.
+/* Merges the runs that are parts of one distributed job. For the writer's thread alone.
  *
  * Each node makes up its own run id, and its ranks note the key that their launcher gave them all.
  * A key comes back when a command is run again, so it is not enough: the two runs must also have no
- * rank in common, and must have been alive at the same time. */
+ * rank in common, and must have been alive at the same time. The run that was stored first takes in
+ * the other, whose id stays as an alias. */
 #ifndef DAEMON_JOIN_H
 #define DAEMON_JOIN_H
 
+#include "common/wire.h"
 #include "daemon/db.h"
 
-/* Records a NOTE_JOB of one of the run's sources. Returns the key of the run to merge it with, or
- * -1. Call it again after a merge. */
-int64_t join_note(struct db *db, int64_t run, const char *value);
+/* Call it once the report is stored in `run`. Returns the key of the run that now holds it. Any
+ * other run that was merged, perhaps `run` itself, is gone. */
+int64_t join_runs(struct db *db, int64_t run, const struct wire_report *report);
 
 #endif

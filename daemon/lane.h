@@ -14,6 +14,7 @@ struct request {
     struct request *next;
     struct buffer message;                   /* in the wire format */
     struct buffer reply;                     /* likewise */
+    bool repeated;                           /* a report that held nothing new */
     void (*finish)(struct request *request); /* sends the reply and frees the request */
     bool is_remote;                          /* it did not come over the private socket */
 };

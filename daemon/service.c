@@ -22,7 +22,7 @@ static bool has_type(const struct request *request, enum wire_type wanted) {
 }
 
 static void acknowledge(struct request *request, enum wire_verdict verdict, uint32_t interval_ms) {
-    wire_encode_ack(&request->reply, (struct wire_ack){verdict, interval_ms, false});
+    wire_encode_ack(&request->reply, (struct wire_ack){verdict, interval_ms, request->repeated});
 }
 
 static void refuse(struct service *service, struct request *request, const struct error *why) {
@@ -49,7 +49,8 @@ static void store_reports(struct service *service, struct request *batch) {
             continue;
         int result = store_report(&service->store, &request->message, FROM_SOURCE, &error);
         stored += result == 0;
-        repeated += result == -EALREADY;
+        request->repeated = result == -EALREADY;
+        repeated += request->repeated;
         if (result == -EBADMSG)
             refuse(service, request, &error);
         else if (result && result != -EALREADY)

@@ -6,6 +6,7 @@
 
 #include "common/notes.h"
 #include "common/text.h"
+#include "daemon/join.h"
 #include "daemon/rollup.h"
 #include "daemon/series.h"
 
@@ -46,7 +47,7 @@ static bool is_shut_out(struct db *db, const struct wire_source *source) {
 
 static void add_source(struct db *db, const struct wire_source *source, struct source_keys *keys) {
     keys->is_new = true;
-    keys->run = db_run(db, "SELECT key FROM runs WHERE id = ?", "t", source->run_id);
+    keys->run = db_run(db, "SELECT run FROM run_ids WHERE id = ?", "t", source->run_id);
     if (keys->run < 0)
         keys->run = db_run(db, "INSERT INTO runs (id, started_ms) VALUES (?, ?) RETURNING key",
                            "ti", source->run_id, source->started_ms);
@@ -125,8 +126,9 @@ static int store_note(struct db *db, const struct wire_source *source, struct so
             return fail(error, EBADMSG, "its %s is not a number", note.key);
         return 0;
     }
-    /* describe_run has taken the rest of what a launch says. */
-    if (source->role == ROLE_PROCESS || text_starts_with(note.key, NOTE_BLIND_PREFIX))
+    /* describe_run has taken the rest of what a launch says, and join_runs takes the job. */
+    if ((source->role == ROLE_PROCESS && strcmp(note.key, NOTE_JOB) != 0) ||
+        text_starts_with(note.key, NOTE_BLIND_PREFIX))
         db_run(db, "INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", "itt", keys.run, note.key,
                note.value);
     return 0;
@@ -226,7 +228,7 @@ static int apply(struct store *store, const struct wire_report *report, enum rep
     for (size_t i = 0; !result && i < report->site_count; i++)
         store_site(db, keys.source, &report->sites[i]);
     if (!result && !db->result)
-        mark_changed(store, keys.run);
+        mark_changed(store, join_runs(db, keys.run, report));
     return result;
 }
 
@@ -243,7 +245,7 @@ int store_report(struct store *store, const struct buffer *message, enum report_
     if (result)
         return result;
     db_run(db, "SAVEPOINT report", "");
-    result = apply(store, &report, origin, error);
+    result = apply(store, &report, report.source.replayed ? FROM_JOURNAL : origin, error);
     if (db->result)
         result = fail(error, -db->result, "%s", db->error.text);
     if (result == -EBADMSG) {
@@ -260,7 +262,8 @@ int store_commit(struct store *store, struct error *error) {
     struct db *db = &store->db;
     const int64_t *runs = (const int64_t *)store->changed_runs.data;
     for (size_t i = 0; i < store->changed_runs.size / sizeof *runs; i++)
-        rollup_run(db, runs[i]);
+        if (db_run(db, "SELECT 1 FROM runs WHERE key = ?", "i", runs[i]) > 0) /* not merged away */
+            rollup_run(db, runs[i]);
     if (store->changed_runs.failed && !db->result)
         db->result = fail(&db->error, EIO, "out of memory");
     return db_end(db, error) ? -EIO : 0;

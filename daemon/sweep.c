@@ -26,17 +26,9 @@ struct pass {
 };
 
 static int replay(struct pass *pass, int fd, struct error *error) {
-    struct journal journal;
-    int result = journal_load(&journal, fd, error);
-    if (result)
-        return result;
     struct buffer message = {0};
-    report_encode(&message, &journal, journal.header->sequence, NULL);
-    journal_close(&journal);
-    if (message.failed) {
-        result = message.size > WIRE_REQUEST_MAX ? fail(error, EBADMSG, "it is too large")
-                                                 : fail(error, ENOMEM, "out of memory");
-    } else {
+    int result = report_from_file(&message, fd, error);
+    if (!result) {
         if (!pass->began)
             store_begin(pass->store);
         pass->began = true;
