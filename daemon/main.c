@@ -8,9 +8,9 @@
 #include "common/clock.h"
 #include "common/daemon_start.h"
 #include "common/document/json.h"
+#include "daemon/front.h"
 #include "daemon/http.h"
 #include "daemon/log.h"
-#include "daemon/rep.h"
 #include "daemon/watch.h"
 
 static const char usage[] =
@@ -21,6 +21,7 @@ static const char usage[] =
     "\n"
     "Environment:\n"
     "  AMPPROF_HOME=DIR         keep the database, socket and journals under DIR\n"
+    "  AMPPROF_LISTEN=ADDRESS   also take jobs and commands at tcp://HOST:PORT\n"
     "  AMPPROF_HTTP=HOST:PORT   the HTTP address, on loopback; port 0 picks a free one\n";
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
@@ -32,7 +33,7 @@ struct daemon {
     struct status status;
     struct service service;
     struct http http;
-    struct rep rep;
+    struct front front;
     struct watch watch;
     bool serving;
 };
@@ -53,7 +54,7 @@ static void on_signal(uv_signal_t *handle, int number) {
     stop(handle->loop, strsignal(number));
 }
 
-/* nanomsg spins when it runs out of descriptors, and each process of a job takes one. */
+/* Each process of a job takes a descriptor. */
 static void raise_descriptor_limit(void) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
@@ -85,7 +86,7 @@ static int start(struct daemon *daemon, bool holds_lock, struct error *error) {
     if (!result)
         result = http_open(&daemon->http, &daemon->loop, &daemon->service, error);
     if (!result)
-        result = rep_open(&daemon->rep, &daemon->loop, &daemon->service, error);
+        result = front_open(&daemon->front, &daemon->loop, &daemon->service, error);
     if (result)
         return result;
     watch_open(&daemon->watch, &daemon->loop, &daemon->service, stop);
@@ -115,6 +116,8 @@ static int serve(bool handed_over) {
     } else {
         log_line("ampprofd " AMPPROF_VERSION " (pid %d) serves %s from %s", getpid(),
                  daemon.status.url, daemon.paths.database);
+        if (daemon.status.listen[0])
+            log_line("it takes jobs and commands at %s", daemon.status.listen);
     }
     if (handed_over)
         close(DAEMON_READY_FD);
@@ -122,7 +125,7 @@ static int serve(bool handed_over) {
 
     if (daemon.serving) {
         watch_close(&daemon.watch);
-        rep_close(&daemon.rep);
+        front_close(&daemon.front);
     }
     http_close(&daemon.http);
     service_close(&daemon.service);

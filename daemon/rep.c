@@ -1,12 +1,24 @@
 #include "daemon/rep.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <nanomsg/nn.h>
 #include <nanomsg/reqrep.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
-enum { MESSAGES_PER_WAKE = 256 };
+#include "common/framing.h"
+
+#define ADDRESS "inproc://requests"
+
+enum { MESSAGES_PER_WAKE = 256, LIBRARY_DESCRIPTORS = 8 };
+
+/* What precedes a payload. Raw REQ keeps the first word of a reply to itself. */
+struct backtrace {
+    uint32_t hop, ticket;
+};
 
 struct rep_request {
     struct request request;
@@ -14,22 +26,23 @@ struct rep_request {
     void *route; /* nanomsg's control block: it leads the reply back to the sender */
 };
 
+/* nn_sendmsg takes the control block. */
+static void send_along(struct rep *rep, void *route, const struct buffer *reply) {
+    struct nn_iovec body = {(void *)buffer_text(reply), reply->failed ? 0 : reply->size};
+    struct nn_msghdr header = {
+        .msg_iov = &body, .msg_iovlen = 1, .msg_control = &route, .msg_controllen = NN_MSG};
+    nn_sendmsg(rep->socket, &header, NN_DONTWAIT);
+}
+
 static void send_reply(struct request *request) {
     struct rep_request *own = (struct rep_request *)request;
-    struct nn_iovec body = {request->reply.data, request->reply.size};
-    struct nn_msghdr header = {
-        .msg_iov = &body, .msg_iovlen = 1, .msg_control = &own->route, .msg_controllen = NN_MSG};
-    /* nn_sendmsg takes the control block. If the reply is lost, its sender asks again. */
-    if (request->reply.failed)
-        nn_freemsg(own->route);
-    else
-        nn_sendmsg(own->rep->socket, &header, NN_DONTWAIT);
     buffer_free(&request->message);
+    send_along(own->rep, own->route, &request->reply);
     buffer_free(&request->reply);
     free(own);
 }
 
-static bool receive(struct rep *rep) {
+static bool receive_request(struct rep *rep) {
     void *bytes = NULL, *route = NULL;
     struct nn_iovec body = {&bytes, NN_MSG};
     struct nn_msghdr header = {
@@ -46,43 +59,82 @@ static bool receive(struct rep *rep) {
         service_submit(rep->service, &own->request);
     } else {
         buffer_free(&message);
-        nn_freemsg(route);
+        send_along(rep, route, &message);
     }
+    return true;
+}
+
+static bool receive_reply(struct rep *rep) {
+    char *bytes = NULL;
+    uint32_t ticket;
+    int size = nn_recv(rep->feed, (void *)&bytes, NN_MSG, NN_DONTWAIT);
+    if (size < 0)
+        return false;
+    memcpy(&ticket, bytes, sizeof ticket);
+    rep->on_reply(rep->context, (int)(be32toh(ticket) & ~FRAME_ID_BIT), bytes + sizeof ticket,
+                  (size_t)size - sizeof ticket);
+    nn_freemsg(bytes);
     return true;
 }
 
 static void on_readable(uv_poll_t *poll, int status, int events) {
     (void)status, (void)events;
-    for (int i = 0; i < MESSAGES_PER_WAKE && receive(poll->data); i++)
+    struct rep *rep = poll->data;
+    bool (*receive)(struct rep *) = poll == &rep->requests ? receive_request : receive_reply;
+    for (int i = 0; i < MESSAGES_PER_WAKE && receive(rep); i++)
         continue;
 }
 
-int rep_open(struct rep *rep, uv_loop_t *loop, struct service *service, struct error *error) {
-    const char *path = service->status->paths->socket;
-    struct stat existing;
-    /* nanomsg would delete whatever is there. */
-    if (lstat(SOCKET_NAME, &existing) == 0 && !S_ISSOCK(existing.st_mode))
-        return fail(error, EEXIST, "%s is in the way: it is not a socket", path);
+int rep_submit(struct rep *rep, int ticket, const struct buffer *request) {
+    struct backtrace backtrace = {0, htobe32((uint32_t)ticket | FRAME_ID_BIT)};
+    struct nn_iovec parts[] = {{&backtrace, sizeof backtrace},
+                               {(void *)buffer_text(request), request->size}};
+    const struct nn_msghdr header = {.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)};
+    return nn_sendmsg(rep->feed, &header, NN_DONTWAIT) < 0 ? -EIO : 0;
+}
 
-    *rep = (struct rep){.service = service, .socket = nn_socket(AF_SP_RAW, NN_REP)};
-    const int largest = WIRE_CHANGE_MAX + sizeof(uint32_t); /* the request id counts */
+/* The library aborts or hangs if it cannot have its first few. */
+static int check_descriptors(struct error *error) {
+    int trial[LIBRARY_DESCRIPTORS], count = 0;
+    while (count < LIBRARY_DESCRIPTORS && (trial[count] = eventfd(0, EFD_CLOEXEC)) >= 0)
+        count++;
+    int result = count < LIBRARY_DESCRIPTORS
+                     ? fail(error, EMFILE, "there are no free file descriptors; raise 'ulimit -n'")
+                     : 0;
+    while (count)
+        close(trial[--count]);
+    return result;
+}
+
+/* Raw REP drops a reply for a full queue, so the front's limits are the only ones. */
+static bool watch(struct rep *rep, uv_loop_t *loop, int socket, uv_poll_t *poll) {
+    const int no_limit = INT_MAX;
     int fd = -1;
     size_t fd_size = sizeof fd;
-    int result = 0;
-    if (rep->socket < 0 ||
-        nn_setsockopt(rep->socket, NN_SOL_SOCKET, NN_RCVMAXSIZE, &largest, sizeof largest) < 0 ||
-        nn_getsockopt(rep->socket, NN_SOL_SOCKET, NN_RCVFD, &fd, &fd_size) < 0 ||
-        nn_bind(rep->socket, "ipc://" SOCKET_NAME) < 0)
-        result = fail(error, EIO, "cannot listen on %s: %s", path, nn_strerror(nn_errno()));
-    else if (uv_poll_init(loop, &rep->poll, fd) ||
-             uv_poll_start(&rep->poll, UV_READABLE, on_readable))
-        result = fail(error, EIO, "cannot watch %s", path);
-    rep->poll.data = rep;
-    if (result && rep->socket >= 0)
-        nn_close(rep->socket);
+    poll->data = rep;
+    return nn_setsockopt(socket, NN_SOL_SOCKET, NN_RCVBUF, &no_limit, sizeof no_limit) == 0 &&
+           nn_getsockopt(socket, NN_SOL_SOCKET, NN_RCVFD, &fd, &fd_size) == 0 &&
+           uv_poll_init(loop, poll, fd) == 0 && uv_poll_start(poll, UV_READABLE, on_readable) == 0;
+}
+
+int rep_open(struct rep *rep, uv_loop_t *loop, struct error *error) {
+    int result = check_descriptors(error);
+    if (result)
+        return result;
+    rep->socket = nn_socket(AF_SP_RAW, NN_REP);
+    rep->feed = nn_socket(AF_SP_RAW, NN_REQ);
+    if (watch(rep, loop, rep->socket, &rep->requests) &&
+        watch(rep, loop, rep->feed, &rep->replies) && nn_bind(rep->socket, ADDRESS) >= 0 &&
+        nn_connect(rep->feed, ADDRESS) >= 0)
+        return 0;
+    result = fail(error, EIO, "cannot set up nanomsg: %s", nn_strerror(nn_errno()));
+    rep_close(rep);
     return result;
 }
 
 void rep_close(struct rep *rep) {
+    while (receive_reply(rep))
+        continue;
+    nn_close(rep->feed);
     nn_close(rep->socket);
 }

@@ -16,6 +16,7 @@ int route_status(const struct api_call *call, cJSON *document, struct error *err
     json_add_flag(document, "running", true);
     json_add_count(document, "pid", getpid());
     json_add_text(document, "url", status->url);
+    json_add_text(document, "listen", status->listen[0] ? status->listen : NULL);
     json_add_text(document, "version", AMPPROF_VERSION);
     json_add_time(document, "started", status->started_ms);
     add_path(document, "database", status->paths->database);

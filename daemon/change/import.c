@@ -223,7 +223,7 @@ int change_import(const struct api_call *call, const cJSON *request, cJSON *answ
     (void)error;
     const char *id = text_of(member(request, "run"), "id");
     remove_snapshot(call->db, request);
-    int64_t stored = db_run(call->db, "SELECT key FROM runs WHERE id = ?", "t", id);
+    int64_t stored = db_run(call->db, "SELECT run FROM run_ids WHERE id = ?", "t", id);
     json_add_text(answer, "id", id);
     json_add_flag(answer, "added", stored < 0);
     json_add_text(answer, "differs", stored < 0 ? NULL : find_difference(call, stored, request));
