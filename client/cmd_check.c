@@ -11,6 +11,7 @@
 #include "client/report_options.h"
 #include "client/run_file.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 #include "common/text.h"
 
 extern const struct command check_command;
@@ -89,15 +90,18 @@ static void parse_request(int argc, char **argv, struct check_request *request) 
                                             "--keep-fp32, --no-new-findings or --min-tensor-core");
 }
 
-static void print_checks(const cJSON *checks, enum format format) {
+static void print_checks(const cJSON *report, enum format format) {
     /* People find the numbers in the detail. */
     const struct column columns[] = {
         {"check", false},  {"result", false},
         {"detail", false}, {format == FORMAT_CSV ? "value" : NULL, true},
         {"limit", true},   {0}};
-    struct table table = {.columns = columns, .format = format};
+    struct table table = {.columns = columns,
+                          .format = format,
+                          .is_sampled = run_is_sampled(report) ||
+                                        run_is_sampled(member(member(report, "comparison"), "a"))};
     const cJSON *check;
-    cJSON_ArrayForEach(check, checks) {
+    cJSON_ArrayForEach(check, member(report, "checks")) {
         for (const struct column *column = columns; column->title; column++) {
             if (column->is_number)
                 table_add_number(&table, number_of(check, column->title), NULL);
@@ -112,7 +116,7 @@ static void print_report(const cJSON *report, enum format format, enum gate_resu
     const cJSON *comparison = member(report, "comparison");
     print_styled(format, LINE_HEADLINE, "%s", text_or(report, "verdict", "?"));
     print_paragraph(format, "");
-    print_checks(member(report, "checks"), format);
+    print_checks(report, format);
     diff_report_print_warnings(member(report, "warnings"), format);
     if (!cJSON_IsObject(comparison) || format == FORMAT_CSV)
         return;

@@ -9,7 +9,10 @@
 #include "client/display.h"
 #include "client/link.h"
 #include "client/report_options.h"
+#include "common/address.h"
 #include "common/document/read.h"
+#include "common/job_env.h"
+#include "common/text.h"
 
 extern const struct command ui_command;
 
@@ -70,23 +73,72 @@ static int append_page(struct link *link, struct buffer *url, char **runs, const
     return result ? result : append_run(link, url, "&b=", runs[1], error);
 }
 
-/* `server` is http://HOST:PORT. */
-static void explain_tunnel(const char *server) {
-    const char *address = strrchr(server, '/'), *port = strrchr(server, ':');
-    char host[HOST_NAME_MAX + 1] = "HOST";
-    gethostname(host, sizeof host - 1);
-    if (address && port)
-        say("to open that on another machine, first run there: ssh -N -L %s:%s %s", port + 1,
-            address + 1, host);
+/* Not the token but a ticket, good once, because others can see a browser's command line. It goes
+ * in the fragment, which reaches no server's log. */
+static int append_with_sign_in(struct link *link, struct buffer *url, const char *page,
+                               struct error *error) {
+    const struct wire_query query = {.path = "/api/v1/ticket"};
+    struct answer answer;
+    int result = link_ask(link, &query, deadline_in(LINK_TIMEOUT_MS), &answer, error);
+    const char *ticket = text_of(answer.document, "ticket");
+    if (ticket) {
+        buffer_append_text(url, "/sign-in#ticket=");
+        append_encoded(url, ticket);
+        buffer_append_text(url, "&next=");
+        append_encoded(url, page);
+    } else {
+        buffer_append_text(url, page);
+    }
+    answer_free(&answer);
+    return result == -ENOENT ? 0 : result; /* an older daemon has no such route */
 }
 
-static void show(const char *url, const char *server, bool opens) {
+struct server {
+    struct host_port http;  /* as a browser here would name it */
+    struct host_port other; /* the daemon's machine; no host if it is this one */
+};
+
+static bool is_loopback(const char *host) {
+    union ip_address number;
+    return address_from_number(host, &number) && address_is_loopback(&number);
+}
+
+static int find_server(struct link *link, struct server *server, struct error *error) {
+    struct answer status;
+    int result = link_ask_for_status(link, deadline_in(LINK_TIMEOUT_MS), &status, error);
+    if (!result &&
+        address_parse(text_file_name(text_or(status.document, "url", "")), &server->http))
+        result = fail(error, EPROTO, "the daemon names no HTTP address");
+    answer_free(&status);
+    const char *daemon = job_env_get("AMPPROF_DAEMON");
+    if (!daemon || address_parse_tcp(daemon, &server->other) || is_loopback(server->other.host))
+        server->other.host[0] = '\0';
+    union ip_address number;
+    if (address_from_number(server->http.host, &number) && address_is_wildcard(&number))
+        snprintf(server->http.host, sizeof server->http.host, "%s",
+                 server->other.host[0] ? server->other.host : "127.0.0.1");
+    return result;
+}
+
+static void explain_tunnel(const struct server *server) {
+    char own[HOST_NAME_MAX + 1] = "HOST";
+    gethostname(own, sizeof own - 1);
+    const struct host_port *http = &server->http;
+    say("%s: ssh -N -L %d:%s:%d %s",
+        server->other.host[0] ? "the daemon serves HTTP only on its own machine, so first run"
+                              : "to open that on another machine, first run there",
+        http->port, http->host, http->port, server->other.host[0] ? server->other.host : own);
+}
+
+static void show(const char *url, const struct server *server, bool opens) {
     struct error error;
     puts(url);
     fflush(stdout);
-    if (opens && !browser_is_in_reach())
+    if (!opens)
+        return;
+    if (is_loopback(server->http.host) && (server->other.host[0] || !browser_is_in_reach()))
         explain_tunnel(server);
-    else if (opens && browser_open(url, &error))
+    else if (browser_is_in_reach() && browser_open(url, &error))
         say("%s; open the URL yourself, or set BROWSER", error.text);
 }
 
@@ -105,24 +157,25 @@ static int open_pages(int argc, char **argv) {
         command_usage_error(&ui_command, "give runs or --model, not both");
 
     struct link link;
-    struct answer status = {0};
-    struct buffer url = {0};
+    struct server server = {0};
+    struct buffer page = {0}, url = {0};
     struct error error;
     int result = link_init(&link, &error);
     if (!result)
-        result = link_ask_for_status(&link, deadline_in(LINK_TIMEOUT_MS), &status, &error);
-    const char *server = text_or(status.document, "url", "");
-    buffer_append_text(&url, server);
+        result = find_server(&link, &server, &error);
     if (!result)
-        result = append_page(&link, &url, runs, model, &error);
-    append_parameter(&url, "basis", basis);
-    append_parameter(&url, "dtype", dtype);
-    if (!result && url.failed)
+        result = append_page(&link, &page, runs, model, &error);
+    append_parameter(&page, "basis", basis);
+    append_parameter(&page, "dtype", dtype);
+    buffer_printf(&url, "http://%s:%d", server.http.host, server.http.port);
+    if (!result)
+        result = append_with_sign_in(&link, &url, buffer_text(&page), &error);
+    if (!result && (page.failed || url.failed))
         result = fail(&error, ENOMEM, "out of memory");
     if (!result)
-        show(buffer_text(&url), server, !no_browser);
+        show(buffer_text(&url), &server, !no_browser);
+    buffer_free(&page);
     buffer_free(&url);
-    answer_free(&status);
     return result ? command_failed(&error) : 0;
 }
 
@@ -133,7 +186,8 @@ const struct command ui_command = {
             "Starts the daemon if need be, prints a page's URL, and opens it with $BROWSER or\n"
             "xdg-open. Over ssh, or with no display, it says how to tunnel to the page instead.\n"
             "The page is the list of runs, one RUN, or the comparison of two. RUN is an id or its\n"
-            "prefix, MODEL@VERSION for that version's newest run, or 'latest'.\n\n"
+            "prefix, MODEL@VERSION for that version's newest run, or 'latest'.\n"
+            "If the daemon has a token, the URL signs one browser in, within ten minutes.\n\n"
             "Options:\n"
             "  --model M     open that model's trend\n" MEASURE_HELP
             "  --no-browser  only print the URL\n\n"

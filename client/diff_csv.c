@@ -2,6 +2,7 @@
 
 #include "client/summary.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 
 void diff_add_dtypes(struct table *table, const cJSON *use) {
     const cJSON *dtypes = member(use, "dtypes");
@@ -76,7 +77,10 @@ void diff_csv_print(const cJSON *comparison) {
     static const struct {
         const char *key, *kind;
     } lists[] = {{"ops", "op"}, {"modules", "module"}, {"findings", "finding"}};
-    struct table table = {.columns = columns, .format = FORMAT_CSV};
+    struct table table = {.columns = columns,
+                          .format = FORMAT_CSV,
+                          .is_sampled = run_is_sampled(member(comparison, "a")) ||
+                                        run_is_sampled(member(comparison, "b"))};
     const cJSON *row;
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         cJSON_ArrayForEach(row, member(comparison, lists[i].key))

@@ -9,6 +9,7 @@
 #include "client/summary.h"
 #include "common/document/module_path.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 #include "common/measure_by.h"
 
 /* Enough for a review, and far below the size that a pull request's comment may have. */
@@ -35,6 +36,8 @@ static void print_side(const cJSON *comparison, const char *side, enum format fo
         buffer_printf(&line, ", %s", text_of(run, "name"));
     if (steps > 0)
         buffer_printf(&line, ", %.0f step%s", steps, steps == 1 ? "" : "s");
+    if (run_is_sampled(member(comparison, side)))
+        buffer_append_text(&line, ", sampled");
     summary_shares(&shares, coverage, text_or(coverage, "basis", ""));
     print_styled(format, LINE_ITEM, "%s%s%s", buffer_text(&line), shares.size ? ": " : "",
                  buffer_text(&shares));

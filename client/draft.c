@@ -219,6 +219,7 @@ static void write_run(const struct draft_facts *facts, const struct launch_optio
     json_add_text(run, "framework_version", facts->framework_version);
     json_add_text(run, "gpu_note", facts->gpu_note);
     json_add_flag(run, "sampled", false);
+    json_add_share(run, "overhead", NAN);
     json_add_flag(run, "complete", facts->complete);
     cJSON *amp = cJSON_AddObjectToObject(run, "amp");
     json_add_text(amp, "dtype", facts->amp_dtype);

@@ -153,7 +153,7 @@ static cJSON *gather_warnings(const struct gate_rules *rules, const cJSON *run,
 
 int gate_judge(const struct gate_rules *rules, const cJSON *run, const cJSON *baseline,
                cJSON *report, struct error *error) {
-    json_adopt(report, "run", cJSON_Duplicate(member(run, "run"), true));
+    json_add_item(report, "run", cJSON_Duplicate(member(run, "run"), true));
     struct coverage coverage = {0};
     coverage_add_rows(&coverage, run);
     coverage_write(&coverage, rules->by, report);
@@ -186,7 +186,7 @@ int gate_judge(const struct gate_rules *rules, const cJSON *run, const cJSON *ba
         judge_tensor_core(&judge);
     if (rules->no_new_findings)
         judge_findings(&judge);
-    json_adopt(report, "warnings", judge.warnings);
+    json_add_item(report, "warnings", judge.warnings);
 
     enum gate_result result = write_result(&judge, report);
     bool failed = json_failed() || judge.failed || judge.detail.failed;

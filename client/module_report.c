@@ -144,9 +144,10 @@ int module_report_print(const cJSON *document, struct run_view view, struct erro
         module_tree_free(root);
         return fail(error, ENOMEM, "out of memory");
     }
-    struct printer printer = {{is_csv ? for_programs : for_people, .format = view.format},
-                              view,
-                              .by = measure_of(document)};
+    struct printer printer = {
+        {is_csv ? for_programs : for_people, view.format, .is_sampled = run_is_sampled(document)},
+        view,
+        .by = measure_of(document)};
     coverage_add_rows(&printer.whole, document);
     add_module(&printer, root, 0);
     run_report_print_top(document, view.format);

@@ -6,6 +6,7 @@
 #include "client/command.h"
 #include "client/display.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 
 void run_list_add_start(struct table *table, const cJSON *item) {
     const cJSON *run = member(item, "run");
@@ -18,11 +19,16 @@ void run_list_add_start(struct table *table, const cJSON *item) {
 void run_list_add_coverage(struct table *table, const cJSON *item) {
     const cJSON *coverage = member(item, "coverage");
     double share = number_of(coverage, "low_precision");
-    bool is_estimate = strcmp(text_or(coverage, "basis", ""), "gpu_time") == 0 &&
-                       cJSON_IsTrue(member(member(item, "gpu"), "estimated"));
     char label[sizeof(struct label) + 1];
-    snprintf(label, sizeof label, "%s%s", is_estimate ? "~" : "", label_percent(share).text);
+    snprintf(label, sizeof label, "%s%s", run_coverage_is_estimate(item) ? "~" : "",
+             label_percent(share).text);
     table_add_number(table, share, label);
+}
+
+void run_list_add_cost(struct table *table, const cJSON *item) {
+    double overhead = number_of(member(item, "run"), "overhead");
+    table_add(table, run_is_sampled(item) ? "yes" : "no");
+    table_add_number(table, overhead, label_percent(overhead).text);
 }
 
 static void add_change(struct table *table, const cJSON *item) {
@@ -44,13 +50,11 @@ void run_list_print(const cJSON *items, enum format format) {
     char coverage[32] = "coverage";
     if (dtype && format != FORMAT_CSV)
         snprintf(coverage, sizeof coverage, "%s coverage", dtype);
-    const struct column columns[] = {{"id", false},       {"started", false},
-                                     {"model", false},    {"version", false},
-                                     {"name", false},     {"status", false},
-                                     {"steps", true},     {coverage, true},
-                                     {"basis", false},    {"complete", false},
-                                     {"kind", false},     {"change", true},
-                                     {"previous", false}, {0}};
+    const struct column columns[] = {
+        {"id", false},       {"started", false},  {"model", false},   {"version", false},
+        {"name", false},     {"status", false},   {"steps", true},    {coverage, true},
+        {"basis", false},    {"complete", false}, {"kind", false},    {"change", true},
+        {"previous", false}, {"sampled", false},  {"overhead", true}, {0}};
     struct table table = {.columns = columns, .format = format};
     const cJSON *item;
     cJSON_ArrayForEach(item, items) {
@@ -67,6 +71,7 @@ void run_list_print(const cJSON *items, enum format format) {
         table_add(&table, cJSON_IsTrue(member(run, "complete")) ? "yes" : "no");
         table_add(&table, text_of(run, "kind"));
         add_change(&table, item);
+        run_list_add_cost(&table, item);
     }
     table_print(&table);
 }

@@ -8,9 +8,11 @@
 /* Prints an array of them. */
 void run_list_print(const cJSON *items, enum format format);
 
-/* The cells that other tables of runs share: "id" and "started", and "coverage". */
+/* The cells that other tables of runs share: "id" and "started"; "coverage"; "sampled" and
+ * "overhead". */
 void run_list_add_start(struct table *table, const cJSON *item);
 void run_list_add_coverage(struct table *table, const cJSON *item);
+void run_list_add_cost(struct table *table, const cJSON *item);
 
 /* Asks for a change, deletes `request`, and prints the runs that it concerns; in a table, under
  * "`verb` 2 runs". Returns the command's exit status. */

@@ -7,6 +7,7 @@
 #include "client/gpu_report.h"
 #include "client/summary.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 #include "common/vocabulary.h"
 
 static void print_and_clear(enum format format, struct buffer *line) {
@@ -134,7 +135,9 @@ static void print_ops(const cJSON *document, struct run_view view) {
                                      {reasons ? "reasons" : NULL, false},
                                      {0}};
     struct op_table ops = {
-        {parts ? columns : columns + 1, .format = view.format}, view.low_precision_only, reasons};
+        {parts ? columns : columns + 1, view.format, .is_sampled = run_is_sampled(document)},
+        view.low_precision_only,
+        reasons};
     cJSON_ArrayForEach(part, parts)
         add_ops(&ops, part, label_count(number_of(part, part_key)).text);
     if (!by_rank)
@@ -160,8 +163,14 @@ void run_report_print_casts(const cJSON *document, enum format format) {
 }
 
 static void print_ranks(const cJSON *document, enum format format) {
-    static const struct column columns[] = {
-        {"rank", true}, {"host", false}, {"coverage", true}, {"basis", false}, {0}};
+    const cJSON *odd = cJSON_GetArrayItem(member(document, "differing_ranks"), 0);
+    bool any_differs = odd;
+    const struct column columns[] = {{"rank", true},
+                                     {"host", false},
+                                     {"coverage", true},
+                                     {"basis", false},
+                                     {odd ? "precision" : NULL, false},
+                                     {0}};
     struct table table = {.columns = columns, .format = format};
     const cJSON *rank;
     cJSON_ArrayForEach(rank, member(document, "by_rank")) {
@@ -169,6 +178,11 @@ static void print_ranks(const cJSON *document, enum format format) {
         table_add(&table, text_of(rank, "host"));
         run_report_add_amount(&table, member(rank, "coverage"), "low_precision", label_percent);
         table_add(&table, text_of(member(rank, "coverage"), "basis"));
+        /* Both lists are in the order of the ranks. */
+        bool differs = number_of(odd, "rank") == number_of(rank, "rank");
+        if (any_differs)
+            table_add(&table, differs ? "differs" : NULL);
+        odd = odd && differs ? odd->next : odd;
     }
     table_print(&table);
 }

@@ -7,7 +7,9 @@
 #include "client/paddle/op_table.h"
 #include "client/report_options.h"
 #include "client/run_report.h"
+#include "client/summary.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 
 void run_view_set_format(struct run_view *view, const struct command *command, const char *name) {
     view->as_paddle = name && strcmp(name, "paddle") == 0;
@@ -41,6 +43,9 @@ static int check_grouping(const cJSON *document, enum grouping by, struct error 
 }
 
 int run_view_print(cJSON *document, struct run_view view, struct error *error) {
+    /* Scripts read Paddle's table, so it can have no line of ours. */
+    if (view.as_paddle && run_is_sampled(document))
+        say(SAMPLED_NOTE);
     if (view.as_paddle)
         return op_table_print(document, view.low_precision_only, error);
     if (view.format == FORMAT_JSON) {

@@ -5,6 +5,7 @@
 #include "client/display.h"
 #include "client/gpu_report.h"
 #include "client/summary_findings.h"
+#include "client/summary_ranks.h"
 #include "common/document/read.h"
 #include "common/document/run_traits.h"
 #include "common/measure_by.h"
@@ -108,6 +109,8 @@ static void write_setting(struct buffer *out, const cJSON *document) {
         buffer_printf(out, ", %.0f step%s", steps, steps == 1 ? "" : "s");
     if (ranks > 1)
         buffer_printf(out, ", %.0f ranks", ranks);
+    if (run_is_sampled(document))
+        buffer_append_text(out, ", sampled");
     buffer_append_text(out, ")");
 }
 
@@ -136,12 +139,10 @@ static void write_verdict(struct buffer *out, const cJSON *document) {
     }
     if (!dtype)
         write_judgement(out, document, share);
-    bool is_estimate =
-        is_gpu_time(basis) && cJSON_IsTrue(member(member(document, "gpu"), "estimated"));
-    buffer_printf(out, "%s%s of %s %s in %s", is_estimate ? "an estimated " : "",
-                  label_percent(share).text, label_basis(basis).text,
-                  is_of_kind(document, "static") ? "would run" : "ran",
-                  dtype ? dtype : "low precision");
+    buffer_printf(
+        out, "%s%s of %s %s in %s", run_coverage_is_estimate(document) ? "an estimated " : "",
+        label_percent(share).text, label_basis(basis).text,
+        is_of_kind(document, "static") ? "would run" : "ran", dtype ? dtype : "low precision");
     write_setting(out, document);
 }
 
@@ -217,6 +218,15 @@ static void write_largest_wide_work(struct buffer *out, const cJSON *document) {
     }
 }
 
+static void write_cost(struct buffer *out, const cJSON *document) {
+    double overhead = number_of(member(document, "run"), "overhead");
+    if (run_is_sampled(document))
+        buffer_append_text(out, SAMPLED_NOTE);
+    if (!isnan(overhead))
+        buffer_printf(out, "%soverhead of ampprof: an estimated %s of the job's time",
+                      out->size ? "; " : "", label_percent(overhead).text);
+}
+
 static void add_line(struct summary_output *output, const cJSON *document,
                      void (*write)(struct buffer *, const cJSON *)) {
     write(&output->line, document);
@@ -230,6 +240,7 @@ static void summarize(const cJSON *document, struct summary_output output, size_
     if (!is_plain || cJSON_IsObject(member(document, "gpu")))
         add_line(&output, document, write_shares);
     add_line(&output, document, write_previous);
+    summary_list_ranks(&output, document);
     summary_list_findings(&output, document, most_findings);
     if (!is_plain)
         add_line(&output, document,
@@ -237,6 +248,7 @@ static void summarize(const cJSON *document, struct summary_output output, size_
     add_line(&output, document, gpu_report_write_totals);
     add_line(&output, document, gpu_report_write_misses);
     add_line(&output, document, gpu_report_write_note);
+    add_line(&output, document, write_cost);
     const cJSON *spot;
     cJSON_ArrayForEach(spot, member(document, "blind_spots")) {
         buffer_printf(&output.line, "not seen: %s", text_or(spot, "detail", "?"));

@@ -7,9 +7,12 @@
 #include "client/table.h"
 #include "common/vocabulary.h"
 
+#define SAMPLED_NOTE                                                                               \
+    "sampled: counts are estimates, scaled up from the part of the job that was observed"
+
 /* Calls `print` with each line: the verdict, the shares, the change from the previous version, the
- * top findings (or, without reasons, the largest fp32 work), the GPU's part and the blind spots.
- * The lines hold users' text, not escaped. */
+ * ranks that stand out, the top findings (or, without reasons, the largest fp32 work), the GPU's
+ * part, the overhead and the blind spots. The lines hold users' text, not escaped. */
 void summary_lines(const cJSON *document, void (*print)(void *context, const char *line),
                    void *context);
 

@@ -85,8 +85,9 @@ static void print_cell(const struct table *table, size_t index, size_t width, co
     const struct column *column = &table->columns[index];
     bool last = !column[1].title;
     int padding = table->format == FORMAT_TABLE ? (int)(width - display_width(text)) : 0;
+    const char *mark = !table->is_sampled ? "" : text == column->title ? ",sampled" : ",yes";
     if (table->format == FORMAT_CSV)
-        printf("%s%s", text, last ? "\n" : ",");
+        printf("%s%s%s", text, last ? mark : "", last ? "\n" : ",");
     else if (table->format == FORMAT_MARKDOWN)
         printf("| %s %s", text, last ? "|\n" : "");
     else if (column->is_number)

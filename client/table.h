@@ -15,10 +15,11 @@ struct column {
     bool is_number;    /* aligned right */
 };
 
-/* Set the first two members, add cells row by row, and print. */
+/* Set the members before `cells`, add cells row by row, and print. */
 struct table {
     const struct column *columns;
     enum format format;
+    bool is_sampled;     /* CSV, which has no prose to say so, then ends each row with "sampled" */
     struct buffer cells; /* escaped for the format, each ended by a NUL */
     size_t cell_count;
 };

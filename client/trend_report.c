@@ -5,6 +5,7 @@
 #include "client/display.h"
 #include "client/run_list.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 
 /* A smaller spread is not stretched to the full height, or noise would look like a cliff. */
 static const double SPREAD_MIN = 0.05;
@@ -100,6 +101,10 @@ static void append_notes(struct buffer *notes, const cJSON *point) {
         begin_note(notes);
         buffer_append_text(notes, "incomplete");
     }
+    if (run_is_sampled(point)) {
+        begin_note(notes);
+        buffer_append_text(notes, "sampled");
+    }
     if (text_of(upgrade, "to")) {
         begin_note(notes);
         buffer_printf(notes, "%s -> %s", text_or(upgrade, "from", "?"), text_of(upgrade, "to"));
@@ -129,16 +134,17 @@ static void add_text(struct table *table, const cJSON *point,
                      void append(struct buffer *, const cJSON *)) {
     struct buffer text = {0};
     append(&text, point);
-    table_add(table, text.size ? text.data : NULL);
-    buffer_free(&text);
+    table_add_buffer(table, &text);
 }
 
 static void print_points(const cJSON *points, enum format format) {
-    static const struct column columns[] = {{"id", false},      {"started", false},
-                                            {"version", false}, {"status", false},
-                                            {"coverage", true}, {"change", true},
-                                            {"basis", false},   {"dtypes", false},
-                                            {"notes", false},   {0}};
+    bool is_csv = format == FORMAT_CSV;
+    const struct column columns[] = {{"id", false},      {"started", false},
+                                     {"version", false}, {"status", false},
+                                     {"coverage", true}, {"change", true},
+                                     {"basis", false},   {"dtypes", false},
+                                     {"notes", false},   {is_csv ? "sampled" : NULL, false},
+                                     {"overhead", true}, {0}};
     struct table table = {.columns = columns, .format = format};
     const cJSON *point;
     cJSON_ArrayForEach(point, points) {
@@ -151,6 +157,8 @@ static void print_points(const cJSON *points, enum format format) {
         table_add(&table, text_of(member(point, "coverage"), "basis"));
         add_text(&table, point, append_mix);
         add_text(&table, point, append_notes);
+        if (is_csv)
+            run_list_add_cost(&table, point);
     }
     table_print(&table);
 }

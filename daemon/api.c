@@ -18,6 +18,7 @@ static const struct route {
     {"/api/v1/compare", "a b basis dtype", route_compare},
     {"/api/v1/matrix", "model run limit basis dtype", route_matrix},
     {"/api/v1/status", "", route_status},
+    {"/api/v1/ticket", "", route_ticket},
 };
 
 const char *api_parameter(const struct api_call *call, const char *name) {
@@ -50,6 +51,11 @@ static const struct route *find_route(const char *path) {
     return NULL;
 }
 
+static int end_reading(struct db *db, int result, struct error *error) {
+    struct error why;
+    return db_end(db, &why) ? fail(error, EIO, "cannot read the database: %s", why.text) : result;
+}
+
 static int dispatch(struct api_call *call, cJSON *document, struct error *error) {
     const struct wire_query *query = call->query;
     const struct route *route = find_route(query->path);
@@ -66,12 +72,8 @@ static int dispatch(struct api_call *call, cJSON *document, struct error *error)
                                   api_parameter(call, "dtype"), error);
     if (result)
         return result;
-    struct error why;
     db_begin(call->db);
-    result = route->handler(call, document, error);
-    if (db_end(call->db, &why))
-        return fail(error, EIO, "cannot read the database: %s", why.text);
-    return result;
+    return end_reading(call->db, route->handler(call, document, error), error);
 }
 
 static void send_document(struct buffer *reply, enum http_status status, cJSON *document) {
@@ -105,6 +107,18 @@ void api_answer_result(struct buffer *reply, int result, cJSON *document,
                          error->text);
 }
 
+static void answer_metrics(const struct api_call *call, struct buffer *reply) {
+    struct buffer text = {0};
+    struct error error;
+    db_begin(call->db);
+    route_metrics(call, &text);
+    if (end_reading(call->db, text.failed ? fail(&error, ENOMEM, "out of memory") : 0, &error))
+        api_answer_error(reply, HTTP_INTERNAL_ERROR, error.text);
+    else
+        wire_encode_answer(reply, (struct wire_answer){HTTP_OK, buffer_text(&text)});
+    buffer_free(&text);
+}
+
 void api_answer(struct db *db, const struct status *status, const struct buffer *message,
                 struct buffer *reply) {
     struct error error;
@@ -114,6 +128,10 @@ void api_answer(struct db *db, const struct status *status, const struct buffer 
         return;
     }
     struct api_call call = {.db = db, .status = status, .query = &query};
+    if (strcmp(query.path, API_METRICS_PATH) == 0) {
+        answer_metrics(&call, reply);
+        return;
+    }
     cJSON *document = cJSON_CreateObject();
     int result = dispatch(&call, document, &error);
     api_answer_result(reply, result, document, &error);

@@ -21,7 +21,11 @@ struct api_call {
 typedef int api_handler(const struct api_call *call, cJSON *document, struct error *error);
 
 api_handler route_compare, route_matrix, route_models, route_run, route_runs, route_status,
-    route_trend;
+    route_ticket, route_trend;
+
+/* The one route whose answer is not JSON. */
+#define API_METRICS_PATH "/metrics"
+void route_metrics(const struct api_call *call, struct buffer *out);
 
 /* The parameter's last value, or NULL. An empty value, as from a blank field, counts as none. */
 const char *api_parameter(const struct api_call *call, const char *name);

@@ -1,20 +1,27 @@
 #include "daemon/http.h"
 
 #include <errno.h>
-#include <microhttpd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/api.h"
 #include "daemon/listen.h"
+#include "daemon/log.h"
 #include "daemon/pages.h"
 
-enum { CONNECTIONS_MAX = 256, IDLE_TIMEOUT_S = 30 };
+#define JSON "application/json"
+#define PROMETHEUS_TEXT "text/plain; version=0.0.4; charset=utf-8"
+#define HEALTH_PATH "/healthz"
+#define SESSION_PATH "/api/v1/session"
 
-static const struct wire_pair headers[] = {
+static const struct wire_pair common_headers[] = {
     {"Cache-Control", "no-store"},
     {"Content-Security-Policy",
-     "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"},
+     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+     "require-trusted-types-for 'script'"},
+    {"Cross-Origin-Resource-Policy", "same-origin"},
     {"Referrer-Policy", "no-referrer"},
     {"X-Content-Type-Options", "nosniff"},
 };
@@ -24,21 +31,29 @@ struct http_request {
     struct request request;
     struct http *http;
     struct MHD_Connection *connection;
+    const char *content_type; /* of an answer that is no error */
+    struct buffer cookie;     /* to set */
     bool answered;
 };
 
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status,
+static enum MHD_Result respond(const struct http_request *own, unsigned status,
                                const char *content_type, const char *content) {
+    size_t size = strlen(content);
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(content), (void *)content, MHD_RESPMEM_PERSISTENT);
+        MHD_create_response_from_buffer(size, (void *)content, MHD_RESPMEM_PERSISTENT);
     if (!response)
         return MHD_NO;
     MHD_add_response_header(response, "Content-Type", content_type);
     if (status == HTTP_BAD_METHOD)
         MHD_add_response_header(response, "Allow", "GET, HEAD");
-    for (size_t i = 0; i < COUNT_OF(headers); i++)
-        MHD_add_response_header(response, headers[i].key, headers[i].value);
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    if (status == HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, "WWW-Authenticate", "Bearer realm=\"ampprof\"");
+    if (own->cookie.size)
+        MHD_add_response_header(response, "Set-Cookie", buffer_text(&own->cookie));
+    for (size_t i = 0; i < COUNT_OF(common_headers); i++)
+        MHD_add_response_header(response, common_headers[i].key, common_headers[i].value);
+    http_clients_enter(&own->http->clients, own->connection, CLIENT_RECEIVING, size);
+    enum MHD_Result result = MHD_queue_response(own->connection, status, response);
     MHD_destroy_response(response);
     return result;
 }
@@ -47,7 +62,8 @@ static enum MHD_Result send_answer(const struct http_request *own) {
     struct wire_answer answer;
     if (wire_decode_answer(&own->request.reply, &answer, NULL))
         answer = (struct wire_answer){HTTP_INTERNAL_ERROR, "{\"error\":\"the answer is damaged\"}"};
-    return respond(own->connection, answer.status, "application/json", answer.json);
+    return respond(own, answer.status, answer.status == HTTP_OK ? own->content_type : JSON,
+                   answer.json);
 }
 
 static enum MHD_Result send_error(struct http_request *own, enum http_status status,
@@ -56,9 +72,23 @@ static enum MHD_Result send_error(struct http_request *own, enum http_status sta
     return send_answer(own);
 }
 
+/* Nothing that the client sent is logged: it may hold the token, in the wrong place. */
+static void count_refusal(const struct http_request *own, const struct error *why) {
+    uint64_t count = ++own->http->service->status->http_requests_refused;
+    if (log_is_due(count))
+        log_line("refused an HTTP request (%llu so far): %s", (unsigned long long)count, why->text);
+}
+
+static enum MHD_Result refuse(struct http_request *own, enum http_status status,
+                              const struct error *why) {
+    count_refusal(own, why);
+    return send_error(own, status, why->text);
+}
+
 static void on_timer(uv_timer_t *timer);
 
-static void run_server(struct http *http) {
+static void run_server(void *context) {
+    struct http *http = context;
     MHD_run(http->server);
     MHD_UNSIGNED_LONG_LONG wait_ms;
     /* A timer that keeps asking for 0 ms would hold the loop. */
@@ -97,15 +127,61 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
     return MHD_YES;
 }
 
+static void suspend(struct http_request *own) {
+    http_clients_enter(&own->http->clients, own->connection, CLIENT_WAITING, 0);
+    MHD_suspend_connection(own->connection);
+}
+
 static enum MHD_Result start_query(struct http_request *own, const char *path) {
     struct wire_query query = {.path = path};
     MHD_get_connection_values(own->connection, MHD_GET_ARGUMENT_KIND, add_parameter, &query);
     if (query.parameter_count > WIRE_PARAMETERS_MAX)
         return send_error(own, HTTP_BAD_REQUEST, "there are too many parameters");
+    if (strcmp(path, API_METRICS_PATH) == 0)
+        own->content_type = PROMETHEUS_TEXT;
     wire_encode_query(&own->request.message, &query);
-    MHD_suspend_connection(own->connection);
+    suspend(own);
     service_query(own->http->service, &own->request);
     return MHD_YES;
+}
+
+static enum MHD_Result start_health_check(struct http_request *own) {
+    suspend(own);
+    health_ask(&own->http->health, &own->request);
+    return MHD_YES;
+}
+
+static enum MHD_Result sign_in(struct http_request *own) {
+    struct error why;
+    if (http_access_sign_in(&own->http->access, own->connection, &own->cookie, &why))
+        return refuse(own, HTTP_UNAUTHORIZED, &why);
+    return own->cookie.failed ? MHD_NO : respond(own, HTTP_OK, JSON, "{}");
+}
+
+static enum MHD_Result send_page(const struct http_request *own, enum http_status status,
+                                 const struct page *page) {
+    return respond(own, status, page->content_type, page->content);
+}
+
+static enum MHD_Result serve(struct http_request *own, const char *path) {
+    const struct http_access *access = &own->http->access;
+    const struct page *page = page_at(path);
+    struct error why;
+    if (http_access_check_host(access, own->connection, &why))
+        return refuse(own, HTTP_FORBIDDEN, &why);
+    if (strcmp(path, SESSION_PATH) == 0)
+        return sign_in(own);
+    if (page && page->kind == PAGE_OPEN)
+        return send_page(own, HTTP_OK, page);
+    if (http_access_check_reader(access, own->connection, &why)) {
+        if (!page || page->kind != PAGE_VIEW)
+            return refuse(own, HTTP_UNAUTHORIZED, &why);
+        count_refusal(own, &why);
+        return send_page(own, HTTP_UNAUTHORIZED, page_at(PAGE_SIGN_IN));
+    }
+    if (page)
+        return send_page(own, HTTP_OK, page);
+    return strcmp(path, HEALTH_PATH) == 0 ? start_health_check(own) : start_query(own, path);
 }
 
 /* Called when the headers are in, for each piece of a body, at the request's end, and again after
@@ -118,7 +194,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     if (!own) {
         if (!(own = *state = malloc(sizeof *own)))
             return MHD_NO;
-        *own = (struct http_request){{.finish = on_answered}, context, connection, false};
+        *own = (struct http_request){
+            {.finish = on_answered}, context, connection, .content_type = JSON};
+        http_clients_enter(&own->http->clients, connection, CLIENT_ASKING, 0);
         if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
             return send_error(own, HTTP_BAD_METHOD, "this server is read-only: use GET");
         return MHD_YES;
@@ -127,39 +205,35 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         *body_size = 0;
         return MHD_YES;
     }
-    if (own->answered)
-        return send_answer(own);
-    /* A web page elsewhere can point its own name at 127.0.0.1 and then read the answers. */
-    const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
-    if (host && !is_loopback_host(host))
-        return send_error(own, HTTP_FORBIDDEN, "the Host header must be localhost or 127.0.0.1");
-    const struct page *page = page_at(path);
-    return page ? respond(connection, HTTP_OK, page->content_type, page->content)
-                : start_query(own, path);
+    return own->answered ? send_answer(own) : serve(own, path);
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **state,
                          enum MHD_RequestTerminationCode why) {
-    (void)context, (void)connection, (void)why;
+    (void)context, (void)why;
     struct http_request *own = *state;
     if (!own)
         return;
+    http_clients_enter(&own->http->clients, connection, CLIENT_IDLE, 0);
     buffer_free(&own->request.message);
     buffer_free(&own->request.reply);
+    buffer_free(&own->cookie);
     free(own);
     *state = NULL;
 }
 
 int http_open(struct http *http, uv_loop_t *loop, struct service *service, struct error *error) {
-    *http = (struct http){.service = service};
     int fd = listen_for_http(service->status, error);
     if (fd < 0)
         return fd;
-    http->server =
-        MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, http,
-                         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
-                         NULL, MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX,
-                         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S, MHD_OPTION_END);
+    *http = (struct http){.service = service, .listener = fd};
+    int result = http_access_open(&http->access, service->status, error);
+    if (result)
+        return result;
+    http->server = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
+        on_request, http, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, http_clients_notify, &http->clients, MHD_OPTION_END);
     const union MHD_DaemonInfo *info =
         http->server ? MHD_get_daemon_info(http->server, MHD_DAEMON_INFO_EPOLL_FD) : NULL;
     if (!info || uv_poll_init(loop, &http->poll, info->epoll_fd))
@@ -167,11 +241,20 @@ int http_open(struct http *http, uv_loop_t *loop, struct service *service, struc
     uv_timer_init(loop, &http->timer);
     http->poll.data = http->timer.data = http;
     uv_poll_start(&http->poll, UV_READABLE, on_ready);
-    run_server(http);
-    return 0;
+    health_open(&http->health, loop, service);
+    http->clients = (struct http_clients){.server = http->server,
+                                          .status = service->status,
+                                          .run_server = run_server,
+                                          .context = http};
+    result = http_clients_open(&http->clients, loop, fd);
+    return result ? fail(error, EIO, "cannot wait for HTTP clients: %s", uv_strerror(result)) : 0;
 }
 
 void http_close(struct http *http) {
     if (http->server)
         MHD_stop_daemon(http->server);
+    if (http->service)
+        close(http->listener);
+    http_access_close(&http->access);
+    health_close(&http->health);
 }

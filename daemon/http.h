@@ -2,11 +2,17 @@
 #ifndef DAEMON_HTTP_H
 #define DAEMON_HTTP_H
 
-#include "daemon/service.h"
+#include "daemon/health.h"
+#include "daemon/http_access.h"
+#include "daemon/http_clients.h"
 
 struct http {
-    struct service *service;
+    struct service *service; /* NULL until there is a listener */
+    int listener;
     struct MHD_Daemon *server;
+    struct http_access access;
+    struct http_clients clients;
+    struct health health;
     uv_poll_t poll;
     uv_timer_t timer;
 };

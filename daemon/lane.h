@@ -15,6 +15,7 @@ struct request {
     struct buffer message;                   /* in the wire format */
     struct buffer reply;                     /* likewise */
     bool repeated;                           /* a report that held nothing new */
+    bool is_check;                           /* for service_check; it has no message */
     void (*finish)(struct request *request); /* sends the reply and frees the request */
     bool is_remote;                          /* it did not come over the private socket */
 };

@@ -22,7 +22,8 @@ static const char usage[] =
     "Environment:\n"
     "  AMPPROF_HOME=DIR         keep the database, socket and journals under DIR\n"
     "  AMPPROF_LISTEN=ADDRESS   also take jobs and commands at tcp://HOST:PORT\n"
-    "  AMPPROF_HTTP=HOST:PORT   the HTTP address, on loopback; port 0 picks a free one\n";
+    "  AMPPROF_HTTP=HOST:PORT   the HTTP address; port 0 picks a free one\n"
+    "  AMPPROF_HTTP_HOSTS=NAMES more names under which HTTP is reached, as through a proxy\n";
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
 

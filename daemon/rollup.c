@@ -5,6 +5,7 @@
 
 #include "common/document/run_names.h"
 #include "common/notes.h"
+#include "daemon/work_counters.h"
 
 struct census {
     int64_t processes, running, exited, ranks, world_size, dropped_calls;
@@ -247,4 +248,5 @@ void rollup_run(struct db *db, int64_t run) {
            outcome.exit_signal, steps_are_doubtful(db, run) ? (int64_t)-1 : count_steps(db, run),
            census.processes, census.ranks, census.world_size);
     refresh_gpu(db, run);
+    work_counters_update(db, run);
 }

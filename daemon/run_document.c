@@ -1,6 +1,7 @@
 #include "daemon/run_document.h"
 
 #include "daemon/findings/diagnosis.h"
+#include "daemon/run_ranks.h"
 
 /* All queries of ops give these columns, with the heaviest op first. A view moves no bytes. */
 #define OP_COLUMNS "op, class, dtype, phase, device, sum(calls), " KNOWN_FLOPS ", " KNOWN_BYTES
@@ -37,14 +38,13 @@ void run_write_op(struct db *db, int64_t run, const char *op, struct work_filter
 }
 
 static void write_ranks(struct db *db, int64_t run, cJSON *document) {
-#define RANKED " FROM sources WHERE run = ?1 AND role IN ('process', 'imported')"
     cJSON *ranks = cJSON_AddArrayToObject(document, "by_rank");
-    /* Processes with no rank, such as a launcher, go under the lowest one. With max(), SQLite takes
-     * the host from the newest process, which a restart may have moved. */
-    int64_t lowest = db_run(db, "SELECT coalesce(min(rank), 0)" RANKED, "i", run);
-    sqlite3_stmt *rank = db_query(
-        db, "SELECT coalesce(rank, ?2), host, max(started_ms)" RANKED " GROUP BY 1 ORDER BY 1",
-        "ii", run, lowest);
+    /* With max(), SQLite takes the host from the newest process, which a restart may have moved. */
+    int64_t lowest = run_lowest_rank(db, run);
+    sqlite3_stmt *rank = db_query(db,
+                                  "SELECT coalesce(rank, ?2), host, max(started_ms)" RANKED_SOURCES
+                                  " GROUP BY 1 ORDER BY 1",
+                                  "ii", run, lowest);
     while (db_next(db, rank)) {
         int64_t number = db_integer(rank, 0);
         cJSON *object = json_append_object(ranks);
@@ -52,14 +52,14 @@ static void write_ranks(struct db *db, int64_t run, cJSON *document) {
         json_add_text(object, "host", db_text(rank, 1));
         write_ops(db,
                   db_query(db,
-                           "SELECT " OP_COLUMNS " FROM (SELECT key" RANKED " AND rank = ?2"
-                           " UNION ALL SELECT key" RANKED " AND rank IS NULL AND ?2 = ?3) AS own"
+                           "SELECT " OP_COLUMNS " FROM (SELECT key" RANKED_SOURCES " AND rank = ?2"
+                           " UNION ALL SELECT key" RANKED_SOURCES
+                           " AND rank IS NULL AND ?2 = ?3) AS own"
                            " CROSS JOIN source_counts ON source = own.key"
                            " CROSS JOIN series ON series.key = series WHERE kind = 'op'" OP_GROUPS,
                            "iii", run, number, lowest),
                   object);
     }
-#undef RANKED
 }
 
 static void write_casts(struct db *db, int64_t run, cJSON *document) {
@@ -175,6 +175,7 @@ void run_document_write(const struct api_call *call, int64_t run, enum run_detai
     write_native_ops(db, run, document);
     write_gpu(db, run, document);
     if (detail >= RUN_FINDINGS) {
+        run_write_odd_ranks(db, run, document);
         diagnosis_write(db, run, document);
         restore_imported_members(db, run, document);
     }

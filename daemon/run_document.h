@@ -7,8 +7,8 @@
 /* Each has the members of the one before it. */
 enum run_detail {
     RUN_OPS,
-    RUN_FINDINGS, /* "reasons", "by_module" and "findings", whose cost grows with the model */
-    RUN_WHOLE,    /* "by_rank", whose cost grows with the ranks */
+    RUN_FINDINGS, /* "reasons", "by_module", "findings" and the ranks that stand out */
+    RUN_WHOLE,    /* "by_rank", with every row of every rank */
 };
 
 /* Fills in `document`, an empty object. Coverage is measured as `call` asks. */

@@ -23,9 +23,9 @@ void run_write_facts(struct db *db, int64_t run, cJSON *parent) {
     sqlite3_stmt *row = db_query(
         db,
         "SELECT id, kind, model, version, name, status, exit_code, exit_signal, started_ms,"
-        " ended_ms, steps, processes, ranks, framework, framework_version, host, command, gpu_note,"
-        " sampled, complete, amp_dtype, amp_level, git_commit, git_branch, git_dirty FROM runs"
-        " WHERE key = ?",
+        " ended_ms, steps, processes, ranks, world_size, framework, framework_version, host,"
+        " command, gpu_note, sampled, overhead, complete, amp_dtype, amp_level, git_commit,"
+        " git_branch, git_dirty FROM runs WHERE key = ?",
         "i", run);
     if (!db_next(db, row))
         return;
@@ -44,12 +44,14 @@ void run_write_facts(struct db *db, int64_t run, cJSON *parent) {
     json_add_count(object, "steps", db_integer(row, column++));
     json_add_count(object, "processes", db_integer(row, column++));
     json_add_count(object, "ranks", db_integer(row, column++));
+    json_add_count(object, "world_size", db_integer(row, column++));
     json_add_text(object, "framework", db_text(row, column++));
     json_add_text(object, "framework_version", db_text(row, column++));
     json_add_text(object, "host", db_text(row, column++));
     json_add_text(object, "command", db_text(row, column++));
     json_add_text(object, "gpu_note", db_text(row, column++));
     json_add_flag(object, "sampled", db_integer(row, column++));
+    json_add_share(object, "overhead", db_real(row, column++));
     json_add_flag(object, "complete", db_integer(row, column++));
     cJSON *amp = cJSON_AddObjectToObject(object, "amp");
     json_add_text(amp, "dtype", db_text(row, column++));

@@ -57,6 +57,7 @@ static void store_reports(struct service *service, struct request *batch) {
             defer(service, request, error.text);
     }
     bool committed = store_commit(&service->store, &error) == 0;
+    health_note_commit(&service->health, committed ? NULL : &error);
     if (committed) {
         service->status->reports_stored += stored;
         service->status->reports_repeated += repeated;
@@ -86,6 +87,8 @@ static void write_batch(struct lane *lane, struct request *batch) {
     for (struct request *request = batch; request; request = request->next)
         if (has_type(request, WIRE_CHANGE))
             change_apply(&service->store.db, &request->message, &request->reply);
+        else if (request->is_check)
+            health_try(&service->health, &service->store.db, &request->reply);
 }
 
 static void after_write(struct lane *lane, struct request *request) {
@@ -148,6 +151,14 @@ void service_submit(struct service *service, struct request *request) {
         defer(service, request, "too many are waiting");
         request->finish(request);
     }
+}
+
+void service_check(struct service *service, struct request *request) {
+    request->is_check = true;
+    if (lane_submit(&service->writer, request) == 0)
+        return;
+    api_answer_error(&request->reply, HTTP_UNAVAILABLE, "too many reports are waiting");
+    request->finish(request);
 }
 
 void service_sweep(struct service *service) {

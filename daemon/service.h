@@ -5,6 +5,7 @@
 #ifndef DAEMON_SERVICE_H
 #define DAEMON_SERVICE_H
 
+#include "daemon/health_trial.h"
 #include "daemon/lane.h"
 #include "daemon/sweep.h"
 
@@ -15,6 +16,7 @@ struct service {
     struct sweep sweep;
     struct db read_db;
     bool journals_left; /* written by the writer's work, read between its batches */
+    struct health_record health;
     struct request sweep_request;
     bool sweep_queued, sweep_again;
     void (*on_swept)(void *context, bool journals_left); /* may be NULL */
@@ -33,6 +35,9 @@ void service_submit(struct service *service, struct request *request);
 
 /* Takes a query, and answers from what is stored. `finish` may be called before this returns. */
 void service_query(struct service *service, struct request *request);
+
+/* Answers whether the daemon can store now. `finish` may be called before this returns. */
+void service_check(struct service *service, struct request *request);
 
 void service_sweep(struct service *service);
 

@@ -16,6 +16,9 @@
     X(messages_refused, "Messages that were malformed or too large.")                              \
     X(tokens_refused, "Connections of jobs and commands that had a wrong token, or none.")         \
     X(connections_dropped, "Connections that were closed for stalling, or for lack of room.")      \
+    X(http_requests_refused, "HTTP requests with a wrong Host or token, or with no token.")        \
+    X(http_clients_dropped, "HTTP clients that were cut off for being slow.")                      \
+    X(http_accepts_delayed, "Times that HTTP clients had to wait for a free descriptor or place.") \
     X(journals_stored, "Journals of ended processes that were taken in.")                          \
     X(journals_refused, "Journals that were damaged or of a newer format.")
 

@@ -8,6 +8,7 @@
 #include "common/document/json.h"
 #include "common/document/label.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 #include "common/text.h"
 
 enum { DEVICES_MAX = 8 };
@@ -90,8 +91,13 @@ void warn_about_run(const cJSON *document, struct measure_by by, cJSON *warnings
              text_or(cJSON_GetArrayItem(spots, 0), "detail", "some of its work may be hidden"),
              cJSON_GetArraySize(spots) > 1 ? " ('ampprof show' lists more)" : "");
     }
-    if (cJSON_IsTrue(member(run, "sampled")))
+    if (run_is_sampled(document))
         warn(warnings, WARNING_SAMPLED, "%s was sampled, so its counts are estimates", name.text);
+    int odd_ranks = cJSON_GetArraySize(member(document, "differing_ranks"));
+    if (odd_ranks)
+        warn(warnings, WARNING_RANKS,
+             "in %s, the precision of %d rank%s differs from the rest; see 'ampprof show'",
+             name.text, odd_ranks, odd_ranks == 1 ? "" : "s");
     if (by.basis == BASIS_GPU_TIME)
         warn_about_gpu(document, warnings);
     struct coverage coverage = {0};

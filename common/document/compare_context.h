@@ -15,6 +15,7 @@
 #define WARNING_FRAMEWORK "framework"
 #define WARNING_STATIC "static"
 /* The measure is rough: */
+#define WARNING_RANKS "ranks"
 #define WARNING_SAMPLED "sampled"
 #define WARNING_BASIS "basis"
 

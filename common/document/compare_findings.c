@@ -166,7 +166,7 @@ static void add_finding(cJSON *findings, const cJSON *in_a, const cJSON *in_b, c
     cJSON *finding = json_append_object(findings);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const cJSON *value = member(in_b ? in_b : in_a, keys[i]);
-        json_adopt(finding, keys[i], value ? cJSON_Duplicate(value, true) : cJSON_CreateNull());
+        json_add_item(finding, keys[i], value ? cJSON_Duplicate(value, true) : cJSON_CreateNull());
     }
     bool is_alike = !in_b || strcmp(text_or(in_a, "basis", ""), text_or(in_b, "basis", "")) == 0;
     json_add_text(finding, "change", change);

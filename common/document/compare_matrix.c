@@ -11,19 +11,19 @@ static void add_op(struct lineup *lineup) {
             enum op_change change = op_change_overall(&pair);
             changed |= change != OP_SAME;
             notable |= op_change_is_notable(change, pair.op_class);
-            json_adopt(changes, NULL, cJSON_CreateString(op_change_names[change]));
+            json_add_item(changes, NULL, cJSON_CreateString(op_change_names[change]));
         } else {
-            json_adopt(changes, NULL, cJSON_CreateNull());
+            json_add_item(changes, NULL, cJSON_CreateNull());
         }
-        json_adopt(cells, NULL, lineup_describe_use(lineup, run));
+        json_add_item(cells, NULL, lineup_describe_use(lineup, run));
         largest_share = fmax(largest_share, lineup_op_share(lineup, run));
     }
     cJSON *op = lineup_add_entry(
         lineup, (double[]){notable, largest_share, op_class_computes(lineup->op_class)});
     json_add_flag(op, "changed", changed);
     json_add_flag(op, "notable", notable);
-    json_adopt(op, "changes", changes);
-    json_adopt(op, "cells", cells);
+    json_add_item(op, "changes", changes);
+    json_add_item(op, "cells", cells);
 }
 
 int compare_matrix(const cJSON *const *documents, size_t count, struct measure_by by, cJSON *out,

@@ -51,9 +51,9 @@ static cJSON *add_entry(struct lineup *lineup, enum op_change change, double con
     cJSON *phases = cJSON_AddArrayToObject(op, "phases");
     for (int phase = 0; change != OP_SAME && phase < PHASE_COUNT; phase++)
         if (op_change_in_phase(&pair, phase) != OP_SAME)
-            json_adopt(phases, NULL, cJSON_CreateString(phase_names[phase]));
-    json_adopt(op, "a", lineup_describe_use(lineup, RUN_A));
-    json_adopt(op, "b", lineup_describe_use(lineup, RUN_B));
+            json_add_item(phases, NULL, cJSON_CreateString(phase_names[phase]));
+    json_add_item(op, "a", lineup_describe_use(lineup, RUN_A));
+    json_add_item(op, "b", lineup_describe_use(lineup, RUN_B));
     return op;
 }
 
@@ -84,7 +84,8 @@ static void add_layers_entry(struct lineup *lineup, struct repeats *repeats,
     struct buffer folded = {0};
     module_path_fold(&folded, paths, count);
     json_add_text(entry, "module", repeats->module ? buffer_text(&folded) : NULL);
-    json_adopt(entry, "modules", cJSON_CreateStringArray(paths, repeats->module ? (int)count : 0));
+    json_add_item(entry, "modules",
+                  cJSON_CreateStringArray(paths, repeats->module ? (int)count : 0));
     repeats->failed |= folded.failed;
     buffer_free(&folded);
 }

@@ -92,7 +92,7 @@ void json_add_share(cJSON *object, const char *key, double share) {
 }
 
 void json_add_item(cJSON *object, const char *key, cJSON *item) {
-    if (!cJSON_AddItemToObject(object, key, item))
+    if (!(key ? cJSON_AddItemToObject(object, key, item) : cJSON_AddItemToArray(object, item)))
         cJSON_Delete(item);
 }
 

@@ -28,7 +28,8 @@ void json_add_time(cJSON *object, const char *key, int64_t ms);
 void json_add_amount(cJSON *object, const char *key, double amount);
 void json_add_share(cJSON *object, const char *key, double share);
 
-/* Both take `item` even if it cannot be added. The second replaces a member that has the key. */
+/* Both take `item` even if it cannot be added. With no key, the first appends to an array. The
+ * second replaces a member that has the key. */
 void json_add_item(cJSON *object, const char *key, cJSON *item);
 void json_set_item(cJSON *object, const char *key, cJSON *item);
 

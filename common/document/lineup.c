@@ -6,6 +6,7 @@
 #include "common/document/json.h"
 #include "common/document/module_path.h"
 #include "common/document/read.h"
+#include "common/document/run_traits.h"
 
 #define NO_OP "(outside any op)"
 
@@ -73,7 +74,7 @@ void lineup_start(struct lineup *lineup, const cJSON *const *documents, size_t c
         double steps = number_of(member(documents[i], "run"), "steps");
         lineup->runs[i].document = documents[i];
         lineup->runs[i].steps = steps > 0 ? steps : (double)NAN;
-        lineup->runs[i].is_estimate = cJSON_IsTrue(member(member(documents[i], "run"), "sampled"));
+        lineup->runs[i].is_estimate = run_is_sampled(documents[i]);
         lineup->per_step &= steps > 0;
         coverage_add_rows(&lineup->runs[i].coverage, documents[i]);
     }
@@ -215,7 +216,7 @@ cJSON *lineup_describe_use(const struct lineup *lineup, size_t run) {
 }
 
 void lineup_write_run(const struct lineup *lineup, size_t run, cJSON *parent) {
-    json_adopt(parent, "run", cJSON_Duplicate(member(lineup->runs[run].document, "run"), true));
+    json_add_item(parent, "run", cJSON_Duplicate(member(lineup->runs[run].document, "run"), true));
     coverage_write(&lineup->runs[run].coverage, lineup->by, parent);
 }
 
@@ -239,7 +240,7 @@ int lineup_end(struct lineup *lineup, cJSON *ops, struct error *error) {
     if (count)
         qsort(entries, count, sizeof *entries, compare_entries);
     for (size_t i = 0; i < count; i++)
-        json_adopt(ops, NULL, entries[i].json);
+        json_add_item(ops, NULL, entries[i].json);
     bool failed = lineup->rows.failed || lineup->entries.failed;
     buffer_free(&lineup->rows);
     buffer_free(&lineup->entries);

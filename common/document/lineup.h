@@ -19,12 +19,6 @@ static inline double without_rounding_error(double difference) {
     return fabs(difference) < 1e-14 ? 0 : difference;
 }
 
-/* Gives `item` to an object, or with no key to an array; deletes it if memory has run out. */
-static inline void json_adopt(cJSON *parent, const char *key, cJSON *item) {
-    if (!(key ? cJSON_AddItemToObject(parent, key, item) : cJSON_AddItemToArray(parent, item)))
-        cJSON_Delete(item);
-}
-
 struct lineup_run {
     const cJSON *document;
     struct coverage coverage;

@@ -93,6 +93,24 @@ static bool is_texts(const cJSON *object, const char *key) {
     return cJSON_IsArray(member(object, key)) && holds_only_text(member(object, key));
 }
 
+static bool is_shares(const cJSON *object, const char *key) {
+    const cJSON *shares = member(object, key), *item;
+    if (!cJSON_IsObject(shares) || cJSON_GetArraySize(shares) > DTYPE_COUNT)
+        return false;
+    cJSON_ArrayForEach(item, shares)
+        if (!is_share(shares, item->string))
+            return false;
+    return true;
+}
+
+static bool is_rank_numbers(const cJSON *object, const char *key) {
+    const cJSON *item;
+    cJSON_ArrayForEach(item, member(object, key))
+        if (!cJSON_IsNumber(item) || item->valueint < 0 || item->valueint != item->valuedouble)
+            return false;
+    return cJSON_IsArray(member(object, key));
+}
+
 static const struct shape TEXT = {"text", .accepts = is_text};
 static const struct shape NAME = {"a name of 1 to 255 bytes", .accepts = is_name};
 static const struct shape ID = {"1 to 64 letters, digits, '-' and '_'", .accepts = is_id};
@@ -109,6 +127,8 @@ static const struct shape STATUS = {RUN_STATUS_CHOICES, .accepts = is_status};
 static const struct shape TIME = {"a time, such as 2026-01-05T09:00:00.000Z", .accepts = is_time};
 static const struct shape TAGS = {"an object whose values are text", .accepts = is_tags};
 static const struct shape TEXTS = {"an array of text", .accepts = is_texts};
+static const struct shape SHARES = {"an object with a share for each dtype", .accepts = is_shares};
+static const struct shape RANK_NUMBERS = {"an array of ranks", .accepts = is_rank_numbers};
 static const struct shape BASIS = {"flops, bytes, calls or gpu_time", .accepts = is_basis};
 
 /* clang-format off */
@@ -128,7 +148,8 @@ static const struct shape RUN = OBJECT(
     {"processes", &COUNT, OPTIONAL}, {"ranks", &COUNT, OPTIONAL},    {"host", &TEXT, OPTIONAL},
     {"framework", &TEXT, OPTIONAL}, {"framework_version", &TEXT, OPTIONAL},
     {"command", &TEXT, OPTIONAL},   {"gpu_note", &TEXT, OPTIONAL},   {"sampled", &FLAG, OPTIONAL},
-    {"complete", &FLAG, OPTIONAL},  {"amp", &AMP, OPTIONAL},         {"git", &GIT, OPTIONAL});
+    {"complete", &FLAG, OPTIONAL},  {"amp", &AMP, OPTIONAL},         {"git", &GIT, OPTIONAL},
+    {"overhead", &SHARE, OPTIONAL}, {"world_size", &COUNT, OPTIONAL});
 
 static const struct shape OPS = LIST_OF(
     {"op", &NAME, REQUIRED},     {"class", &CLASS, REQUIRED}, {"dtype", &DTYPE, REQUIRED},
@@ -137,6 +158,10 @@ static const struct shape OPS = LIST_OF(
 
 static const struct shape RANKS = LIST_OF(
     {"rank", &COUNT, DISTINCT}, {"host", &TEXT, OPTIONAL}, {"ops", &OPS, REQUIRED});
+
+static const struct shape DIFFERING_RANKS = LIST_OF(
+    {"rank", &COUNT, REQUIRED},  {"host", &TEXT, OPTIONAL},     {"phase", &PHASE, REQUIRED},
+    {"basis", &BASIS, REQUIRED}, {"shares", &SHARES, REQUIRED}, {"typical", &SHARES, REQUIRED});
 
 static const struct shape MODULES = LIST_OF({"module", &TEXT, OPTIONAL}, {"ops", &OPS, REQUIRED});
 
@@ -180,5 +205,6 @@ const struct shape_field run_shape[] = {
     {"by_module", &MODULES, OPTIONAL}, {"casts", &CASTS, OPTIONAL}, {"gpu", &GPU, OPTIONAL},
     {"native_ops", &NATIVE_OPS, OPTIONAL}, {"findings", &FINDINGS, OPTIONAL},
     {"reasons", &REASONS, OPTIONAL}, {"findings_omitted", &COUNT, OPTIONAL},
+    {"missing_ranks", &RANK_NUMBERS, OPTIONAL}, {"differing_ranks", &DIFFERING_RANKS, OPTIONAL},
     {"blind_spots", &BLIND_SPOTS, OPTIONAL}, {0}};
 /* clang-format on */

@@ -26,6 +26,17 @@ bool run_places_findings(const cJSON *document) {
     return run_names_modules(document) || any_names_module(member(document, "findings"));
 }
 
+bool run_is_sampled(const cJSON *document) {
+    return cJSON_IsTrue(member(member(document, "run"), "sampled"));
+}
+
+bool run_coverage_is_estimate(const cJSON *document) {
+    const char *basis = text_of(member(document, "coverage"), "basis");
+    return run_is_sampled(document) ||
+           (vocabulary_find(basis_names, BASIS_COUNT, basis) == BASIS_GPU_TIME &&
+            cJSON_IsTrue(member(member(document, "gpu"), "estimated")));
+}
+
 bool run_has_low_precision(const cJSON *document) {
     struct coverage coverage = {0};
     coverage_add_rows(&coverage, document);

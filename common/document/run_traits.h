@@ -15,6 +15,12 @@ bool run_names_modules(const cJSON *document);
 /* Whether it is known in which modules its findings are, or would be. */
 bool run_places_findings(const cJSON *document);
 
+/* Whether steps were left out, so that its counts are scaled estimates. */
+bool run_is_sampled(const cJSON *document);
+
+/* Whether its headline coverage is scaled up from a part, of its steps or of its GPU time. */
+bool run_coverage_is_estimate(const cJSON *document);
+
 /* Whether any op computed in low precision. */
 bool run_has_low_precision(const cJSON *document);
 

@@ -129,7 +129,7 @@ def test_http_and_the_command_line_give_the_same_documents(each_amp):
     assert set(document) == {
         *("format", "run", "coverage", "ops", "by_rank", "by_module"),
         *("casts", "native_ops", "gpu", "findings", "blind_spots"),
-        *("reasons", "findings_omitted", "previous"),
+        *("reasons", "findings_omitted", "previous", "missing_ranks", "differing_ranks"),
     }
     assert document["format"] == "ampprof.run/1"
     assert set(document["run"]) >= {

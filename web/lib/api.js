@@ -48,6 +48,7 @@ export async function fetchDocument(route, parameters = {}) {
   const url = address(`/api/v1${route}`, { ...parameters, ...measure() });
   if (kept.has(url)) return kept.get(url);
   const { status, body } = await ask(url);
+  if (status === 401) throw new ApiError("this browser is no longer signed in", status);
   if (status !== 200) throw new ApiError(body.error, status);
   if (kept.size >= KEPT_MAX) forgetDocuments();
   kept.set(url, body);

@@ -29,12 +29,14 @@
  * @property {string | null} ended
  * @property {number | null} steps
  * @property {number} ranks
+ * @property {number | null} world_size
  * @property {string | null} framework
  * @property {string | null} framework_version
  * @property {string | null} host
  * @property {string | null} command
  * @property {string | null} gpu_note
  * @property {boolean} sampled
+ * @property {number | null} overhead
  * @property {boolean} complete
  * @property {{dtype: string | null, level: string | null}} amp
  * @property {{commit: string, branch: string | null, dirty: boolean | null} | null} git
@@ -107,6 +109,16 @@
  */
 
 /**
+ * @typedef {object} DifferingRank
+ * @property {number} rank
+ * @property {string | null} host
+ * @property {string} phase
+ * @property {Basis} basis
+ * @property {Record<string, number>} shares
+ * @property {Record<string, number>} typical
+ */
+
+/**
  * @typedef {object} RunDocument
  * @property {Run} run
  * @property {Coverage} coverage
@@ -118,6 +130,8 @@
  * @property {number} findings_omitted
  * @property {Cast[]} casts
  * @property {Rank[]} by_rank
+ * @property {number[]} missing_ranks
+ * @property {DifferingRank[]} differing_ranks
  * @property {Gpu | null} gpu
  * @property {{kind: string, detail: string}[]} blind_spots
  */

@@ -43,6 +43,7 @@ export function comparedFindingTable(comparison) {
     runAddress((side === "a" ? a : b).run, { module });
   return tablePanel({
     name: "findings",
+    sampled: a.run.sampled || b.run.sampled,
     title: "Findings",
     note: summary(comparison),
     rows: findings,

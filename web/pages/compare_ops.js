@@ -136,6 +136,7 @@ export function comparedOpTable(comparison) {
     [change, `${change} (${ops.filter((op) => op.change === change).length})`]));
   return tablePanel({
     name: "ops",
+    sampled: comparison.a.run.sampled || comparison.b.run.sampled,
     title: "Ops",
     note: `${count(rows.length)} of ${count(ops.length)}. Contributions add up to the change.`,
     controls: opControls(titles),
@@ -175,6 +176,7 @@ export function comparedModuleTable(comparison) {
   const unset = parameter("modules.q") ? "matches" : "main changes";
   return tablePanel({
     name: "modules",
+    sampled: comparison.a.run.sampled || comparison.b.run.sampled,
     title: "Modules",
     note: `${count(rows.length)} of ${counted(modules.length, "change")}`,
     controls: toolbar(

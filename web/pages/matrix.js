@@ -93,6 +93,7 @@ export async function matrixPage() {
   const modelThatRan = ({ cells }) => runs[cells.map(Boolean).lastIndexOf(true)].run.model;
   const table = tablePanel({
     name: "matrix",
+    sampled: runs.some(({ run }) => run.sampled),
     title: "Ops",
     note: `${count(rows.length)} of ${count(ops.length)}. Under a version: its share ` +
       `${ofMeasure(basis)}.`,

@@ -9,12 +9,13 @@ import { buttonLink, factList, figure, panel, row, warnings } from "../widgets/l
 import {
   MARKS, frameworkName, fullName, markNames, marks, shortId, trail,
 } from "../widgets/names.js";
-import { dtypeLabel, ofMeasure, shareBar, sharesOf, sharesText } from "../widgets/shares.js";
+import { dtypeLabel, ofMeasure, shareBar } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
 import { findingTable } from "./run_findings.js";
 import { gpuPanels, kernelTable } from "./run_gpu.js";
 import { moduleTable } from "./run_modules.js";
 import { opTable } from "./run_ops.js";
+import { rankTable, rankWarnings } from "./run_ranks.js";
 
 /** @typedef {import("../lib/documents.js").RunDocument} RunDocument */
 /** @typedef {import("../lib/documents.js").Basis} Basis */
@@ -63,6 +64,11 @@ function statusText({ status, signal, exit_code: exitCode }) {
   return exitCode ? `${status} with status ${exitCode}` : status;
 }
 
+/** @param {import("../lib/documents.js").Run} run */
+function rankCount({ ranks, world_size: size }) {
+  return Number(size) > ranks ? `${count(ranks)} of ${count(size)}` : ranks > 1 && count(ranks);
+}
+
 /**
  * It wraps between its words, and not at a flag's hyphens.
  * @param {string} command
@@ -86,7 +92,8 @@ function factPanel(report) {
     ["Autocast", joined([amp.dtype, amp.level && `level ${amp.level}`], ", ") ||
       (run.kind === "live" && run.framework && "none")],
     ["Steps", run.steps !== null && count(run.steps)],
-    ["Ranks", run.ranks > 1 && count(run.ranks)],
+    ["Ranks", rankCount(run)],
+    ["Overhead", run.overhead !== null && `An estimated ${percent(run.overhead)} of the job's time`],
     ["Git", git && [code(git.commit.slice(0, 12)), git.branch && ` on ${git.branch}`,
       Boolean(git.dirty) && ", with uncommitted changes"]],
     ["Tags", tags.length > 0 && tags],
@@ -97,10 +104,11 @@ function factPanel(report) {
 }
 
 /** @param {RunDocument} report */
-function castTable({ casts }) {
+function castTable({ run, casts }) {
   return casts.length > 0 && tablePanel({
     name: "casts",
     title: "Casts",
+    sampled: run.sampled,
     rows: casts,
     key: (cast) => `${cast.from} ${cast.to}`,
     columns: [
@@ -108,32 +116,6 @@ function castTable({ casts }) {
       { name: "to", title: "To", cell: (cast) => dtypeLabel(cast.to) },
       { name: "calls", title: "Calls", style: "number", cell: (cast) => count(cast.calls) },
       { name: "bytes", title: "Bytes", style: "number", cell: (cast) => scaled(cast.bytes, "B") },
-    ],
-  });
-}
-
-/** @param {RunDocument} report */
-function rankTable({ by_rank: ranks }) {
-  return ranks.length > 1 && tablePanel({
-    name: "ranks",
-    title: "Ranks",
-    rows: ranks,
-    shown: 16,
-    key: ({ rank }) => `${rank}`,
-    columns: [
-      { name: "rank", title: "Rank" },
-      { name: "host", title: "Host", style: "wide-only" },
-      {
-        name: "coverage", title: "Coverage", style: "number",
-        value: ({ coverage }) => coverage.low_precision,
-        cell: ({ coverage }) => percent(coverage.low_precision),
-      },
-      { name: "basis", value: ({ coverage }) => coverage.basis },
-      {
-        name: "dtypes", title: "Dtypes",
-        value: ({ coverage }) => sharesText(sharesOf(coverage)),
-        cell: ({ coverage }) => shareBar(sharesOf(coverage)),
-      },
     ],
   });
 }
@@ -164,6 +146,7 @@ export async function runPage(selector) {
     content: [
       row("summary", coveragePanel(report), factPanel(report)),
       warnings("Not seen", report.blind_spots.map(({ detail }) => detail)),
+      ...rankWarnings(report),
       findingTable(report),
       ...gpuPanels(report),
       moduleTable(report),

@@ -43,6 +43,7 @@ export function findingTable(report) {
   const unhidden = { "tree.q": null, "tree.closed": null };
   return tablePanel({
     name: "findings",
+    sampled: report.run.sampled,
     title: "Findings",
     note: joined(["Each is placed where the wider dtype entered.",
       omitted > 0 && `The ${count(omitted)} smallest are left out.`]),

@@ -79,9 +79,9 @@ function figures(gpu, run) {
 
 /**
  * @param {Gpu} gpu
- * @param {string | null} model
+ * @param {import("../lib/documents.js").Run} run
  */
-function missedTable(gpu, model) {
+function missedTable(gpu, run) {
   const rows = [...grouped(gpu.rows, opKey).values()]
     .map(missedKernels)
     .filter((kernels) => timeOf(kernels) > 0)
@@ -91,13 +91,14 @@ function missedTable(gpu, model) {
   const itsKernels = ({ op }) => `${here({ "kernels.op": op, "kernels.tc": "no" })}#kernels`;
   return rows.length > 0 && tablePanel({
     name: "missed",
+    sampled: run.sampled,
     title: "Missed the Tensor Cores",
     note: "Matmul, conv and attention ops, by their time without them",
     rows,
     shown: 5,
     key: opKey,
     columns: [
-      { name: "op", title: "Op", cell: ({ op }) => opLink(op, model) },
+      { name: "op", title: "Op", cell: ({ op }) => opLink(op, run.model) },
       { name: "dtype", title: "Dtype", cell: ({ dtype }) => dtypeLabel(dtype) },
       { name: "phase", title: "Phase" },
       { name: "kernel", title: "Costliest kernel", style: "fill wide-only", cell: kernelName },
@@ -138,7 +139,7 @@ export function gpuPanels({ run, gpu }) {
   return [
     figures(gpu, run),
     warnings("GPU", run.gpu_note ? [run.gpu_note] : []),
-    missedTable(gpu, run.model),
+    missedTable(gpu, run),
   ];
 }
 
@@ -148,6 +149,7 @@ export function kernelTable({ run, gpu }) {
   const ops = [...new Set(gpu.rows.map(({ op }) => op || ""))].sort();
   return tablePanel({
     name: "kernels",
+    sampled: run.sampled,
     title: "Kernels",
     note: "Under the op that launched them",
     controls: toolbar(

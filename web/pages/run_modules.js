@@ -171,6 +171,7 @@ export function moduleTable(report) {
     `, for want of ${BASIS_NAMES[coverage.basis]}`;
   return tablePanel({
     name: "tree",
+    sampled: run.sampled,
     title: "Modules",
     note: `Sized by ${BASIS_NAMES[basis]}${fallback || ""}. Choose one to see its own ops.`,
     controls: toolbar(["tree.q"], input("tree.q", "Search modules", "search")),

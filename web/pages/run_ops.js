@@ -147,6 +147,7 @@ export function opTable(report) {
   const matching = rows.length < ops.length ? `${count(rows.length)} of ` : "";
   return tablePanel({
     name: "ops",
+    sampled: run.sampled,
     title: "Ops",
     note: matching + counted(ops.length, "row"),
     controls: ops.length > 0 && controls(report),
@@ -190,6 +191,7 @@ export function ownOpTable({ run, ops, coverage }, { path, members, own }) {
   const work = (op) => workOf(op, basis);
   return tablePanel({
     name: "module",
+    sampled: run.sampled,
     title: `Own ops of ${path}`,
     note: members.length > 1 && `${count(members.length)} modules together`,
     empty: "It runs no op itself.",

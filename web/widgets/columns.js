@@ -3,7 +3,7 @@
 import { compareAddress } from "../lib/address.js";
 import { element, muted } from "../lib/dom.js";
 import { BASIS_NAMES, localTime, percent } from "../lib/format.js";
-import { markNames, marks, runLink, shortId } from "./names.js";
+import { marks, runLink, shortId } from "./names.js";
 import { DTYPES, deltaLabel, shareBar, sharesOf } from "./shares.js";
 
 /** @typedef {import("../lib/documents.js").RunSummary} RunSummary */
@@ -15,8 +15,8 @@ function tagText(tags) {
 }
 
 /**
- * @param {"id" | "kind" | "status" | "complete" | "steps" | "framework" |
- *   "framework_version"} name
+ * @param {"id" | "kind" | "status" | "complete" | "steps" | "sampled" | "overhead" |
+ *   "framework" | "framework_version"} name
  * @returns {Column}
  */
 function fact(name) {
@@ -78,10 +78,11 @@ export const CSV_COLUMNS = [
     },
   })),
   fact("id"), fact("kind"), fact("status"), fact("complete"),
-  { name: "estimated", value: (summary) => markNames(summary).includes("estimated") },
+  { name: "estimated", value: ({ run, gpu }) => run.sampled || Boolean(gpu && gpu.estimated) },
   fact("steps"), fact("framework"), fact("framework_version"),
   { name: "commit", value: ({ run }) => run.git && run.git.commit },
   { name: "tags", value: ({ run }) => tagText(run.tags) },
+  fact("sampled"), fact("overhead"),
 ];
 
 /**

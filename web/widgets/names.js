@@ -20,7 +20,8 @@ export const MARKS = {
   static: "Read from a saved program: the counts are those of one pass.",
   trace: "Imported from a profiler trace.",
   incomplete: "Some of its work was not seen.",
-  estimated: "Part of the run was measured, and the figures are scaled up from it.",
+  sampled: "Part of the job was observed, and the counts are scaled up from it.",
+  estimated: "The GPU was traced for a part of the run, and its figures are scaled up from that.",
 };
 
 /** @param {{id: string}} run */
@@ -59,8 +60,8 @@ export function frameworkName(run) {
  * @param {RunSummary} summary
  */
 export function markNames({ run, gpu }) {
-  const estimated = run.sampled || (gpu && gpu.estimated);
-  const names = [run.status, run.kind, !run.complete && "incomplete", estimated && "estimated"];
+  const names = [run.status, run.kind, !run.complete && "incomplete", run.sampled && "sampled",
+    gpu && gpu.estimated && "estimated"];
   return Object.keys(MARKS).filter((name) => names.includes(name));
 }
 

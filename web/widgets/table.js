@@ -36,6 +36,7 @@ import { panel } from "./layout.js";
  * @property {Content} [footer]
  * @property {number} [shown] how many rows to show until the reader asks for all
  * @property {boolean} [keepsOrder]
+ * @property {boolean} [sampled] whether its counts are scaled estimates, which the CSV then says
  * @property {() => Promise<Row[]>} [allRows] for the CSV, where `rows` is one page of them
  */
 
@@ -135,8 +136,9 @@ function grid(table, rows) {
  * @param {Table<Row>} table
  * @param {Row[]} rows
  */
-function csvButton({ name, title, columns, allRows }, rows) {
+function csvButton({ name, title, columns, allRows, sampled }, rows) {
   const named = columns.filter((column) => column.name);
+  if (sampled) named.push({ name: "sampled", value: () => true });
   const button = element("button", { type: "button", "aria-label": `${title} as CSV` }, "CSV");
   button.onclick = async () => {
     const all = allRows ? await allRows() : rows;
