@@ -34,6 +34,7 @@ CREATE TABLE runs (
     amp_level         TEXT,
     sampled           INTEGER NOT NULL DEFAULT 0,      -- 1 if the counts are scaled estimates
     overhead          REAL,                            -- ampprof's share of the worst rank's time
+    overflowed        INTEGER NOT NULL DEFAULT 0,      -- 1 if rows found no room in run_counts
     complete          INTEGER NOT NULL DEFAULT 0,      -- 0 if matmul work may be hidden
     gpu_note          TEXT,                            -- why GPU data is missing or stops
     has_gpu           INTEGER NOT NULL DEFAULT 0,      -- 0: the columns below mean nothing
@@ -148,7 +149,8 @@ CREATE TABLE sources (
     id            TEXT NOT NULL UNIQUE,
     run           INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     role          TEXT NOT NULL,                   -- process, launch or imported
-    state         TEXT NOT NULL DEFAULT 'running', -- running, exited or vanished
+    state         TEXT NOT NULL DEFAULT 'running', -- running, silent, exited or vanished
+    processes     INTEGER NOT NULL DEFAULT 1,      -- more once ended ones are folded into it
     sequence      INTEGER NOT NULL DEFAULT 0,      -- of the last report that was applied
     host          TEXT,
     pid           INTEGER NOT NULL,
@@ -156,6 +158,7 @@ CREATE TABLE sources (
     world_size    INTEGER,
     started_ms    INTEGER NOT NULL,
     updated_ms    INTEGER NOT NULL DEFAULT 0,
+    heard_ms      INTEGER NOT NULL DEFAULT 0,      -- its last report, by the daemon's clock
     steps         INTEGER NOT NULL DEFAULT 0,
     updates_missing INTEGER NOT NULL DEFAULT 0,    -- 1: backward passes went on after its last step
     dropped_calls INTEGER NOT NULL DEFAULT 0,      -- ops that found no room in the journal
@@ -172,6 +175,7 @@ CREATE TABLE sources (
     exit_signal   INTEGER
 ) STRICT;
 CREATE INDEX sources_by_run ON sources (run, role, rank);
+CREATE INDEX running_sources ON sources (run) WHERE state = 'running';
 
 -- The kinds of work that some run has counted, shared by all runs. What does not apply is ''.
 CREATE TABLE series (
@@ -190,20 +194,24 @@ CREATE TABLE series (
     UNIQUE (op, kind, dtype, phase, device, context, to_dtype, class, kernel, family, tensor_core)
 ) STRICT;
 
--- Each source's cumulative counts. A report replaces them, so it can be repeated.
-CREATE TABLE source_counts (
-    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
-    series INTEGER NOT NULL,
-    calls  INTEGER NOT NULL,
-    flops  REAL,
-    bytes  REAL,
-    gpu_ns INTEGER NOT NULL, -- 0 but for kernels, whose launches are their calls
-    PRIMARY KEY (source, series)
+-- The ended sources whose counts were folded into another's, so that a repeat is not counted again.
+CREATE TABLE folded_sources (
+    run  INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    hash INTEGER NOT NULL, -- FNV-1a of its id
+    PRIMARY KEY (run, hash)
 ) STRICT, WITHOUT ROWID;
 
--- Their sum for each run, kept by the two triggers, so that reading a run does not grow with its
--- ranks. NULL spreads through the sums: one unknown part makes the total unknown.
--- An imported run brings its own sums.
+-- Each source's cumulative counts. A report replaces them, so it can be repeated. The value holds
+-- 40 bytes for each series, in rising order, little-endian:
+--     i64 series | i64 calls | f64 flops | f64 bytes | i64 gpu_ns       (NaN is "not known")
+-- The daemon's queries read it as the table source_counts: see daemon/source_counts.h.
+CREATE TABLE packed_counts (
+    source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE,
+    counts BLOB NOT NULL
+) STRICT;
+
+-- Their sum for each run, so that reading a run does not grow with its ranks. NULL spreads through
+-- the sums: one unknown part makes the total unknown. An imported run brings its own sums.
 CREATE TABLE run_counts (
     run    INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     series INTEGER NOT NULL,
@@ -213,27 +221,6 @@ CREATE TABLE run_counts (
     gpu_ns INTEGER NOT NULL, -- 0 but for kernels, whose launches are their calls
     PRIMARY KEY (run, series)
 ) STRICT, WITHOUT ROWID;
-
-CREATE TRIGGER source_count_added AFTER INSERT ON source_counts BEGIN
-    INSERT INTO run_counts
-    SELECT run, new.series, new.calls, new.flops, new.bytes, new.gpu_ns FROM sources
-    WHERE key = new.source AND role != 'imported'
-    ON CONFLICT (run, series) DO UPDATE SET
-        calls = calls + excluded.calls,
-        flops = flops + excluded.flops,
-        bytes = bytes + excluded.bytes,
-        gpu_ns = gpu_ns + excluded.gpu_ns;
-END;
-
-CREATE TRIGGER source_count_raised AFTER UPDATE ON source_counts BEGIN
-    UPDATE run_counts SET
-        calls = calls + (new.calls - old.calls),
-        flops = flops + (new.flops - old.flops),
-        bytes = bytes + (new.bytes - old.bytes),
-        gpu_ns = gpu_ns + (new.gpu_ns - old.gpu_ns)
-    WHERE run = (SELECT run FROM sources WHERE key = new.source AND role != 'imported')
-        AND series = new.series;
-END;
 
 -- The places in a model, each with the cause of its dtype, that some run has sampled. Shared by all
 -- runs. See struct site in common/row.h: what is not known is '' or 0.
@@ -249,7 +236,8 @@ CREATE TABLE sites (
     UNIQUE (module, line, cause_module, cause_op, reason, detail, file)
 ) STRICT;
 
--- Each source's cumulative samples of an op's series at a site. `kind` is an enum sample_kind.
+-- A source's cumulative samples of an op's series at a site, until it ends. `kind` is an enum
+-- sample_kind.
 CREATE TABLE source_samples (
     source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
     series INTEGER NOT NULL,
@@ -261,7 +249,7 @@ CREATE TABLE source_samples (
     PRIMARY KEY (source, series, site, kind)
 ) STRICT, WITHOUT ROWID;
 
--- Their sum for each run, kept as run_counts is. A series may be here before it is there.
+-- Their sum for each run, kept by the two triggers. A series may be here before it is there.
 CREATE TABLE run_samples (
     run    INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     series INTEGER NOT NULL,

@@ -12,14 +12,14 @@
 
 extern const struct command run_command, runs_command, show_command, trend_command, diff_command,
     check_command, ui_command, export_command, import_command, edit_command, rm_command,
-    prune_command, analyze_command, plan_command, ops_command, doctor_command, daemon_command,
-    paths_command;
+    prune_command, backup_command, analyze_command, plan_command, ops_command, doctor_command,
+    daemon_command, paths_command;
 
 static const struct command *const commands[] = {
-    &run_command,    &runs_command,   &show_command,    &trend_command,  &diff_command,
-    &check_command,  &ui_command,     &export_command,  &import_command, &edit_command,
-    &rm_command,     &prune_command,  &analyze_command, &plan_command,   &ops_command,
-    &doctor_command, &daemon_command, &paths_command};
+    &run_command,   &runs_command,   &show_command,   &trend_command,   &diff_command,
+    &check_command, &ui_command,     &export_command, &import_command,  &edit_command,
+    &rm_command,    &prune_command,  &backup_command, &analyze_command, &plan_command,
+    &ops_command,   &doctor_command, &daemon_command, &paths_command};
 
 static void print_help(FILE *out) {
     fputs("Usage: ampprof COMMAND [OPTION]...\n\n"

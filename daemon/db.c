@@ -4,8 +4,12 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #include "common/embed.h"
+#include "daemon/db_check.h"
+#include "daemon/source_counts.h"
 
 EMBED_FILE(schema_sql, "schema.sql");
 
@@ -13,16 +17,40 @@ EMBED_FILE(schema_sql, "schema.sql");
 static const char *const migrations[] = {schema_sql};
 
 enum {
-    APPLICATION_ID = 0x414D5050, /* "AMPP" */
     BUSY_TIMEOUT_MS = 500,
+    READER_WAIT_MS = 50,
+    /* In pages of the write-ahead log. */
+    CHECKPOINT_PAGES = 1000,
+    WAL_PAGES = 4096,
 };
 
+void db_fail(struct db *db, int code, const char *format, ...) {
+    if (db->result)
+        return;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(db->error.text, sizeof db->error.text, format, args);
+    va_end(args);
+    db->result = -code;
+}
+
+void db_check_memory(struct db *db, const struct buffer *buffer) {
+    if (buffer->failed)
+        db_fail(db, EIO, "out of memory");
+}
+
 static bool check(struct db *db, int code) {
-    bool good = code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE;
-    if (!good && !db->result)
-        db->result = fail(&db->error, code == SQLITE_CONSTRAINT ? EBADMSG : EIO, "%s",
-                          sqlite3_errmsg(db->connection));
-    return good;
+    if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
+        return true;
+    const char *text = sqlite3_errmsg(db->connection);
+    int cause = sqlite3_system_errno(db->connection);
+    if (code == SQLITE_CORRUPT)
+        db_fail(db, EIO, DB_DAMAGED, text);
+    else if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && cause)
+        db_fail(db, EIO, "%s (%s)", text, strerror(cause));
+    else
+        db_fail(db, code == SQLITE_CONSTRAINT ? EBADMSG : EIO, "%s", text);
+    return false;
 }
 
 static void run_script(struct db *db, const char *sql) {
@@ -56,6 +84,9 @@ sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...) {
         if (*types == 't') {
             const char *text = va_arg(args, const char *);
             check(db, sqlite3_bind_text(statement, place, text, -1, SQLITE_STATIC));
+        } else if (*types == 'b') {
+            const struct buffer *blob = va_arg(args, const struct buffer *);
+            check(db, sqlite3_bind_blob64(statement, place, blob->data, blob->size, SQLITE_STATIC));
         } else if (*types == 'd') {
             check(db, sqlite3_bind_double(statement, place, va_arg(args, double)));
         } else {
@@ -100,14 +131,15 @@ double db_real(sqlite3_stmt *row, int column) {
 }
 
 void db_begin(struct db *db) {
-    run_script(db, db->mode == DB_WRITE ? "BEGIN IMMEDIATE" : "BEGIN");
+    db_run(db, db->mode == DB_WRITE ? "BEGIN IMMEDIATE" : "BEGIN", "");
 }
 
 int db_end(struct db *db, struct error *error) {
     /* A query that was left half read would keep its snapshot, and the WAL could not be reset. */
     for (size_t i = 0; i < db->statement_count; i++)
         sqlite3_reset(db->statements[i].statement);
-    run_script(db, "COMMIT");
+    if (!sqlite3_get_autocommit(db->connection))
+        db_run(db, "COMMIT", "");
     if (!sqlite3_get_autocommit(db->connection))
         sqlite3_exec(db->connection, "ROLLBACK", NULL, NULL, NULL);
     int result = db->result;
@@ -120,34 +152,39 @@ void db_cancel(struct db *db) {
     db_end(db, NULL);
 }
 
-/* Returns the file's version. It only reads, so a file that is refused stays untouched. */
-static int64_t check_identity(struct db *db) {
-    int64_t version = db_run(db, "PRAGMA user_version", "");
-    bool ours = db_run(db, "PRAGMA application_id", "") == APPLICATION_ID && version > 0;
-    bool empty = db_run(db, "SELECT count(*) FROM sqlite_schema", "") == 0 && version == 0;
-    if (!db->result && !ours && !empty)
-        db->result = fail(&db->error, EIO, "it is not an ampprof database");
-    if (!db->result && version > (int64_t)COUNT_OF(migrations))
-        db->result = fail(&db->error, EIO,
-                          "its format is %d, from a newer ampprof; this one "
-                          "reads %zu",
-                          (int)version, COUNT_OF(migrations));
-    return version;
+/* Moves the log into the file. For the modes that also empty it, readers must let go of it. */
+static void checkpoint(struct db *db, int mode) {
+    sqlite3_busy_timeout(db->connection, READER_WAIT_MS);
+    sqlite3_wal_checkpoint_v2(db->connection, NULL, mode, NULL, NULL);
+    sqlite3_busy_timeout(db->connection, BUSY_TIMEOUT_MS);
 }
 
-static void migrate(struct db *db) {
-    int64_t version = check_identity(db);
-    /* Lets the file shrink when runs are removed. It can only be chosen for an empty one. */
-    if (version == 0)
-        run_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
-    /* NORMAL survives any crash of the daemon. FULL would add only power cuts, and would make each
-     * ack wait for a disk that the job may be filling with a checkpoint. */
-    run_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                   "PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 16777216");
-    for (; !db->result && version < (int64_t)COUNT_OF(migrations); version++) {
+/* SQLite's own checkpoints never wait, so queries that keep coming would let the log grow for good.
+ * A reader that outlasts the wait is not waited for again until the log has grown as much again. */
+static int after_commit(void *context, sqlite3 *connection, const char *name, int pages) {
+    (void)connection, (void)name;
+    struct db *db = context;
+    if (pages < WAL_PAGES)
+        db->wal_pages_allowed = WAL_PAGES;
+    if (pages >= db->wal_pages_allowed) {
+        db->wal_pages_allowed = pages + WAL_PAGES;
+        checkpoint(db, SQLITE_CHECKPOINT_RESTART);
+    } else if (pages >= CHECKPOINT_PAGES) {
+        checkpoint(db, SQLITE_CHECKPOINT_PASSIVE);
+    }
+    return SQLITE_OK;
+}
+
+void db_shrink(struct db *db) {
+    checkpoint(db, SQLITE_CHECKPOINT_TRUNCATE);
+    sqlite3_db_release_memory(db->connection);
+}
+
+static void migrate(struct db *db, int64_t version, int64_t goal) {
+    for (; !db->result && version < goal; version++) {
         char stamp[96];
         snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d;",
-                 APPLICATION_ID, (int)version + 1);
+                 DB_APPLICATION_ID, (int)version + 1);
         db_begin(db);
         run_script(db, migrations[version]);
         run_script(db, stamp);
@@ -155,16 +192,65 @@ static void migrate(struct db *db) {
     }
 }
 
-int db_open(struct db *db, const char *path, enum db_mode mode, struct error *error) {
+static void connect_to(struct db *db, const char *path, enum db_mode mode) {
     *db = (struct db){.mode = mode};
     int flags =
         mode == DB_WRITE ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
-    if (check(db, sqlite3_open_v2(path, &db->connection, flags | SQLITE_OPEN_NOMUTEX, NULL)))
-        sqlite3_busy_timeout(db->connection, BUSY_TIMEOUT_MS);
+    if (!check(db, sqlite3_open_v2(path, &db->connection, flags | SQLITE_OPEN_NOMUTEX, NULL)))
+        return;
+    sqlite3_busy_timeout(db->connection, BUSY_TIMEOUT_MS);
+    check(db, source_counts_register(db->connection));
     /* So that reading still works when the disk is full. */
     run_script(db, "PRAGMA temp_store = MEMORY");
-    if (mode == DB_WRITE)
-        migrate(db);
+}
+
+/* Returns the file's version. */
+static int64_t check_file(struct db *db) {
+    int64_t version = db_check_file(db, COUNT_OF(migrations));
+    if (!db->result) {
+        struct db model;
+        connect_to(&model, ":memory:", DB_WRITE);
+        migrate(&model, 0, version);
+        db_check_schema(db, &model);
+        db_close(&model);
+    }
+    return version;
+}
+
+static bool has_log(const struct db *db) {
+    const char *path = sqlite3_db_filename(db->connection, NULL);
+    struct stat log;
+    return path && *path && stat(sqlite3_filename_wal(path), &log) == 0 && log.st_size > 0;
+}
+
+static void prepare_for_writing(struct db *db) {
+    /* Or closing a file that is refused would move its log into it. */
+    sqlite3_db_config(db->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log(db), NULL);
+    if (sqlite3_db_readonly(db->connection, NULL) > 0)
+        db_fail(db, EIO, "it is read-only");
+    int64_t version = check_file(db);
+    if (db->result)
+        return;
+    sqlite3_db_config(db->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    /* Lets the file shrink when runs are removed. It can only be chosen for an empty one. */
+    if (version == 0)
+        run_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
+    /* NORMAL survives any crash of the daemon. FULL would add only power cuts, and would make each
+     * ack wait for a disk that the job may be filling with a checkpoint. Debian's SQLite overwrites
+     * what is deleted, which would make removing a run write as much as storing it. */
+    run_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                   "PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 16777216;"
+                   "PRAGMA secure_delete = FAST");
+    sqlite3_wal_hook(db->connection, after_commit, db);
+    migrate(db, version, COUNT_OF(migrations));
+}
+
+int db_open(struct db *db, const char *path, enum db_mode mode, struct error *error) {
+    connect_to(db, path, mode);
+    if (!db->result && mode == DB_WRITE)
+        prepare_for_writing(db);
+    if (!db->result && mode == DB_CHECK)
+        check_file(db);
     return db->result ? fail(error, EIO, "cannot open %s: %s", path, db->error.text) : 0;
 }
 

@@ -7,6 +7,7 @@
 
 #include <sqlite3.h>
 
+#include "common/buffer.h"
 #include "common/error.h"
 
 /* The sum of a column, or NULL if any part of it is not known. */
@@ -14,14 +15,21 @@
 #define KNOWN_FLOPS KNOWN_TOTAL("flops")
 #define KNOWN_BYTES KNOWN_TOTAL("bytes")
 
-enum db_mode { DB_WRITE, DB_READ };
-enum { DB_STATEMENTS_MAX = 128 };
+#define DB_DAMAGED "it is damaged (%s); move it away, or restore a backup"
+
+enum db_mode {
+    DB_WRITE, /* checks the file, and then creates it or brings it up to date */
+    DB_CHECK, /* checks the file, and only reads */
+    DB_READ,  /* only reads */
+};
+enum { DB_STATEMENTS_MAX = 256 };
 
 struct db {
     sqlite3 *connection;
     enum db_mode mode;
     int result; /* -EBADMSG: the values broke a constraint. -EIO: any other failure. */
     struct error error;
+    int wal_pages_allowed;
     size_t statement_count;
     struct {
         const char *sql;
@@ -29,8 +37,8 @@ struct db {
     } statements[DB_STATEMENTS_MAX];
 };
 
-/* For writing, it creates the database or brings it up to date. A foreign or newer file is refused
- * and left as it is. Call db_close even after a failure. */
+/* A foreign, newer or damaged file fails the check, and is left as it is. `db` must not move while
+ * it is open. Call db_close even after a failure. */
 int db_open(struct db *db, const char *path, enum db_mode mode, struct error *error);
 void db_close(struct db *db);
 
@@ -39,11 +47,22 @@ void db_begin(struct db *db);
 /* Rolls back what the transaction has done, and ends it. */
 void db_cancel(struct db *db);
 
-/* Commits, or rolls back after an error. Returns that error and clears it. */
+/* Commits, if there is a transaction, or rolls back after an error. Returns that error and clears
+ * it. */
 int db_end(struct db *db, struct error *error);
+
+/* Sets the error, unless there is one. `code` is EBADMSG or EIO. */
+void db_fail(struct db *db, int code, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Fails if the buffer has run out of memory. */
+void db_check_memory(struct db *db, const struct buffer *buffer);
+
+/* Between transactions: empties the write-ahead log, unless a reader needs it, and the cache. */
+void db_shrink(struct db *db);
 
 /* Starts a query. `sql` must be a literal. Each letter of `types` takes one argument:
  *   i  int64_t     n  int64_t, NULL if negative     d  double, NULL if NaN     t  string or NULL
+ *   b  const struct buffer *, as a blob
  * Strings must last until the rows are read. Starting the same SQL again ends the earlier query. */
 sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...);
 

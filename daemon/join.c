@@ -5,6 +5,7 @@
 
 #include "common/notes.h"
 #include "common/text.h"
+#include "daemon/rollup.h"
 
 /* The tasks of a Slurm step need not wait for each other, and its key comes back only when the
  * cluster's job numbers start again. */
@@ -40,6 +41,9 @@ static const char *const merge_steps[] = {
     " flops = flops + excluded.flops, bytes = bytes + excluded.bytes",
     "INSERT INTO counted_work SELECT ?1, basis, dtype, work FROM counted_work WHERE run = ?2"
     " ON CONFLICT DO UPDATE SET work = work + excluded.work",
+    "UPDATE OR IGNORE folded_sources SET run = ?1 WHERE run = ?2",
+    "UPDATE runs SET overflowed = 1 WHERE key = ?1 AND (SELECT overflowed FROM runs WHERE key = "
+    "?2)",
     "UPDATE OR IGNORE run_members SET run = ?1 WHERE run = ?2",
     "UPDATE run_aliases SET run = ?1 WHERE run = ?2",
     "INSERT OR REPLACE INTO run_aliases SELECT id, ?1 FROM runs WHERE key = ?2",
@@ -50,6 +54,7 @@ static int64_t merge(struct db *db, int64_t one, int64_t other) {
     int64_t first = one < other ? one : other, second = one < other ? other : one;
     for (size_t i = 0; i < COUNT_OF(merge_steps); i++)
         db_run(db, merge_steps[i], "ii", first, second);
+    rollup_totals(db, first);
     return first;
 }
 

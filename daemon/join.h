@@ -10,8 +10,8 @@
 #include "common/wire.h"
 #include "daemon/db.h"
 
-/* Call it once the report is stored in `run`. Returns the key of the run that now holds it. Any
- * other run that was merged, perhaps `run` itself, is gone. */
+/* Call it once the report's source is stored in `run`. Returns the key of the run that now holds
+ * it. Any other run that was merged, perhaps `run` itself, is gone. */
 int64_t join_runs(struct db *db, int64_t run, const struct wire_report *report);
 
 #endif

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 
+#include "common/clock.h"
+
 enum {
     HELD_BYTES_MAX = 64 << 20, /* the last request that is let in may be of any size */
     REQUEST_OVERHEAD = 1024,   /* so that empty requests cannot queue without limit */
-    BATCH_MAX = 256,
+    BATCH_BYTES = 512 << 10,   /* some milliseconds of work */
 };
 
 static size_t weight(const struct request *request) {
@@ -32,27 +34,35 @@ static void on_done(uv_work_t *handle, int status) {
 }
 
 static void start_batch(struct lane *lane) {
-    if (lane->batch || !lane->first)
+    if (lane->batch)
         return;
-    struct request *end = lane->batch = lane->first;
-    for (int count = 1; count < BATCH_MAX && end->next; count++)
+    enum urgency other = lane->turn == LANE_BULK ? LANE_URGENT : LANE_BULK;
+    if (lane->queues[other].first)
+        lane->turn = other;
+    struct queue *queue = &lane->queues[lane->turn];
+    struct request *end = lane->batch = queue->first;
+    if (!end)
+        return;
+    for (size_t bytes = weight(end); bytes < BATCH_BYTES && end->next; bytes += weight(end))
         end = end->next;
-    lane->first = end->next;
+    queue->first = end->next;
     end->next = NULL;
     lane->handle.data = lane;
     uv_queue_work(lane->loop, &lane->handle, on_work, on_done);
 }
 
-int lane_submit(struct lane *lane, struct request *request) {
+int lane_submit(struct lane *lane, struct request *request, enum urgency urgency) {
     if (lane->held_bytes > HELD_BYTES_MAX)
         return -EAGAIN;
+    struct queue *queue = &lane->queues[urgency];
     lane->held_bytes += weight(request);
     request->next = NULL;
-    if (lane->first)
-        lane->last->next = request;
+    request->queued_ms = steady_ms();
+    if (queue->first)
+        queue->last->next = request;
     else
-        lane->first = request;
-    lane->last = request;
+        queue->first = request;
+    queue->last = request;
     start_batch(lane);
     return 0;
 }

@@ -16,9 +16,16 @@ struct request {
     struct buffer reply;                     /* likewise */
     bool repeated;                           /* a report that held nothing new */
     bool is_check;                           /* for service_check; it has no message */
+    int64_t queued_ms;                       /* when it entered its lane, by the steady clock */
     void (*finish)(struct request *request); /* sends the reply and frees the request */
     bool is_remote;                          /* it did not come over the private socket */
 };
+
+struct queue {
+    struct request *first, *last;
+};
+
+enum urgency { LANE_BULK, LANE_URGENT, URGENCY_COUNT };
 
 struct lane {
     uv_loop_t *loop;
@@ -27,11 +34,14 @@ struct lane {
 
     /* The rest starts as zeros. */
     uv_work_t handle;
-    struct request *first, *last, *batch;
+    struct queue queues[URGENCY_COUNT];
+    enum urgency turn;
+    struct request *batch;
     size_t held_bytes;
 };
 
-/* -EAGAIN if the lane holds too much already; the request then stays with the caller. */
-int lane_submit(struct lane *lane, struct request *request);
+/* -EAGAIN if the lane holds too much already; the request then stays with the caller. A batch is of
+ * one urgency, and the two take turns, so an urgent request waits for one bulk batch at most. */
+int lane_submit(struct lane *lane, struct request *request, enum urgency urgency);
 
 #endif

@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/daemon_start.h"
 #include "common/document/json.h"
+#include "daemon/backup.h"
 #include "daemon/front.h"
 #include "daemon/http.h"
 #include "daemon/log.h"
@@ -23,7 +24,9 @@ static const char usage[] =
     "  AMPPROF_HOME=DIR         keep the database, socket and journals under DIR\n"
     "  AMPPROF_LISTEN=ADDRESS   also take jobs and commands at tcp://HOST:PORT\n"
     "  AMPPROF_HTTP=HOST:PORT   the HTTP address; port 0 picks a free one\n"
-    "  AMPPROF_HTTP_HOSTS=NAMES more names under which HTTP is reached, as through a proxy\n";
+    "  AMPPROF_HTTP_HOSTS=NAMES more names under which HTTP is reached, as through a proxy\n"
+    "  AMPPROF_RETENTION=AGE    remove runs that ended longer ago, such as 90d\n"
+    "  AMPPROF_LOST_AFTER=AGE   give up on a process that is silent this long; by default 5m\n";
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
 
@@ -133,10 +136,29 @@ static int serve(bool handed_over) {
     return uv_loop_close(&daemon.loop) == 0 && daemon.serving ? 0 : 1;
 }
 
+/* For `ampprof backup`, whose name the messages therefore carry. */
+static int back_up(const char *target, bool may_replace) {
+    static struct paths paths;
+    struct error error;
+    signal(SIGXFSZ, SIG_IGN);
+    int result = paths_prepare(&paths, &error);
+    if (!result && paths.notice.text[0])
+        fprintf(stderr, "ampprof: %s\n", paths.notice.text);
+    int64_t runs = result ? result : backup_write(&paths, target, may_replace, &error);
+    if (runs < 0)
+        fprintf(stderr, "ampprof: %s\n", error.text);
+    else
+        printf("Backed up %lld run%s to %s\n", (long long)runs, runs == 1 ? "" : "s", target);
+    return runs < 0;
+}
+
 int main(int argc, char **argv) {
     const char *option = argc > 1 ? argv[1] : "";
     if (argc == 1 || (argc == 2 && strcmp(option, DAEMON_HANDOVER_OPTION) == 0))
         return serve(argc == 2);
+    bool is_forced = strcmp(option, DAEMON_FORCED_BACKUP_OPTION) == 0;
+    if (argc == 3 && (is_forced || strcmp(option, DAEMON_BACKUP_OPTION) == 0))
+        return back_up(argv[2], is_forced);
     if (strcmp(option, "--help") == 0 || strcmp(option, "-h") == 0) {
         fputs(usage, stdout);
         return 0;

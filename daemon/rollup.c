@@ -5,10 +5,11 @@
 
 #include "common/document/run_names.h"
 #include "common/notes.h"
+#include "daemon/ledger.h"
 #include "daemon/work_counters.h"
 
 struct census {
-    int64_t processes, running, exited, ranks, world_size, dropped_calls;
+    int64_t processes, running, exited, silent, ranks, world_size, dropped_calls;
 };
 
 struct outcome {
@@ -19,14 +20,16 @@ struct outcome {
 static struct census count_processes(struct db *db, int64_t run) {
     sqlite3_stmt *row =
         db_query(db,
-                 "SELECT count(*), total(state = 'running'), total(state = 'exited'),"
+                 "SELECT total(processes), total(state = 'running'), total(state = 'exited'),"
+                 " total(state = 'silent'),"
                  " max(count(DISTINCT rank), count(*) > 0), max(world_size), total(dropped_calls)"
                  " FROM sources WHERE run = ? AND role = 'process'",
                  "i", run);
     if (!db_next(db, row))
         return (struct census){0};
     return (struct census){db_integer(row, 0), db_integer(row, 1), db_integer(row, 2),
-                           db_integer(row, 3), db_integer(row, 4), db_integer(row, 5)};
+                           db_integer(row, 3), db_integer(row, 4), db_integer(row, 5),
+                           db_integer(row, 6)};
 }
 
 static enum run_status launch_status(bool wrapper_runs, const struct outcome *launch,
@@ -37,6 +40,21 @@ static enum run_status launch_status(bool wrapper_runs, const struct outcome *la
         return launch->exit_code ? RUN_FAILED : RUN_FINISHED;
     /* A job goes on when only its wrapper is killed. */
     return wrapper_runs || census->running ? RUN_RUNNING : RUN_LOST;
+}
+
+/* Data workers may end unheard, so only a trainer or a whole rank that is silent loses the run. */
+static bool has_lost_work(struct db *db, int64_t run) {
+    return db_run(db,
+                  "SELECT 1 FROM sources WHERE run = ? AND role = 'process' GROUP BY rank"
+                  " HAVING max(state = 'silent') AND (NOT max(state = 'exited')"
+                  " OR max(state = 'silent' AND steps > 0))",
+                  "i", run) > 0;
+}
+
+static enum run_status unlaunched_status(struct db *db, int64_t run, const struct census *census) {
+    if (census->running)
+        return RUN_RUNNING;
+    return !census->exited || (census->silent && has_lost_work(db, run)) ? RUN_LOST : RUN_FINISHED;
 }
 
 static struct outcome find_outcome(struct db *db, int64_t run, const struct census *census) {
@@ -56,8 +74,8 @@ static struct outcome find_outcome(struct db *db, int64_t run, const struct cens
         if (own.status < outcome.status)
             outcome = own;
     }
-    if (outcome.status == RUN_STATUS_COUNT) /* it has no launch */
-        outcome.status = census->running ? RUN_RUNNING : census->exited ? RUN_FINISHED : RUN_LOST;
+    if (outcome.status == RUN_STATUS_COUNT)
+        outcome.status = unlaunched_status(db, run, census);
     return outcome;
 }
 
@@ -96,6 +114,16 @@ static int64_t count_steps(struct db *db, int64_t run) {
     return most;
 }
 
+static void refresh_tensor_cores(struct db *db, int64_t run) {
+    db_run(db,
+           "UPDATE runs SET gpu_tensor_core ="
+           " (SELECT total(gpu_ns * (tensor_core = 'yes')) / total(gpu_ns)"
+           "  FROM run_counts CROSS JOIN series ON series.key = series"
+           "  WHERE run = ?1 AND gpu_ns > 0 AND class != 'comm')"
+           " WHERE key = ?1 AND EXISTS (SELECT 1 FROM run_totals WHERE run = ?1 AND gpu_ns > 0)",
+           "i", run);
+}
+
 void rollup_totals(struct db *db, int64_t run) {
     /* Counts only grow, so no row ever has to go. */
     db_run(db,
@@ -105,12 +133,7 @@ void rollup_totals(struct db *db, int64_t run) {
            " FROM run_counts CROSS JOIN series ON series.key = series"
            " WHERE run = ?1 AND kind IN ('op', 'kernel') GROUP BY 2, 3, 4, 5",
            "i", run);
-    db_run(db,
-           "UPDATE runs SET gpu_tensor_core ="
-           " (SELECT total(gpu_ns * (tensor_core = 'yes')) / total(gpu_ns)"
-           "  FROM run_counts CROSS JOIN series ON series.key = series"
-           "  WHERE run = ?1 AND gpu_ns > 0 AND class != 'comm') WHERE key = ?1",
-           "i", run);
+    refresh_tensor_cores(db, run);
 }
 
 /* A job may load two frameworks. Calls are summed only then, as that reads every rank's rows. */
@@ -204,6 +227,19 @@ static void refresh_blind_spots(struct db *db, int64_t run, const struct census 
                  (long long)census->dropped_calls);
         rollup_add_blind_spot(db, run, BLIND_OVERFLOW, detail);
     }
+    if (db_run(db, "SELECT overflowed FROM runs WHERE key = ?", "i", run) > 0) {
+        snprintf(detail, sizeof detail,
+                 "some ops are not counted: the run has more than %d kinds of op and kernel",
+                 RUN_SERIES_MAX);
+        rollup_add_blind_spot(db, run, BLIND_OVERFLOW, detail);
+    }
+    if (census->silent) {
+        snprintf(detail, sizeof detail,
+                 "%lld of its processes stopped reporting, so their later work is missing until "
+                 "they report again or their journals are imported",
+                 (long long)census->silent);
+        rollup_add_blind_spot(db, run, BLIND_LOST_COUNTS, detail);
+    }
     if (!ended)
         return;
     bool reason_is_known =
@@ -231,7 +267,11 @@ static void refresh_blind_spots(struct db *db, int64_t run, const struct census 
 void rollup_run(struct db *db, int64_t run) {
     struct census census = count_processes(db, run);
     struct outcome outcome = find_outcome(db, run, &census);
-    rollup_totals(db, run);
+    /* The ledger has raised the totals. Summing them afresh at the end sheds its rounding. */
+    if (outcome.status == RUN_RUNNING)
+        refresh_tensor_cores(db, run);
+    else
+        rollup_totals(db, run);
     refresh_framework(db, run);
     refresh_amp(db, run);
     refresh_overhead(db, run);

@@ -17,11 +17,10 @@ struct series {
     const char *kernel, *family, *tensor_core;
 };
 
-struct counts {
-    int64_t calls;
-    double flops, bytes; /* NaN if not known; 0 for a kernel, so that it adds nothing to totals */
-    int64_t gpu_ns;
-};
+struct series series_of_row(const struct row_key *key);
+
+/* -1 if no run has counted it. */
+int64_t series_find(struct db *db, const struct series *series);
 
 /* Each adds it if it is new. Of `site`, only the module and the cause matter. */
 int64_t series_key(struct db *db, const struct series *series);

@@ -11,9 +11,8 @@
     ((struct service *)((char *)(lane) - offsetof(struct service, member)))
 
 enum {
-    INTERVAL_MS = 1000,
     BACKLOG_INTERVAL_MS = 5000,
-    SLOW_BATCH_FACTOR = 4, /* senders wait this many times as long as their batch took */
+    QUIET_MS = 2000, /* this long after the last write, the upkeep tidies up */
 };
 
 static bool has_type(const struct request *request, enum wire_type wanted) {
@@ -29,7 +28,7 @@ static void refuse(struct service *service, struct request *request, const struc
     uint64_t count = ++service->status->messages_refused;
     if (log_is_due(count))
         log_line("refused a message (%llu so far): %s", (unsigned long long)count, why->text);
-    acknowledge(request, VERDICT_REFUSED, INTERVAL_MS);
+    acknowledge(request, VERDICT_REFUSED, PACE_USUAL_MS);
 }
 
 static void defer(struct service *service, struct request *request, const char *why) {
@@ -40,13 +39,10 @@ static void defer(struct service *service, struct request *request, const char *
 }
 
 static void store_reports(struct service *service, struct request *batch) {
-    int64_t started_ms = steady_ms();
     struct error error;
     uint64_t stored = 0, repeated = 0;
     store_begin(&service->store);
     for (struct request *request = batch; request; request = request->next) {
-        if (!has_type(request, WIRE_REPORT))
-            continue;
         int result = store_report(&service->store, &request->message, FROM_SOURCE, &error);
         stored += result == 0;
         request->repeated = result == -EALREADY;
@@ -62,38 +58,88 @@ static void store_reports(struct service *service, struct request *batch) {
         service->status->reports_stored += stored;
         service->status->reports_repeated += repeated;
     }
-    int64_t interval_ms = SLOW_BATCH_FACTOR * (steady_ms() - started_ms);
+    const int64_t now_ms = steady_ms();
+    const uint32_t interval_ms = pace_interval(&service->pace, now_ms, now_ms - batch->queued_ms);
     for (struct request *request = batch; request; request = request->next) {
-        if (!has_type(request, WIRE_REPORT) || request->reply.size)
+        if (request->reply.size)
             continue;
         if (committed)
-            acknowledge(request, VERDICT_STORED,
-                        interval_ms > INTERVAL_MS ? (uint32_t)interval_ms : INTERVAL_MS);
+            acknowledge(request, VERDICT_STORED, interval_ms);
         else
             defer(service, request, error.text);
     }
 }
 
-/* Any request in this lane that is not a report asks for a sweep first. */
+static void run_upkeep(struct service *service) {
+    int64_t wait_ms = upkeep_run(&service->upkeep, &service->store);
+    service->upkeep_due_ms = wait_ms == UPKEEP_NEVER ? UPKEEP_NEVER : steady_ms() + wait_ms;
+    service->has_written = false;
+}
+
+static void note_write(struct service *service) {
+    int64_t due_ms = steady_ms() + upkeep_soonest(&service->upkeep);
+    if (due_ms < service->upkeep_due_ms)
+        service->upkeep_due_ms = due_ms;
+    service->has_written = true;
+}
+
+/* Each of these wants a sweep first. */
+static void serve_others(struct service *service, struct request *batch) {
+    uint64_t journals = service->status->journals_stored;
+    service->journals_left = sweep_journals(&service->sweep, &service->store, service->status);
+    if (service->status->journals_stored > journals)
+        note_write(service);
+    for (struct request *request = batch; request; request = request->next) {
+        if (has_type(request, WIRE_CHANGE)) {
+            change_apply(&service->store.db, &request->message, &request->reply);
+            store_forget(&service->store);
+            note_write(service);
+        } else if (request == &service->upkeep_request) {
+            run_upkeep(service);
+        } else if (request->is_check) {
+            health_try(&service->health, &service->store.db, &request->reply);
+            note_write(service);
+        }
+    }
+}
+
+/* Reports are this lane's bulk, so a batch holds either only reports or none. */
 static void write_batch(struct lane *lane, struct request *batch) {
     struct service *service = SERVICE_OF(lane, writer);
-    bool any_report = false, any_other = false;
-    for (const struct request *request = batch; request; request = request->next)
-        *(has_type(request, WIRE_REPORT) ? &any_report : &any_other) = true;
-    if (any_report)
+    if (has_type(batch, WIRE_REPORT)) {
         store_reports(service, batch);
-    if (any_other)
-        service->journals_left = sweep_journals(&service->sweep, &service->store, service->status);
-    for (struct request *request = batch; request; request = request->next)
-        if (has_type(request, WIRE_CHANGE))
-            change_apply(&service->store.db, &request->message, &request->reply);
-        else if (request->is_check)
-            health_try(&service->health, &service->store.db, &request->reply);
+        note_write(service);
+    } else {
+        serve_others(service, batch);
+    }
+}
+
+static void on_upkeep_due(uv_timer_t *timer) {
+    struct service *service = timer->data;
+    if (!service->upkeep_queued)
+        service->upkeep_queued =
+            lane_submit(&service->writer, &service->upkeep_request, LANE_URGENT) == 0;
+}
+
+/* With nothing due the timer stays off, so an idle daemon never wakes. */
+static void schedule_upkeep(struct service *service) {
+    if (uv_is_closing((uv_handle_t *)&service->upkeep_timer))
+        return;
+    uv_timer_stop(&service->upkeep_timer);
+    if (service->upkeep_due_ms == UPKEEP_NEVER)
+        return;
+    int64_t wait_ms = service->upkeep_due_ms - steady_ms();
+    if (service->has_written && wait_ms > QUIET_MS)
+        wait_ms = QUIET_MS;
+    uv_timer_start(&service->upkeep_timer, on_upkeep_due, wait_ms > 0 ? (uint64_t)wait_ms : 0, 0);
 }
 
 static void after_write(struct lane *lane, struct request *request) {
     struct service *service = SERVICE_OF(lane, writer);
-    if (request == &service->sweep_request) {
+    schedule_upkeep(service);
+    if (request == &service->upkeep_request) {
+        service->upkeep_queued = false;
+    } else if (request == &service->sweep_request) {
         service->sweep_queued = false;
         if (service->sweep_again)
             service_sweep(service);
@@ -118,7 +164,7 @@ static void after_read(struct lane *lane, struct request *request) {
 }
 
 void service_query(struct service *service, struct request *request) {
-    if (lane_submit(&service->reader, request) == 0)
+    if (lane_submit(&service->reader, request, LANE_URGENT) == 0)
         return;
     api_answer_error(&request->reply, HTTP_UNAVAILABLE, "the daemon has too many queries waiting");
     request->finish(request);
@@ -139,7 +185,8 @@ void service_submit(struct service *service, struct request *request) {
     if (result) {
         refuse(service, request, &error);
         request->finish(request);
-    } else if (lane_submit(&service->writer, request) == 0) {
+    } else if (lane_submit(&service->writer, request,
+                           type == WIRE_REPORT ? LANE_BULK : LANE_URGENT) == 0) {
         return;
     } else if (type == WIRE_QUERY) {
         service_query(service, request);
@@ -155,7 +202,7 @@ void service_submit(struct service *service, struct request *request) {
 
 void service_check(struct service *service, struct request *request) {
     request->is_check = true;
-    if (lane_submit(&service->writer, request) == 0)
+    if (lane_submit(&service->writer, request, LANE_URGENT) == 0)
         return;
     api_answer_error(&request->reply, HTTP_UNAVAILABLE, "too many reports are waiting");
     request->finish(request);
@@ -166,7 +213,8 @@ void service_sweep(struct service *service) {
     service->sweep_again = service->sweep_queued;
     if (service->sweep_queued)
         return;
-    service->sweep_queued = lane_submit(&service->writer, &service->sweep_request) == 0;
+    service->sweep_queued =
+        lane_submit(&service->writer, &service->sweep_request, LANE_URGENT) == 0;
     if (!service->sweep_queued && service->on_swept)
         service->on_swept(service->context, true);
 }
@@ -175,10 +223,15 @@ int service_open(struct service *service, uv_loop_t *loop, struct status *status
                  struct error *error) {
     *service = (struct service){
         .status = status,
+        .store = {.status = status},
         .writer = {.loop = loop, .work = write_batch, .done = after_write},
         .reader = {.loop = loop, .work = read_batch, .done = after_read},
     };
-    int result = db_open(&service->store.db, status->paths->database, DB_WRITE, error);
+    uv_timer_init(loop, &service->upkeep_timer);
+    service->upkeep_timer.data = service;
+    int result = upkeep_init(&service->upkeep, error);
+    if (!result)
+        result = db_open(&service->store.db, status->paths->database, DB_WRITE, error);
     return result ? result : db_open(&service->read_db, status->paths->database, DB_READ, error);
 }
 

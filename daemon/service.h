@@ -7,18 +7,28 @@
 
 #include "daemon/health_trial.h"
 #include "daemon/lane.h"
+#include "daemon/pace.h"
 #include "daemon/sweep.h"
+#include "daemon/upkeep.h"
 
 struct service {
     struct status *status;
     struct lane writer, reader;
     struct store store;
     struct sweep sweep;
+    struct pace pace;
+    struct upkeep upkeep;
     struct db read_db;
     bool journals_left; /* written by the writer's work, read between its batches */
     struct health_record health;
     struct request sweep_request;
     bool sweep_queued, sweep_again;
+    struct request upkeep_request;
+    uv_timer_t upkeep_timer;
+    bool upkeep_queued;
+    /* Like journals_left, these pass from the writer's work to the loop. */
+    int64_t upkeep_due_ms;                               /* by the steady clock; it starts as due */
+    bool has_written;                                    /* since the last upkeep */
     void (*on_swept)(void *context, bool journals_left); /* may be NULL */
     void *context;
 };

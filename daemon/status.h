@@ -19,6 +19,11 @@
     X(http_requests_refused, "HTTP requests with a wrong Host or token, or with no token.")        \
     X(http_clients_dropped, "HTTP clients that were cut off for being slow.")                      \
     X(http_accepts_delayed, "Times that HTTP clients had to wait for a free descriptor or place.") \
+    X(reports_ignored, "Reports for a run that was removed or imported.")                          \
+    X(rows_dropped, "Rows of reports that were left out because their run was at its limit.")      \
+    X(calls_dropped, "Calls that jobs did not count because their own table was full.")            \
+    X(sources_lost, "Processes and wrappers that stopped reporting without an end.")               \
+    X(runs_expired, "Runs that were removed for their age.")                                       \
     X(journals_stored, "Journals of ended processes that were taken in.")                          \
     X(journals_refused, "Journals that were damaged or of a newer format.")
 

@@ -1,18 +1,25 @@
 #include "daemon/store.h"
 
 #include <errno.h>
-#include <math.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/notes.h"
 #include "common/text.h"
+#include "daemon/compact.h"
 #include "daemon/join.h"
 #include "daemon/rollup.h"
-#include "daemon/series.h"
+
+enum {
+    RUN_SAMPLES_MAX = 131072,
+    RUN_SUBJECT_NOTES_MAX = 1024, /* those that name something, such as a custom op */
+    RUN_NOTES_MAX = 2048,
+};
 
 struct source_keys {
     int64_t source, run;
-    bool is_new;
+    bool is_new, had_ended;
+    int64_t dropped_calls; /* before this report */
 };
 
 static const struct {
@@ -47,7 +54,6 @@ static bool is_shut_out(struct db *db, const struct wire_source *source) {
 
 static void add_source(struct db *db, const struct wire_source *source, struct source_keys *keys) {
     keys->is_new = true;
-    keys->run = db_run(db, "SELECT run FROM run_ids WHERE id = ?", "t", source->run_id);
     if (keys->run < 0)
         keys->run = db_run(db, "INSERT INTO runs (id, started_ms) VALUES (?, ?) RETURNING key",
                            "ti", source->run_id, source->started_ms);
@@ -58,39 +64,57 @@ static void add_source(struct db *db, const struct wire_source *source, struct s
                           (int64_t)source->pid, source->started_ms);
 }
 
-/* A journal is its source's last word whatever its sequence number, which a power cut can set
- * back. It only says nothing new if the source's end is known already. */
-static int find_source(struct db *db, const struct wire_source *source, enum report_origin origin,
-                       struct source_keys *keys) {
-    sqlite3_stmt *known =
-        db_query(db, "SELECT key, run, sequence, state = 'running' FROM sources WHERE id = ?", "t",
-                 source->source_id);
-    if (!db_next(db, known)) {
-        if (is_shut_out(db, source))
-            return -EALREADY;
-        add_source(db, source, keys);
-        return 0;
+static int admit_source(struct store *store, const struct wire_source *source,
+                        struct source_keys *keys) {
+    struct db *db = &store->db;
+    if (is_shut_out(db, source)) {
+        store->losses.reports_ignored++;
+        return -EALREADY;
     }
-    *keys = (struct source_keys){db_integer(known, 0), db_integer(known, 1), false};
-    bool is_news = origin == FROM_JOURNAL ? db_integer(known, 3) == 1
-                                          : (int64_t)source->sequence > db_integer(known, 2);
-    sqlite3_reset(known);
-    return is_news ? 0 : -EALREADY;
+    *keys = (struct source_keys){
+        .run = db_run(db, "SELECT run FROM run_ids WHERE id = ?", "t", source->run_id)};
+    if (compact_has_folded(db, keys->run, source->source_id))
+        return -EALREADY;
+    add_source(db, source, keys);
+    return 0;
 }
 
-static void update_source(struct db *db, const struct wire_source *source,
-                          enum report_origin origin, int64_t key) {
-    bool vanished = origin == FROM_JOURNAL && source->state == STATE_RUNNING;
+/* A journal is its source's last word whatever its sequence number, which a power cut can set
+ * back. It only says nothing new if the source's end is known already. An earlier copy of it, taken
+ * while the source lived, has not told that end. */
+static int find_source(struct store *store, const struct wire_source *source,
+                       enum report_origin origin, struct source_keys *keys) {
+    struct db *db = &store->db;
+    sqlite3_stmt *known =
+        db_query(db,
+                 "SELECT key, run, state IN ('exited', 'vanished'), dropped_calls, sequence,"
+                 " state = 'vanished' AND updated_ms < ?, processes FROM sources WHERE id = ?",
+                 "it", source->updated_ms, source->source_id);
+    if (!db_next(db, known))
+        return admit_source(store, source, keys);
+    *keys = (struct source_keys){.source = db_integer(known, 0),
+                                 .run = db_integer(known, 1),
+                                 .had_ended = db_integer(known, 2) == 1,
+                                 .dropped_calls = db_integer(known, 3)};
+    bool is_news = origin == FROM_JOURNAL ? !keys->had_ended || db_integer(known, 5) == 1
+                                          : (int64_t)source->sequence > db_integer(known, 4);
+    bool holds_others = db_integer(known, 6) > 1;
+    sqlite3_reset(known);
+    return is_news && !holds_others ? 0 : -EALREADY;
+}
+
+static void update_source(struct db *db, const struct wire_source *source, enum source_state state,
+                          int64_t key) {
     db_run(db,
-           "UPDATE sources SET state = ?, sequence = max(sequence, ?),"
+           "UPDATE sources SET state = ?, heard_ms = ?, sequence = max(sequence, ?),"
            " updated_ms = max(updated_ms, ?), steps = max(steps, ?),"
            " dropped_calls = max(dropped_calls, ?), traced_ms = max(traced_ms, ?),"
            " gpu_wall_ms = max(gpu_wall_ms, ?), dropped_kernels = max(dropped_kernels, ?),"
            " untimed_kernels = max(untimed_kernels, ?), overhead_ns = max(overhead_ns, ?),"
            " measured_ns = max(measured_ns, ?) WHERE key = ?",
-           "tiiiiiiiiiii", source_state_names[vanished ? STATE_VANISHED : source->state],
-           (int64_t)source->sequence, source->updated_ms, (int64_t)source->steps,
-           (int64_t)source->dropped_calls, (int64_t)source->traced_ms, (int64_t)source->gpu_wall_ms,
+           "tiiiiiiiiiiii", source_state_names[state], wall_ms(), (int64_t)source->sequence,
+           source->updated_ms, (int64_t)source->steps, (int64_t)source->dropped_calls,
+           (int64_t)source->traced_ms, (int64_t)source->gpu_wall_ms,
            (int64_t)source->dropped_kernels, (int64_t)source->untimed_kernels,
            (int64_t)source->overhead_ns, (int64_t)source->measured_ns, key);
 }
@@ -129,65 +153,16 @@ static int store_note(struct db *db, const struct wire_source *source, struct so
     /* describe_run has taken the rest of what a launch says, and join_runs takes the job. */
     if ((source->role == ROLE_PROCESS && strcmp(note.key, NOTE_JOB) != 0) ||
         text_starts_with(note.key, NOTE_BLIND_PREFIX))
-        db_run(db, "INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", "itt", keys.run, note.key,
-               note.value);
+        db_run(db,
+               "INSERT OR IGNORE INTO notes SELECT ?1, ?2, ?3"
+               " WHERE (SELECT count(*) FROM notes WHERE run = ?1) < ?4",
+               "itti", keys.run, note.key, note.value,
+               (int64_t)(strchr(note.key, ':') ? RUN_SUBJECT_NOTES_MAX : RUN_NOTES_MAX));
     return 0;
 }
 
-static void raise_counts(struct db *db, int64_t source, const struct series *series,
-                         struct counts counts) {
-    db_run(db,
-           "INSERT INTO source_counts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
-           " SET calls = excluded.calls, flops = excluded.flops, bytes = excluded.bytes,"
-           " gpu_ns = excluded.gpu_ns WHERE (excluded.calls, excluded.gpu_ns) > (calls, gpu_ns)",
-           "iiiddi", source, series_key(db, series), counts.calls, counts.flops, counts.bytes,
-           counts.gpu_ns);
-}
-
-static struct series series_of(const struct row_key *key) {
-    return (struct series){
-        .kind = row_kind_names[key->kind],
-        .op = key->name,
-        .context = key->context,
-        .op_class = op_class_names[key->op_class],
-        .dtype = dtype_names[key->dtype],
-        .to_dtype = key->kind == ROW_CAST ? dtype_names[key->to_dtype] : NULL,
-        .phase = phase_names[key->phase],
-        .device = key->device,
-    };
-}
-
-static void store_row(struct db *db, int64_t source, const struct row *row) {
-    const struct work *work = &row->work;
-    const struct series series = series_of(&row->key);
-    const struct counts counts = {
-        .calls = (int64_t)row->calls,
-        .flops = work->unknown & UNKNOWN_FLOPS ? (double)NAN : (double)work->flops,
-        .bytes = work->unknown & UNKNOWN_BYTES ? (double)NAN : (double)work->bytes,
-    };
-    raise_counts(db, source, &series, counts);
-}
-
-static void store_kernel(struct db *db, int64_t source, const struct kernel_row *row) {
-    const struct series series = {
-        .kind = SERIES_KERNEL,
-        .op = row->op,
-        .context = row->context,
-        .op_class = op_class_names[row->op_class],
-        .dtype = dtype_names[row->dtype],
-        .to_dtype = dtype_names[row->kernel_dtype],
-        .phase = phase_names[row->phase],
-        .device = row->device,
-        .kernel = row->kernel,
-        .family = row->family,
-        .tensor_core = tensor_core_names[row->tensor_core],
-    };
-    raise_counts(db, source, &series,
-                 (struct counts){.calls = (int64_t)row->kernels, .gpu_ns = (int64_t)row->time_ns});
-}
-
 static void store_site(struct db *db, int64_t source, const struct site *site) {
-    const struct series series = series_of(&site->key);
+    const struct series series = series_of_row(&site->key);
     const int64_t row = series_key(db, &series), place = site_key(db, site);
     for (int64_t kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
         const struct sampled *sampled = &site->samples[kind];
@@ -201,39 +176,56 @@ static void store_site(struct db *db, int64_t source, const struct site *site) {
     }
 }
 
-static void mark_changed(struct store *store, int64_t run) {
-    const int64_t *runs = (const int64_t *)store->changed_runs.data;
-    for (size_t i = 0; i < store->changed_runs.size / sizeof run; i++)
-        if (runs[i] == run)
-            return;
-    buffer_append(&store->changed_runs, &run, sizeof run);
+/* Returns the number that were left out. */
+static size_t store_sites(struct db *db, const struct wire_report *report,
+                          struct source_keys keys) {
+    /* Once a source has ended, compaction has taken what would tell the new samples from the old.
+     */
+    if (!report->site_count || keys.had_ended)
+        return 0;
+    if (db_run(db, "SELECT count(*) FROM run_samples WHERE run = ?", "i", keys.run) >=
+        RUN_SAMPLES_MAX)
+        return report->site_count;
+    for (size_t i = 0; i < report->site_count; i++)
+        store_site(db, keys.source, &report->sites[i]);
+    return 0;
 }
 
 static int apply(struct store *store, const struct wire_report *report, enum report_origin origin,
                  struct error *error) {
     struct db *db = &store->db;
+    const struct wire_source *source = &report->source;
     struct source_keys keys;
-    int result = find_source(db, &report->source, origin, &keys);
+    int result = find_source(store, source, origin, &keys);
     if (result)
         return result;
-    update_source(db, &report->source, origin, keys.source);
-    if (keys.is_new && report->source.role == ROLE_LAUNCH)
+    bool vanished = origin == FROM_JOURNAL && source->state == STATE_RUNNING;
+    const enum source_state state = vanished ? STATE_VANISHED : source->state;
+    update_source(db, source, state, keys.source);
+    if (keys.is_new && source->role == ROLE_LAUNCH)
         describe_run(db, report, keys.run);
     for (size_t i = 0; !result && i < report->note_count; i++)
-        result = store_note(db, &report->source, keys, report->notes[i], error);
-    for (size_t i = 0; !result && i < report->row_count; i++)
-        store_row(db, keys.source, &report->rows[i]);
-    for (size_t i = 0; !result && i < report->kernel_count; i++)
-        store_kernel(db, keys.source, &report->kernels[i]);
-    for (size_t i = 0; !result && i < report->site_count; i++)
-        store_site(db, keys.source, &report->sites[i]);
-    if (!result && !db->result)
-        mark_changed(store, join_runs(db, keys.run, report));
-    return result;
+        result = store_note(db, source, keys, report->notes[i], error);
+    if (result)
+        return result;
+    keys.run = join_runs(db, keys.run, report);
+    size_t sites_left_out = store_sites(db, report, keys);
+    if (state != STATE_RUNNING)
+        compact_after(db, keys.run, keys.source);
+    /* No step after this one can refuse the report: a rollback would not undo it. */
+    size_t rows_left_out = ledger_book(&store->ledger, db, keys.run, keys.source, report);
+    if (rows_left_out)
+        db_run(db, "UPDATE runs SET overflowed = 1 WHERE key = ?", "i", keys.run);
+    if (db->result)
+        return db->result;
+    store->losses.rows_dropped += rows_left_out + sites_left_out;
+    if ((int64_t)source->dropped_calls > keys.dropped_calls)
+        store->losses.calls_dropped += source->dropped_calls - (uint64_t)keys.dropped_calls;
+    return 0;
 }
 
 void store_begin(struct store *store) {
-    buffer_clear(&store->changed_runs);
+    store->losses = (struct store_losses){0};
     db_begin(&store->db);
 }
 
@@ -244,6 +236,9 @@ int store_report(struct store *store, const struct buffer *message, enum report_
     int result = wire_decode_report(message, &report, error);
     if (result)
         return result;
+    /* join_runs may add up two runs' stored sums. */
+    if (note_value(&report, NOTE_JOB))
+        ledger_settle(&store->ledger, db);
     db_run(db, "SAVEPOINT report", "");
     result = apply(store, &report, report.source.replayed ? FROM_JOURNAL : origin, error);
     if (db->result)
@@ -252,24 +247,38 @@ int store_report(struct store *store, const struct buffer *message, enum report_
         /* This report's own fault, such as a sum beyond 64 bits. The others can still commit. */
         db->result = 0;
         db_run(db, "ROLLBACK TO report", "");
+        ledger_settle(&store->ledger, db);
+        series_cache_clear(&store->ledger.series);
     }
     db_run(db, "RELEASE report", "");
     wire_report_free(&report);
     return result;
 }
 
+static void sum_up(struct db *db, int64_t run) {
+    if (db_run(db, "SELECT 1 FROM runs WHERE key = ?", "i", run) > 0) /* not merged away */
+        rollup_run(db, run);
+}
+
 int store_commit(struct store *store, struct error *error) {
-    struct db *db = &store->db;
-    const int64_t *runs = (const int64_t *)store->changed_runs.data;
-    for (size_t i = 0; i < store->changed_runs.size / sizeof *runs; i++)
-        if (db_run(db, "SELECT 1 FROM runs WHERE key = ?", "i", runs[i]) > 0) /* not merged away */
-            rollup_run(db, runs[i]);
-    if (store->changed_runs.failed && !db->result)
-        db->result = fail(&db->error, EIO, "out of memory");
-    return db_end(db, error) ? -EIO : 0;
+    ledger_flush(&store->ledger, &store->db, sum_up);
+    if (db_end(&store->db, error)) {
+        store_forget(store);
+        return -EIO;
+    }
+    if (store->status) {
+        store->status->reports_ignored += store->losses.reports_ignored;
+        store->status->rows_dropped += store->losses.rows_dropped;
+        store->status->calls_dropped += store->losses.calls_dropped;
+    }
+    return 0;
+}
+
+void store_forget(struct store *store) {
+    ledger_free(&store->ledger);
 }
 
 void store_close(struct store *store) {
     db_close(&store->db);
-    buffer_free(&store->changed_runs);
+    store_forget(store);
 }

@@ -2,15 +2,22 @@
 #ifndef DAEMON_STORE_H
 #define DAEMON_STORE_H
 
-#include "common/wire.h"
-#include "daemon/db.h"
+#include "daemon/ledger.h"
+#include "daemon/status.h"
 
 /* A report from the source itself, or one that was made from its journal after it ended. */
 enum report_origin { FROM_SOURCE, FROM_JOURNAL };
 
+/* What a transaction's reports held, or said they had, that no run will show. */
+struct store_losses {
+    uint64_t reports_ignored, rows_dropped, calls_dropped; /* as in status.h */
+};
+
 struct store {
     struct db db;
-    struct buffer changed_runs; /* int64_t keys, in the open transaction */
+    struct ledger ledger;
+    struct store_losses losses; /* of the open transaction */
+    struct status *status;      /* takes the losses at each commit; may be NULL */
 };
 
 void store_begin(struct store *store);
@@ -22,6 +29,9 @@ int store_report(struct store *store, const struct buffer *message, enum report_
 
 /* Brings the changed runs' summaries up to date, and commits. */
 int store_commit(struct store *store, struct error *error);
+
+/* Drops what it keeps in memory. Call it after any write that did not go through this module. */
+void store_forget(struct store *store);
 
 void store_close(struct store *store);
 

@@ -7,8 +7,11 @@
 #include "daemon/log.h"
 
 enum {
-    SETTLE_MS = 50,    /* the kernel reports a close just before it drops the lock */
-    RECHECK_MS = 5000, /* while journals remain, in case an event was missed or a store failed */
+    SETTLE_MS = 50, /* the kernel reports a close just before it drops the lock */
+    /* While journals remain, in case an event came early or a store failed: ever more rarely. */
+    FIRST_RECHECK_MS = 1000,
+    LAST_RECHECK_MS = 64000,
+    UNWATCHED_MS = 5000,
 };
 
 static void on_timer(uv_timer_t *timer) {
@@ -25,8 +28,12 @@ static void sweep_within(struct watch *watch, uint64_t ms) {
 
 static void on_swept(void *context, bool journals_left) {
     struct watch *watch = context;
-    if (journals_left || watch->fd < 0)
-        sweep_within(watch, RECHECK_MS);
+    if (watch->fd < 0)
+        sweep_within(watch, UNWATCHED_MS);
+    else if (journals_left)
+        sweep_within(watch, watch->recheck_ms);
+    if (watch->recheck_ms < LAST_RECHECK_MS)
+        watch->recheck_ms *= 2;
 }
 
 static void on_events(uv_poll_t *poll, int status, int events) {
@@ -37,17 +44,19 @@ static void on_events(uv_poll_t *poll, int status, int events) {
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const struct inotify_event *)(bytes + at);
         at += (ssize_t)(sizeof *event + event->len);
-        if (event->wd != watch->run_folder)
+        if (event->wd != watch->run_folder) {
+            watch->recheck_ms = FIRST_RECHECK_MS;
             sweep_within(watch, SETTLE_MS);
-        else if (event->len && strcmp(event->name, SOCKET_NAME) == 0)
+        } else if (event->len && strcmp(event->name, SOCKET_NAME) == 0) {
             watch->stop(poll->loop, "its socket was deleted");
+        }
     }
 }
 
 void watch_open(struct watch *watch, uv_loop_t *loop, struct service *service,
                 void (*stop)(uv_loop_t *loop, const char *why)) {
     const struct paths *paths = service->status->paths;
-    *watch = (struct watch){.service = service, .stop = stop};
+    *watch = (struct watch){.service = service, .stop = stop, .recheck_ms = FIRST_RECHECK_MS};
     uv_timer_init(loop, &watch->timer);
     watch->timer.data = watch;
     service->on_swept = on_swept;
@@ -59,7 +68,7 @@ void watch_open(struct watch *watch, uv_loop_t *loop, struct service *service,
         inotify_add_watch(watch->fd, paths->journals, IN_CLOSE_WRITE | IN_MOVED_TO) < 0 ||
         uv_poll_init(loop, &watch->poll, watch->fd)) {
         log_line("cannot watch %s, and will check it every %d seconds", paths->journals,
-                 RECHECK_MS / 1000);
+                 UNWATCHED_MS / 1000);
         watch_close(watch);
     } else {
         watch->poll.data = watch;

@@ -12,6 +12,7 @@ struct watch {
     void (*stop)(uv_loop_t *loop, const char *why);
     int fd; /* negative if inotify is not to be had; the timer then runs all the time */
     int run_folder;
+    uint64_t recheck_ms;
     uv_poll_t poll;
     uv_timer_t timer;
 };

@@ -19,6 +19,13 @@ typedef int change_handler(const struct api_call *call, const cJSON *request, cJ
 
 change_handler change_edit, change_import, change_prune, change_remove;
 
+/* Age counts from the end, so that a month of training is not old on the day it finishes. */
+#define RUN_HAS_ENDED "status != 'running'"
+#define RUN_AGE_FROM "coalesce(ended_ms, started_ms)"
+
+/* After runs were removed, in the same transaction. It reads every run's counts. */
+void change_free_space(struct db *db);
+
 /* Turns a CHANGE message into an ANSWER message. */
 void change_apply(struct db *db, const struct buffer *message, struct buffer *reply);
 

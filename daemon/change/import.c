@@ -9,18 +9,13 @@
 #include "daemon/rollup.h"
 #include "daemon/run_document.h"
 #include "daemon/series.h"
-
-/* A document may list one kind of work in several rows. */
-#define ADD_COUNTS(table)                                                                          \
-    "INSERT INTO " table " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"                    \
-    " calls = calls + excluded.calls, flops = flops + excluded.flops,"                             \
-    " bytes = bytes + excluded.bytes, gpu_ns = gpu_ns + excluded.gpu_ns"
+#include "daemon/source_counts.h"
 
 /* Whose counts rows are: a run's or a rank's. */
 struct owner {
     struct db *db;
-    const char *add_counts;
     int64_t key;
+    struct count_set *rank_counts; /* NULL for a run */
 };
 
 /* These two give -1 for null, as db_query takes it. */
@@ -39,9 +34,17 @@ static int64_t start_of(const cJSON *run) {
     return ms < 0 ? wall_ms() : ms;
 }
 
+/* A document may list one kind of work in several rows. */
 static void add_counts(struct owner owner, const struct series *series, struct counts counts) {
-    db_run(owner.db, owner.add_counts, "iinddn", owner.key, series_key(owner.db, series),
-           counts.calls, counts.flops, counts.bytes, counts.gpu_ns);
+    int64_t key = series_key(owner.db, series);
+    if (owner.rank_counts)
+        source_counts_add(owner.db, owner.rank_counts, (struct count_entry){key, counts});
+    else
+        db_run(owner.db,
+               "INSERT INTO run_counts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
+               " calls = calls + excluded.calls, flops = flops + excluded.flops,"
+               " bytes = bytes + excluded.bytes, gpu_ns = gpu_ns + excluded.gpu_ns",
+               "iinddn", owner.key, key, counts.calls, counts.flops, counts.bytes, counts.gpu_ns);
 }
 
 static void add_rows(struct owner owner, enum row_kind kind, const cJSON *rows) {
@@ -106,8 +109,10 @@ static void add_ranks(struct db *db, int64_t run, const cJSON *ranks) {
             "INSERT INTO sources (id, run, role, state, host, pid, rank, started_ms)"
             " VALUES (?1 || '/' || ?3, ?1, 'imported', 'exited', ?2, 0, ?3, 0) RETURNING key",
             "itn", run, text_of(rank, "host"), json_count(rank, "rank"));
-        add_rows((struct owner){db, ADD_COUNTS("source_counts"), source}, ROW_OP,
-                 member(rank, "ops"));
+        struct count_set counts = {0};
+        add_rows((struct owner){db, source, &counts}, ROW_OP, member(rank, "ops"));
+        source_counts_save(db, source, &counts);
+        count_set_free(&counts);
     }
 }
 
@@ -151,7 +156,7 @@ static int64_t add_run(struct db *db, const cJSON *run) {
 }
 
 static int64_t add_document(struct db *db, const cJSON *document) {
-    const struct owner run = {db, ADD_COUNTS("run_counts"), add_run(db, member(document, "run"))};
+    const struct owner run = {db, add_run(db, member(document, "run")), NULL};
     add_rows(run, ROW_OP, member(document, "ops"));
     add_rows(run, ROW_CAST, member(document, "casts"));
     add_rows(run, ROW_NATIVE, member(document, "native_ops"));

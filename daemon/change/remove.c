@@ -7,7 +7,7 @@
 #include "daemon/run_summary.h"
 #include "daemon/series.h"
 
-static void free_space(struct db *db) {
+void change_free_space(struct db *db) {
     series_delete_unused(db);
     sqlite3_stmt *vacuum = db_query(db, "PRAGMA incremental_vacuum", "");
     while (db_next(db, vacuum))
@@ -39,7 +39,7 @@ static int remove_chosen(const struct api_call *call, const struct buffer *chose
         db_run(call->db, "DELETE FROM runs WHERE key = ?", "i", runs[i]);
     json_add_flag(answer, "removed", !dry_run);
     if (count && !dry_run)
-        free_space(call->db);
+        change_free_space(call->db);
     return 0;
 }
 
@@ -70,12 +70,11 @@ int change_prune(const struct api_call *call, const cJSON *request, cJSON *answe
     int result = model ? model_check(call->db, model, error) : 0;
     if (result)
         return result;
-    /* Age counts from the end, so that a month of training is not old on the day it finishes. */
-    sqlite3_stmt *old = db_query(
-        call->db,
-        "SELECT key FROM runs WHERE status != 'running' AND coalesce(ended_ms, started_ms) < ?1"
-        " AND (?2 IS NULL OR model = ?2) ORDER BY started_ms DESC, key DESC",
-        "it", json_count(request, "before_ms"), model);
+    sqlite3_stmt *old =
+        db_query(call->db,
+                 "SELECT key FROM runs WHERE " RUN_HAS_ENDED " AND " RUN_AGE_FROM " < ?1"
+                 " AND (?2 IS NULL OR model = ?2) ORDER BY started_ms DESC, key DESC",
+                 "it", json_count(request, "before_ms"), model);
     struct buffer chosen = {0};
     while (db_next(call->db, old))
         choose(&chosen, db_integer(old, 0));

@@ -120,7 +120,7 @@ def test_a_thousand_ranks_fit(amp):
     ranks = [{"rank": rank, "host": f"node{rank}", "ops": ops} for rank in range(1000)]
     store(amp, document("big", ops=ops, members={"by_rank": ranks}))
     assert (amp.folder / "run-0.json").stat().st_size > 20 << 20
-    assert count(amp, "source_counts") == 150_000
+    assert [len(rank["ops"]) for rank in amp.show()["by_rank"]] == [150] * 1000
 
 
 def test_a_snapshot_is_not_left_running_and_yields_to_the_final_export(each_amp):
@@ -219,7 +219,7 @@ def test_rm_is_all_or_nothing_and_frees_what_only_those_runs_used(each_amp):
     assert "Removed 2 runs" in each_amp("rm", "latest", "latest", "b").stdout
     assert each_amp.show()["ops"] == [op()]
     assert [
-        count(each_amp, name) for name in ("series", "run_counts", "source_counts", "sources")
+        count(each_amp, name) for name in ("series", "run_counts", "packed_counts", "sources")
     ] == [1, 1, 0, 0]
     each_amp("daemon", "stop")
     assert (each_amp.home / "ampprof.db").stat().st_size < size / 2

@@ -158,10 +158,10 @@ def test_contexts_are_shared_out_apart_and_then_added_up(each_amp):
 
 
 def test_samples_are_cumulative_add_up_over_ranks_and_go_with_their_run(each_amp):
-    send(each_amp, site("mm", "a", one_off=(1, 1, 1)))
+    send(each_amp, site("mm", "a", one_off=(1, 1, 1)), state=0)
     assert each_amp.show()["by_module"] == []
     send(each_amp, row("mm", 1, 1, 1), site("mm", "a", one_off=(1, 1, 1)), run="other", name="x")
-    send(each_amp, site("early", "c", one_off=(1, 1, 1)), sequence=2)
+    send(each_amp, site("early", "c", one_off=(1, 1, 1)), sequence=2, state=0)
     each_amp("rm", "other")
     for sequence, sampled in ((3, 3), (4, 3), (5, 2)):
         send(
@@ -170,6 +170,7 @@ def test_samples_are_cumulative_add_up_over_ranks_and_go_with_their_run(each_amp
             row("early", 1, 1, 1),
             site("mm", "a", one_off=(sampled,) * 3),
             sequence=sequence,
+            state=0,
         )
     send(each_amp, row("mm", 20, 20, 20), site("mm", "b", one_off=(1, 1, 1)), name="rank1")
     shown = each_amp.show()

@@ -1,0 +1,16 @@
+/* Keeps a run's size from growing with its length. Runs inside the writer's transaction; errors
+ * stick to `db`.
+ *
+ * A job starts new data workers for each epoch. Once they have ended, those of one rank and host
+ * are folded into one source, and only a hash of each one's id is kept, against a repeat. */
+#ifndef DAEMON_COMPACT_H
+#define DAEMON_COMPACT_H
+
+#include "daemon/db.h"
+
+/* Call it when `source` has ended, once its notes and samples are stored. It folds only others. */
+void compact_after(struct db *db, int64_t run, int64_t source);
+
+bool compact_has_folded(struct db *db, int64_t run, const char *source_id);
+
+#endif

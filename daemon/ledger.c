@@ -1,0 +1,237 @@
+#include "daemon/ledger.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "daemon/source_counts.h"
+
+enum { GAINS_MAX = 64 };
+
+struct changed_run {
+    int64_t key;
+    bool is_loaded;
+    struct count_set stored, sums; /* run_counts as it is, and as it will be */
+};
+
+/* What one report adds to a row of run_totals. All names but the device are the vocabulary's own,
+ * so their addresses tell them apart. */
+struct gain {
+    const char *op_class, *dtype, *phase, *device;
+    double calls, flops, bytes, gpu_ns;
+};
+
+struct booking {
+    struct ledger *ledger;
+    struct db *db;
+    int64_t run;
+    size_t left_out, gain_count;
+    struct gain gains[GAINS_MAX];
+};
+
+static struct changed_run *first_run(const struct ledger *ledger) {
+    return (struct changed_run *)(void *)ledger->runs.data;
+}
+
+static struct changed_run *end_of_runs(const struct ledger *ledger) {
+    return ledger->runs.data ? first_run(ledger) + ledger->runs.size / sizeof(struct changed_run)
+                             : NULL;
+}
+
+static struct changed_run *find_run(struct ledger *ledger, struct db *db, int64_t key) {
+    for (struct changed_run *run = first_run(ledger); run != end_of_runs(ledger); run++)
+        if (run->key == key)
+            return run;
+    struct changed_run *run = buffer_extend(&ledger->runs, sizeof *run);
+    if (run)
+        *run = (struct changed_run){.key = key};
+    db_check_memory(db, &ledger->runs);
+    return run;
+}
+
+static void copy_set(struct count_set *copy, const struct count_set *set) {
+    buffer_clear(&copy->entries);
+    if (set->entries.size)
+        buffer_append(&copy->entries, set->entries.data, set->entries.size);
+}
+
+static void load_sums(struct db *db, struct changed_run *run) {
+    sqlite3_stmt *row = db_query(
+        db, "SELECT series, calls, flops, bytes, gpu_ns FROM run_counts WHERE run = ? ORDER BY 1",
+        "i", run->key);
+    while (db_next(db, row)) {
+        const struct count_entry entry = {sqlite3_column_int64(row, 0),
+                                          {sqlite3_column_int64(row, 1), db_real(row, 2),
+                                           db_real(row, 3), sqlite3_column_int64(row, 4)}};
+        buffer_append(&run->stored.entries, &entry, sizeof entry);
+    }
+    copy_set(&run->sums, &run->stored);
+    db_check_memory(db, &run->stored.entries);
+    db_check_memory(db, &run->sums.entries);
+    run->is_loaded = true;
+}
+
+static void write_gains(struct booking *booking) {
+    for (const struct gain *gain = booking->gains; gain < booking->gains + booking->gain_count;
+         gain++)
+        db_run(booking->db,
+               "INSERT INTO run_totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
+               " calls = calls + excluded.calls, flops = flops + excluded.flops,"
+               " bytes = bytes + excluded.bytes, gpu_ns = gpu_ns + excluded.gpu_ns",
+               "ittttdddd", booking->run, gain->op_class, gain->dtype, gain->phase, gain->device,
+               gain->calls, gain->flops, gain->bytes, gain->gpu_ns);
+    booking->gain_count = 0;
+}
+
+static struct gain *find_gain(struct booking *booking, const struct series *series) {
+    const char *dtype = series->kernel ? series->to_dtype : series->dtype;
+    for (struct gain *gain = booking->gains; gain < booking->gains + booking->gain_count; gain++)
+        if (gain->op_class == series->op_class && gain->dtype == dtype &&
+            gain->phase == series->phase && strcmp(gain->device, series->device) == 0)
+            return gain;
+    if (booking->gain_count == GAINS_MAX)
+        write_gains(booking);
+    struct gain *gain = &booking->gains[booking->gain_count++];
+    *gain = (struct gain){series->op_class, dtype, series->phase, series->device, 0, 0, 0, 0};
+    return gain;
+}
+
+/* The same rules as rollup_totals. */
+static void add_gain(struct booking *booking, const struct series *series, struct counts rise) {
+    if (!series->kernel && series->kind != row_kind_names[ROW_OP])
+        return;
+    struct gain *gain = find_gain(booking, series);
+    gain->calls += series->kernel ? 0 : (double)rise.calls;
+    gain->flops += rise.flops;
+    gain->bytes += rise.bytes;
+    gain->gpu_ns += (double)rise.gpu_ns;
+}
+
+/* -1 if it is new to a run that has no room for it. */
+static int64_t admit_series(struct booking *booking, const struct series *series) {
+    struct ledger *ledger = booking->ledger;
+    int64_t key = series_cache_find(&ledger->series, booking->db, series);
+    if (count_set_size(&ledger->sums) >= RUN_SERIES_MAX && !count_set_find(&ledger->sums, key))
+        return -1;
+    return key < 0 ? series_key(booking->db, series) : key;
+}
+
+/* Counts are cumulative, so those that are not above the stored ones are old news. */
+static void raise_counts(struct booking *booking, const struct series *series, struct counts now) {
+    struct ledger *ledger = booking->ledger;
+    int64_t key = admit_series(booking, series);
+    if (key < 0) {
+        booking->left_out++;
+        return;
+    }
+    size_t size = count_set_size(&ledger->source);
+    struct count_entry *own = count_set_place(&ledger->source, key);
+    if (!own)
+        return;
+    const struct counts was = own->counts;
+    bool is_new = count_set_size(&ledger->source) > size;
+    if (!is_new && (now.calls < was.calls || (now.calls == was.calls && now.gpu_ns <= was.gpu_ns)))
+        return;
+    own->counts = now;
+    const struct counts rise = {now.calls - was.calls, now.flops - was.flops, now.bytes - was.bytes,
+                                now.gpu_ns - was.gpu_ns};
+    source_counts_add(booking->db, &ledger->sums, (struct count_entry){key, rise});
+    add_gain(booking, series, rise);
+}
+
+static void book_row(struct booking *booking, const struct row *row) {
+    const struct work *work = &row->work;
+    const struct series series = series_of_row(&row->key);
+    const struct counts counts = {
+        .calls = (int64_t)row->calls,
+        .flops = work->unknown & UNKNOWN_FLOPS ? (double)NAN : (double)work->flops,
+        .bytes = work->unknown & UNKNOWN_BYTES ? (double)NAN : (double)work->bytes,
+    };
+    raise_counts(booking, &series, counts);
+}
+
+static void book_kernel(struct booking *booking, const struct kernel_row *row) {
+    const struct series series = {
+        .kind = SERIES_KERNEL,
+        .op = row->op,
+        .context = row->context,
+        .op_class = op_class_names[row->op_class],
+        .dtype = dtype_names[row->dtype],
+        .to_dtype = dtype_names[row->kernel_dtype],
+        .phase = phase_names[row->phase],
+        .device = row->device,
+        .kernel = row->kernel,
+        .family = row->family,
+        .tensor_core = tensor_core_names[row->tensor_core],
+    };
+    raise_counts(booking, &series,
+                 (struct counts){.calls = (int64_t)row->kernels, .gpu_ns = (int64_t)row->time_ns});
+}
+
+size_t ledger_book(struct ledger *ledger, struct db *db, int64_t run, int64_t source,
+                   const struct wire_report *report) {
+    struct changed_run *changed = db->result ? NULL : find_run(ledger, db, run);
+    if (!changed || report->row_count + report->kernel_count == 0)
+        return 0;
+    if (!changed->is_loaded)
+        load_sums(db, changed);
+    copy_set(&ledger->sums, &changed->sums);
+    db_check_memory(db, &ledger->sums.entries);
+    source_counts_load(db, source, &ledger->source);
+
+    struct booking booking = {.ledger = ledger, .db = db, .run = run};
+    for (size_t i = 0; !db->result && i < report->row_count; i++)
+        book_row(&booking, &report->rows[i]);
+    for (size_t i = 0; !db->result && i < report->kernel_count; i++)
+        book_kernel(&booking, &report->kernels[i]);
+    write_gains(&booking);
+    source_counts_save(db, source, &ledger->source);
+    if (db->result)
+        return 0;
+    const struct count_set spare = changed->sums;
+    changed->sums = ledger->sums;
+    ledger->sums = spare;
+    return booking.left_out;
+}
+
+void ledger_touch(struct ledger *ledger, struct db *db, int64_t run) {
+    find_run(ledger, db, run);
+}
+
+static void write_sums(struct db *db, const struct changed_run *run) {
+    for (size_t i = 0; i < count_set_size(&run->sums); i++) {
+        const struct count_entry *sum = count_set_entries(&run->sums) + i;
+        const struct count_entry *stored = count_set_find(&run->stored, sum->series);
+        const struct counts *counts = &sum->counts;
+        if (stored && stored->counts.calls == counts->calls &&
+            stored->counts.gpu_ns == counts->gpu_ns)
+            continue;
+        db_run(db,
+               stored ? "UPDATE run_counts SET calls = ?3, flops = ?4, bytes = ?5, gpu_ns = ?6"
+                        " WHERE run = ?1 AND series = ?2"
+                      : "INSERT INTO run_counts VALUES (?, ?, ?, ?, ?, ?)",
+               "iiiddi", run->key, sum->series, counts->calls, counts->flops, counts->bytes,
+               counts->gpu_ns);
+    }
+}
+
+void ledger_settle(struct ledger *ledger, struct db *db) {
+    for (struct changed_run *run = first_run(ledger); run != end_of_runs(ledger); run++) {
+        write_sums(db, run);
+        count_set_free(&run->stored);
+        count_set_free(&run->sums);
+        run->is_loaded = false;
+    }
+}
+
+void ledger_flush(struct ledger *ledger, struct db *db, void (*then)(struct db *db, int64_t run)) {
+    ledger_settle(ledger, db);
+    for (const struct changed_run *run = first_run(ledger); run != end_of_runs(ledger); run++)
+        then(db, run->key);
+    buffer_free(&ledger->runs);
+}
+
+void ledger_free(struct ledger *ledger) {
+    series_cache_clear(&ledger->series);
+    count_set_free(&ledger->source);
+    count_set_free(&ledger->sums);
+}
