@@ -37,6 +37,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
 .PHONY: all demo test test-programs fuzzers fuzz unit test-matrix bench gpu-selftest lint format clean
 .PHONY: install uninstall deb installed-files
+.PHONY: load-programs endure
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -118,7 +119,17 @@ $(BUILD)/%.1: $(BUILD)/% $(wildcard packaging/man/*)
 
 installed-files: all $(PROGRAMS:=.1)
 
-test-programs: $(PROGRAMS) $(UNIT_TESTS) $(BUILD)/tests/drive_recorder
+$(BUILD)/tests/many_senders: $(call objects,tests/bench/many_senders.c) $(BUILD)/obj/common.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+
+$(BUILD)/tests/bare_upsert: $(call objects,tests/bench/bare_upsert.c)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lsqlite3 -o $@
+
+load-programs: $(addprefix $(BUILD)/tests/,drive_recorder many_senders bare_upsert)
+
+test-programs: $(PROGRAMS) $(UNIT_TESTS) load-programs
 
 unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
@@ -185,12 +196,12 @@ test-matrix:
 	@$(SUBMAKE) all
 	@tools=$$($(TOOLS)) && scripts/test-matrix "$$tools" $(MATRIX)
 
-BENCH ?= torch paddle programs history traces
+BENCH ?= torch paddle programs history traces ingest
 bench_torch  = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/overhead.py torch
 bench_paddle = python=$$($(paddle_python)) && "$$python" tests/bench/overhead.py paddle
 bench:
 	@scripts/install-packages build
-	@$(SUBMAKE) all
+	@$(SUBMAKE) all load-programs
 	@status=0; $(foreach name,$(BENCH), \
 	    { $(or $(bench_$(name)),python3 tests/bench/$(name).py) $(BENCH_ARGS); } || status=1;) \
 	    exit $$status

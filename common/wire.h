@@ -157,6 +157,9 @@ int wire_decode_ack(const struct buffer *message, struct wire_ack *ack, struct e
 int wire_decode_answer(const struct buffer *message, struct wire_answer *answer,
                        struct error *error);
 
+/* The run that a report says it is of, unchecked; empty if it does not say. */
+const char *wire_peek_run_id(const struct buffer *message);
+
 /* Frees what a successful wire_decode_report allocated. */
 void wire_report_free(struct wire_report *report);
 

@@ -255,6 +255,13 @@ int wire_decode_report(const struct buffer *message, struct wire_report *report,
     return result;
 }
 
+const char *wire_peek_run_id(const struct buffer *message) {
+    struct reader body, record;
+    if (open_body(message, WIRE_REPORT, &body, NULL) || take_record(&body, &record) != TAG_SOURCE)
+        return "";
+    return take_string(&record, ID_MAX);
+}
+
 void wire_report_free(struct wire_report *report) {
     free(report->notes);
     free(report->rows);

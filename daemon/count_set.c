@@ -7,15 +7,11 @@ _Static_assert(sizeof(struct count_entry) == 40, "the database holds these as th
 /* The place of the first entry that is not below `series`. */
 static size_t place_of(const struct count_set *set, int64_t series) {
     const struct count_entry *entries = count_set_entries(set);
-    size_t low = 0, high = count_set_size(set);
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (entries[middle].series < series)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    size_t low = 0, left = count_set_size(set);
+    /* In this form it compiles to no branch, which would be mispredicted half of the time. */
+    for (; left > 1; left -= left / 2)
+        low += entries[low + left / 2].series < series ? left / 2 : 0;
+    return low + (left && entries[low].series < series);
 }
 
 struct count_entry *count_set_find(const struct count_set *set, int64_t series) {

@@ -9,6 +9,7 @@
 
 #include "common/embed.h"
 #include "daemon/db_check.h"
+#include "daemon/run_counts.h"
 #include "daemon/source_counts.h"
 
 EMBED_FILE(schema_sql, "schema.sql");
@@ -199,6 +200,7 @@ static void connect_to(struct db *db, const char *path, enum db_mode mode) {
     if (!check(db, sqlite3_open_v2(path, &db->connection, flags | SQLITE_OPEN_NOMUTEX, NULL)))
         return;
     sqlite3_busy_timeout(db->connection, BUSY_TIMEOUT_MS);
+    check(db, run_counts_register(db->connection));
     check(db, source_counts_register(db->connection));
     /* So that reading still works when the disk is full. */
     run_script(db, "PRAGMA temp_store = MEMORY");

@@ -33,22 +33,38 @@ static void on_done(uv_work_t *handle, int status) {
     start_batch(lane);
 }
 
+/* Takes the oldest request and the others of its group, then the next oldest, and so on. */
+static struct request *take_batch(struct queue *queue) {
+    struct request *batch = NULL, **end = &batch;
+    for (size_t bytes = 0; queue->first && bytes < BATCH_BYTES;) {
+        const uint64_t group = queue->first->group;
+        queue->last = NULL;
+        for (struct request **link = &queue->first, *request; (request = *link);) {
+            if (request->group != group || bytes >= BATCH_BYTES) {
+                queue->last = request;
+                link = &request->next;
+                continue;
+            }
+            *link = request->next;
+            *end = request;
+            end = &request->next;
+            bytes += weight(request);
+        }
+    }
+    *end = NULL;
+    return batch;
+}
+
 static void start_batch(struct lane *lane) {
     if (lane->batch)
         return;
     enum urgency other = lane->turn == LANE_BULK ? LANE_URGENT : LANE_BULK;
     if (lane->queues[other].first)
         lane->turn = other;
-    struct queue *queue = &lane->queues[lane->turn];
-    struct request *end = lane->batch = queue->first;
-    if (!end)
-        return;
-    for (size_t bytes = weight(end); bytes < BATCH_BYTES && end->next; bytes += weight(end))
-        end = end->next;
-    queue->first = end->next;
-    end->next = NULL;
+    lane->batch = take_batch(&lane->queues[lane->turn]);
     lane->handle.data = lane;
-    uv_queue_work(lane->loop, &lane->handle, on_work, on_done);
+    if (lane->batch)
+        uv_queue_work(lane->loop, &lane->handle, on_work, on_done);
 }
 
 int lane_submit(struct lane *lane, struct request *request, enum urgency urgency) {

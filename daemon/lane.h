@@ -12,11 +12,12 @@
 /* Its transport owns it, and usually makes it the first member of something larger. */
 struct request {
     struct request *next;
-    struct buffer message;                   /* in the wire format */
-    struct buffer reply;                     /* likewise */
-    bool repeated;                           /* a report that held nothing new */
-    bool is_check;                           /* for service_check; it has no message */
-    int64_t queued_ms;                       /* when it entered its lane, by the steady clock */
+    struct buffer message; /* in the wire format */
+    struct buffer reply;   /* likewise */
+    bool repeated;         /* a report that held nothing new */
+    bool is_check;         /* for service_check; it has no message */
+    uint64_t group;        /* a batch prefers requests of one group, which share work */
+    int64_t queued_ms;     /* when it entered its lane, by the steady clock */
     void (*finish)(struct request *request); /* sends the reply and frees the request */
     bool is_remote;                          /* it did not come over the private socket */
 };

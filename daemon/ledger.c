@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "daemon/run_counts.h"
 #include "daemon/source_counts.h"
 
 enum { GAINS_MAX = 64 };
@@ -55,17 +56,8 @@ static void copy_set(struct count_set *copy, const struct count_set *set) {
 }
 
 static void load_sums(struct db *db, struct changed_run *run) {
-    sqlite3_stmt *row = db_query(
-        db, "SELECT series, calls, flops, bytes, gpu_ns FROM run_counts WHERE run = ? ORDER BY 1",
-        "i", run->key);
-    while (db_next(db, row)) {
-        const struct count_entry entry = {sqlite3_column_int64(row, 0),
-                                          {sqlite3_column_int64(row, 1), db_real(row, 2),
-                                           db_real(row, 3), sqlite3_column_int64(row, 4)}};
-        buffer_append(&run->stored.entries, &entry, sizeof entry);
-    }
+    run_counts_load(db, run->key, &run->stored);
     copy_set(&run->sums, &run->stored);
-    db_check_memory(db, &run->stored.entries);
     db_check_memory(db, &run->sums.entries);
     run->is_loaded = true;
 }
@@ -197,26 +189,9 @@ void ledger_touch(struct ledger *ledger, struct db *db, int64_t run) {
     find_run(ledger, db, run);
 }
 
-static void write_sums(struct db *db, const struct changed_run *run) {
-    for (size_t i = 0; i < count_set_size(&run->sums); i++) {
-        const struct count_entry *sum = count_set_entries(&run->sums) + i;
-        const struct count_entry *stored = count_set_find(&run->stored, sum->series);
-        const struct counts *counts = &sum->counts;
-        if (stored && stored->counts.calls == counts->calls &&
-            stored->counts.gpu_ns == counts->gpu_ns)
-            continue;
-        db_run(db,
-               stored ? "UPDATE run_counts SET calls = ?3, flops = ?4, bytes = ?5, gpu_ns = ?6"
-                        " WHERE run = ?1 AND series = ?2"
-                      : "INSERT INTO run_counts VALUES (?, ?, ?, ?, ?, ?)",
-               "iiiddi", run->key, sum->series, counts->calls, counts->flops, counts->bytes,
-               counts->gpu_ns);
-    }
-}
-
 void ledger_settle(struct ledger *ledger, struct db *db) {
     for (struct changed_run *run = first_run(ledger); run != end_of_runs(ledger); run++) {
-        write_sums(db, run);
+        run_counts_save(db, run->key, &run->stored, &run->sums);
         count_set_free(&run->stored);
         count_set_free(&run->sums);
         run->is_loaded = false;

@@ -106,6 +106,7 @@ static int serve(bool handed_over) {
     signal(SIGXFSZ, SIG_IGN);
     raise_descriptor_limit();
     json_init();
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* it takes a lock for each allocation */
     int result = uv_loop_init(&daemon.loop);
     if (result) {
         log_line("cannot start: %s", uv_strerror(result));

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/clock.h"
+#include "common/id.h"
 #include "daemon/api.h"
 #include "daemon/change/change.h"
 #include "daemon/log.h"
@@ -170,6 +171,14 @@ void service_query(struct service *service, struct request *request) {
     request->finish(request);
 }
 
+/* A run's ranks share the writing of its sums. */
+static int submit_write(struct service *service, struct request *request, enum wire_type type) {
+    if (type != WIRE_REPORT)
+        return lane_submit(&service->writer, request, LANE_URGENT);
+    request->group = id_hash(ID_HASH_START, wire_peek_run_id(&request->message));
+    return lane_submit(&service->writer, request, LANE_BULK);
+}
+
 void service_submit(struct service *service, struct request *request) {
     struct error error;
     uint16_t type;
@@ -185,8 +194,7 @@ void service_submit(struct service *service, struct request *request) {
     if (result) {
         refuse(service, request, &error);
         request->finish(request);
-    } else if (lane_submit(&service->writer, request,
-                           type == WIRE_REPORT ? LANE_BULK : LANE_URGENT) == 0) {
+    } else if (submit_write(service, request, type) == 0) {
         return;
     } else if (type == WIRE_QUERY) {
         service_query(service, request);
