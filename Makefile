@@ -13,7 +13,7 @@ C_FLAGS := -std=c11 -D_GNU_SOURCE -I. -isystem $(BUILD)/generated $(ARCH_FLAGS) 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 DAEMON_LIBS := -luv -lnanomsg -lsqlite3 -lcjson -lmicrohttpd -lm
-CLIENT_LIBS := -lcjson -lprotobuf-c -lyajl -lz -lm
+CLIENT_LIBS := -lcjson -lprotobuf-c -lyajl -lz -lm -pthread
 CHARTJS ?= /usr/share/javascript/chart.js/chart.min.js
 
 # common/ keeps to libc, so that the shim can use it; common/document/ also needs cJSON.
@@ -110,7 +110,7 @@ $(BUILD)/tests/test_gpu: $(call objects,$(addprefix shim/gpu/,estimate.c launche
 
 # The shim's own recorder and sender, driven without a framework.
 $(BUILD)/tests/drive_recorder: $(call objects,tests/e2e/programs/drive_recorder.c shim/recorder.c \
-                                              shim/sender.c shim/thread.c) $(BUILD)/obj/common.a
+                                              shim/destination.c shim/checkout.c) $(BUILD)/obj/common.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 

@@ -155,7 +155,7 @@ static int control(int argc, char **argv) {
 
     struct link link;
     struct error error;
-    if (link_init(&link, &error))
+    if (action == STATUS ? link_init(&link, &error) : link_init_local(&link, &error))
         return command_failed(&error);
     if (action == STOP)
         return stop(&link.paths);
@@ -177,6 +177,7 @@ const struct command daemon_command = {
         "  restart  replace it, as after an upgrade; it keeps the AMPPROF_ variables that it was\n"
         "           started with, but for those that are set now\n"
         "  status   print its pid, URL, files and counters; exit with 1 if none runs\n\n"
+        "With AMPPROF_DAEMON set, status asks that daemon. The others act on this host's alone.\n\n"
         "Options:\n"
         "  --foreground  with start: become the daemon, and log to standard error\n" FORMAT_HELP,
     .run = control,

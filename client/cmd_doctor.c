@@ -1,5 +1,6 @@
 /* ampprof doctor: tries everything that a run needs, on a given Python. */
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -66,15 +67,39 @@ static PRINTF_LIKE(4, 5) bool add_check(cJSON *checks, const char *name, bool ok
     return ok;
 }
 
+/* Its own check, so that a daemon that is out of reach is not taken for a wrong token. */
+static void check_token(cJSON *checks, const struct endpoint *endpoint, int result,
+                        const struct error *error) {
+    if (result == -EKEYREJECTED)
+        add_check(checks, "token", false, "%s", error->text);
+    else if (endpoint->token_fault.text[0])
+        add_check(checks, "token", false, "%s", endpoint->token_fault.text);
+    else if (!result)
+        add_check(checks, "token", true, "%s",
+                  token_is_set(&endpoint->token) ? "accepted" : "none is needed");
+}
+
 static void check_daemon(cJSON *checks) {
     struct link link;
     struct answer answer = {0};
     struct error error;
+    const struct endpoint *endpoint = &link.endpoint;
     bool ok = link_init(&link, &error) == 0;
-    if (!add_check(checks, "storage", ok, "%s", ok ? link.paths.database : error.text))
+    const char *place = endpoint->is_remote ? link.paths.journals : link.paths.database;
+    if (!add_check(checks, "storage", ok, "%s", ok ? place : error.text))
         return;
-    ok = link_ask_for_status(&link, deadline_in(LINK_TIMEOUT_MS), &answer, &error) == 0;
-    add_check(checks, "daemon", ok, "%s", ok ? text_or(answer.document, "url", "") : error.text);
+    int result = link_ask_for_status(&link, deadline_in(LINK_TIMEOUT_MS), &answer, &error);
+    if (result == -EKEYREJECTED)
+        add_check(checks, "daemon", true, "%s answers", endpoint->address);
+    else if (result)
+        add_check(checks, "daemon", false, "%s", error.text);
+    else if (endpoint->is_remote)
+        add_check(checks, "daemon", true, "%s, version %s", endpoint->address,
+                  text_or(answer.document, "version", "unknown"));
+    else
+        add_check(checks, "daemon", true, "%s", text_or(answer.document, "url", ""));
+    if (endpoint->is_remote)
+        check_token(checks, endpoint, result, &error);
     answer_free(&answer);
 }
 
@@ -266,10 +291,11 @@ static int examine(int argc, char **argv) {
 const struct command doctor_command = {
     .name = "doctor",
     .summary = "check that a Python's framework can be hooked, and say why if not",
-    .help = "Usage: ampprof doctor [OPTION]... [-- PYTHON]\n\n"
-            "Checks the storage and the daemon. Then it runs one matmul under the shim in each\n"
-            "framework that PYTHON (by default python3) has, and checks that it was counted. It\n"
-            "stores no run, and exits with 1 if anything is wrong.\n\n"
-            "Options:\n" FORMAT_HELP "\nExample:\n  ampprof doctor -- .venv/bin/python\n",
+    .help =
+        "Usage: ampprof doctor [OPTION]... [-- PYTHON]\n\n"
+        "Checks the storage, the daemon and a remote daemon's token. Then it runs one matmul\n"
+        "under the shim in each framework that PYTHON (by default python3) has, and checks that\n"
+        "it was counted. It stores no run, and exits with 1 if anything is wrong.\n\n"
+        "Options:\n" FORMAT_HELP "\nExample:\n  ampprof doctor -- .venv/bin/python\n",
     .run = examine,
 };

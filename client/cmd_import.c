@@ -1,4 +1,4 @@
-/* ampprof import: stores exported runs, and makes runs of torch.profiler traces. */
+/* ampprof import: stores exported runs and journals, and makes runs of torch.profiler traces. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -8,6 +8,7 @@
 #include "client/display.h"
 #include "client/foreign_file.h"
 #include "client/import_report.h"
+#include "client/journal_import.h"
 #include "client/report_options.h"
 #include "client/run_file.h"
 #include "client/summary.h"
@@ -33,6 +34,7 @@ struct import {
     struct traced_job job;
     const char **traces; /* their paths */
     size_t trace_count;
+    struct journal_import journals;
     struct link link;
     enum format format;
     cJSON *outcomes; /* as import_report.h describes them */
@@ -46,6 +48,8 @@ static bool looks_like_export(const struct buffer *bytes) {
 }
 
 static int read_file(struct import *import, const char *path, struct error *error) {
+    if (journal_import_takes(path))
+        return journal_import_read(&import->journals, path, error);
     struct answer run = {0};
     struct error why;
     int result = traced_job_add(&import->job, path, &run.message, &why);
@@ -132,11 +136,13 @@ static bool has_labels(const struct launch_options *labels) {
 
 static int store_all(struct import *import, struct error *error) {
     int result = link_init(&import->link, error);
+    import->link.may_forward = false; /* it would delete files that the user may have named */
     if (!result && import->trace_count)
         result = store_traces(import, error);
     for (size_t i = 0; !result && i < import->export_count; i++)
         result = store(import, &import->exports[i].path, 1, import->exports[i].run.json, error);
-    return result;
+    return result ? result
+                  : journal_import_store(&import->journals, &import->link, import->outcomes, error);
 }
 
 static int report(struct import *import, const cJSON *document, struct error *error) {
@@ -156,14 +162,15 @@ static int import_files(struct import *import, char **paths, struct error *error
             return result;
     }
     if (!import->trace_count && has_labels(&import->labels))
-        command_usage_error(&import_command,
-                            "the options name a run that is made of traces; an "
-                            "exported run keeps its own names, which 'ampprof edit' changes");
+        command_usage_error(
+            &import_command,
+            "the options name a run that is made of traces; an "
+            "exported run keeps its own names, as journals do, and 'ampprof edit' changes them");
     cJSON *document = cJSON_CreateObject();
     import->outcomes = cJSON_AddArrayToObject(document, "imports");
     int result = import->outcomes ? store_all(import, error) : fail(error, ENOMEM, "out of memory");
     /* If the daemon fails midway, the runs that it has stored are still told. */
-    if (cJSON_GetArraySize(import->outcomes)) {
+    if (!result || cJSON_GetArraySize(import->outcomes)) {
         int reported = report(import, document, result ? NULL : error);
         result = result ? result : reported;
     }
@@ -184,7 +191,7 @@ static int run(int argc, char **argv) {
     import.format = parse_format(&import_command, format_name);
     struct error error;
     if (!paths[0])
-        command_usage_error(&import_command, "name an exported run or a trace");
+        command_usage_error(&import_command, "name an exported run, a trace or journals");
     if (launch_check(&import.labels, &error))
         command_usage_error(&import_command, "%s", error.text);
     import.exports = calloc((size_t)argc, sizeof *import.exports);
@@ -196,17 +203,20 @@ static int run(int argc, char **argv) {
     free(import.exports);
     free((void *)import.traces);
     traced_job_free(&import.job);
+    journal_import_free(&import.journals);
     return result ? command_failed(&error) : 0;
 }
 
 const struct command import_command = {
     .name = "import",
-    .summary = "store exported runs, or make a run of torch.profiler traces",
+    .summary = "store exported runs and journals, or make a run of torch.profiler traces",
     .help =
         "Usage: ampprof import FILE... [OPTION]...\n\n"
         "Each FILE is a run that 'ampprof export' wrote, or a torch.profiler trace, gzipped or\n"
         "not. The traces of one command are the ranks of one job, and make one run. Record them\n"
         "with record_shapes=True.\n\n"
+        "A FILE may also be a journal, or a folder of them, from a host that could not reach its\n"
+        "daemon. They join the runs that they belong to, and the files are left as they are.\n\n"
         "If any file cannot be read, nothing is stored. Importing a file again adds nothing.\n\n"
         "Options:\n"
         "  --format F         table (the default), json, csv or markdown\n\n"

@@ -1,5 +1,6 @@
 /* ampprof run: the wrapper. Whatever goes wrong on ampprof's side, the job still runs. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "client/autostart.h"
@@ -12,16 +13,15 @@
 #include "common/document/read.h"
 #include "common/job_env.h"
 #include "common/notes.h"
-#include "common/uplink.h"
+#include "common/sender.h"
 
 extern const struct command run_command;
 
 enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
-    ANNOUNCE_TIMEOUT_MS = 100, /* signals for the job wait this long at most */
-    ANNOUNCE_RETRY_MS = 100,
-    HEARTBEAT_MS = 10000,
+    FIRST_CHECK_MS = 500,
+    CHECK_MS = 10000,
     BACKLOG_JOURNALS = 256,
     CLOSING_TIMEOUT_MS = 1200, /* with the shim's own wait, under the promised two seconds */
 };
@@ -29,7 +29,7 @@ enum {
 struct recording {
     struct link link;
     struct journal journal;
-    struct uplink uplink;
+    struct sender sender;
     char shim[PATH_MAX];
 };
 
@@ -49,7 +49,12 @@ static int begin_recording(struct recording *recording, const struct launch_opti
     preload->shim = recording->shim;
     preload->run_id = recording->journal.header->run_id;
     preload->journals = paths->journals;
-    preload->socket = paths->socket;
+    preload->socket = recording->link.endpoint.address;
+    preload->scope = launch_scope(options);
+    recording->link.may_forward = false; /* the sender does */
+    recording->sender.endpoint = &recording->link.endpoint;
+    recording->sender.launch = &recording->journal;
+    recording->sender.folder = paths->journals;
     return 0;
 }
 
@@ -64,19 +69,28 @@ static void check_backlog(struct recording *recording) {
                      "new processes may have lost counts: the folder of journals was at its limit");
 }
 
-/* Keeps the daemon told of the launch, less and less often, until the job ends. */
-static void accompany(struct job *job, struct recording *recording) {
-    const struct paths *paths = &recording->link.paths;
+/* Someone who starts a week of training should not learn of this at its end. */
+static bool warn_if_cut_off(const struct recording *recording) {
+    int result = recording->sender.result;
+    struct error why;
+    if (!recording->link.endpoint.is_remote || !result || result == -EAGAIN)
+        return false;
+    link_explain(&recording->link, result, &why);
+    say("%s. The job goes on, and its counts wait in %s", why.text, recording->link.paths.journals);
+    return true;
+}
+
+static void accompany(struct job *job, struct recording *recording, bool quiet) {
     if (recording->link.may_start)
-        autostart_daemon(paths, deadline_in(0), NULL);
-    int64_t wait_ms = ANNOUNCE_RETRY_MS;
-    for (bool ended = false; !ended;) {
-        int result = uplink_flush(&recording->uplink, &recording->journal, paths->socket,
-                                  deadline_in(ANNOUNCE_TIMEOUT_MS));
-        wait_ms = !result || 2 * wait_ms > HEARTBEAT_MS ? HEARTBEAT_MS : 2 * wait_ms;
-        ended = job_wait(job, deadline_in(wait_ms));
+        autostart_daemon(&recording->link.paths, deadline_in(0), NULL);
+    sender_start(&recording->sender);
+    for (int64_t wait_ms = FIRST_CHECK_MS; !job_wait(job, deadline_in(wait_ms));
+         wait_ms = 2 * wait_ms < CHECK_MS ? 2 * wait_ms : CHECK_MS) {
         check_backlog(recording);
+        quiet = quiet || warn_if_cut_off(recording);
     }
+    sender_stop(&recording->sender);
+    check_backlog(recording);
 }
 
 static void say_line(void *unused, const char *line) {
@@ -87,13 +101,17 @@ static void say_line(void *unused, const char *line) {
 static int print_summary(struct link *link, const char *run_id, struct deadline deadline,
                          struct error *error) {
     struct answer status, run = {0};
+    struct host_port http;
     int result = link_ask_for_status(link, deadline, &status, error);
+    if (!result)
+        result = link_find_pages(link, status.document, &http, error);
     if (!result)
         result = link_ask_for_summary(link, run_id, deadline, &run, error);
     /* Of the wrappers that share a run, the last to end speaks for all. */
     if (!result && strcmp(text_or(member(run.document, "run"), "status", ""), "running") != 0) {
         summary_lines(run.document, say_line, NULL);
-        say("%s/runs/%s", text_or(status.document, "url", ""), run_id);
+        say("http://%s:%d/runs/%s", http.host, http.port,
+            text_or(member(run.document, "run"), "id", run_id));
     }
     answer_free(&status);
     answer_free(&run);
@@ -101,18 +119,11 @@ static int print_summary(struct link *link, const char *run_id, struct deadline 
 }
 
 static int deliver(struct recording *recording, struct deadline deadline, struct error *error) {
-    const struct paths *paths = &recording->link.paths;
     int result = link_connect(&recording->link, deadline, error);
     if (result)
         return result;
-    result = uplink_finish(&recording->uplink, &recording->journal, paths->socket, deadline);
-    if (result)
-        return fail(error, -result, "the daemon %s; its log is %s",
-                    result == -EAGAIN    ? "cannot write to its database"
-                    : result == -EBADMSG ? "refused the run"
-                                         : "does not answer",
-                    paths->log);
-    return 0;
+    result = sender_finish(&recording->sender, deadline);
+    return result ? link_explain(&recording->link, result, error) : 0;
 }
 
 static void end_recording(struct recording *recording, int wait_status, bool quiet) {
@@ -125,6 +136,10 @@ static void end_recording(struct recording *recording, int wait_status, bool qui
     if (deliver(recording, deadline, &error)) {
         if (unjournaled)
             say("this run was not recorded: %s, and %s", unjournaled, error.text);
+        else if (recording->link.endpoint.is_remote)
+            say("%s. Run %s is safe in its journals, in %s. The next command that reaches the "
+                "daemon sends them, and so does 'ampprof import' of that folder",
+                error.text, run_id, recording->link.paths.journals);
         else if (!quiet)
             say("no summary: %s. Run %s is safe in its journals; see it later with 'ampprof show'",
                 error.text, run_id);
@@ -138,7 +153,8 @@ static void end_recording(struct recording *recording, int wait_status, bool qui
 }
 
 static int run(int argc, char **argv) {
-    struct launch_options launch = {0};
+    /* Under another wrapper, the variable names that one's run. */
+    struct launch_options launch = {.run_id = getenv(ENV_SOCKET) ? NULL : job_env_get(ENV_RUN_ID)};
     bool quiet = false;
     const char *gpu = job_env_get(ENV_GPU), *budget = job_env_get(ENV_BUDGET);
     const struct command_option options[] = {{"model", .value = &launch.model},
@@ -184,7 +200,7 @@ static int run(int argc, char **argv) {
         say("%s", error.text);
         return result == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     }
-    accompany(&job, &recording);
+    accompany(&job, &recording, quiet);
     end_recording(&recording, job.wait_status, quiet);
     job_exit_likewise(&job);
 }

@@ -11,7 +11,6 @@
 #include "client/report_options.h"
 #include "common/address.h"
 #include "common/document/read.h"
-#include "common/job_env.h"
 #include "common/text.h"
 
 extern const struct command ui_command;
@@ -106,17 +105,11 @@ static bool is_loopback(const char *host) {
 static int find_server(struct link *link, struct server *server, struct error *error) {
     struct answer status;
     int result = link_ask_for_status(link, deadline_in(LINK_TIMEOUT_MS), &status, error);
-    if (!result &&
-        address_parse(text_file_name(text_or(status.document, "url", "")), &server->http))
-        result = fail(error, EPROTO, "the daemon names no HTTP address");
+    if (!result)
+        result = link_find_pages(link, status.document, &server->http, error);
     answer_free(&status);
-    const char *daemon = job_env_get("AMPPROF_DAEMON");
-    if (!daemon || address_parse_tcp(daemon, &server->other) || is_loopback(server->other.host))
-        server->other.host[0] = '\0';
-    union ip_address number;
-    if (address_from_number(server->http.host, &number) && address_is_wildcard(&number))
-        snprintf(server->http.host, sizeof server->http.host, "%s",
-                 server->other.host[0] ? server->other.host : "127.0.0.1");
+    if (link->endpoint.is_remote && !is_loopback(link->endpoint.remote.host))
+        server->other = link->endpoint.remote;
     return result;
 }
 

@@ -4,20 +4,18 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "client/git.h"
-#include "client/run_id.h"
-#include "client/secrets.h"
 #include "client/tracker_env.h"
-#include "common/clock.h"
 #include "common/document/json.h"
 #include "common/document/read.h"
 #include "common/job_env.h"
 #include "common/notes.h"
+#include "common/run_id.h"
+#include "common/secrets.h"
 #include "common/text.h"
 
-enum { LABEL_MAX = 255, TAG_VALUE_MAX = 1024, TRACKER_TAGS_MAX = 32, COMMIT_DIGITS = 12 };
+enum { TRACKER_TAGS_MAX = 32 };
 
 static int check_text(const char *what, const char *text, size_t length, size_t longest,
                       struct error *error) {
@@ -40,7 +38,8 @@ int launch_check(const struct launch_options *options, struct error *error) {
                                      {"--model-version", options->version},
                                      {"--name", options->name}};
     if (options->run_id && !id_may_be_chosen(options->run_id))
-        return fail(error, EINVAL, "--run-id takes " ID_RULE ", not '%s'", options->run_id);
+        return fail(error, EINVAL, "--run-id and " ENV_RUN_ID " take " ID_RULE ", not '%s'",
+                    options->run_id);
     int result = 0;
     for (size_t i = 0; !result && i < COUNT_OF(labels); i++)
         if (labels[i][1])
@@ -48,36 +47,6 @@ int launch_check(const struct launch_options *options, struct error *error) {
     for (size_t i = 0; !result && i < options->tags.count; i++)
         result = check_tag(options->tags.items[i], error);
     return result;
-}
-
-/* The argument of `bash -c` can end like a script's name too, and hold a secret. */
-static bool is_plain_name(const char *word) {
-    return word[0] != '-' &&
-           (!strpbrk(text_file_name(word), " \t\n=;:") || access(word, F_OK) == 0);
-}
-
-/* "train" for `python src/train.py`, and the module for `python -m pkg.train`. */
-static void name_after_script(const char *const *command, char *name, size_t size) {
-    const char *found = command[0] ? command[0] : "";
-    size_t suffix = 0;
-    for (size_t i = 0; command[i]; i++) {
-        const char *word = command[i];
-        bool is_launcher = text_starts_with(word, "torch.") || text_starts_with(word, "paddle.");
-        bool is_module = i && strcmp(command[i - 1], "-m") == 0 && !is_launcher;
-        bool is_script = text_ends_with(word, ".py") || text_ends_with(word, ".sh");
-        if ((is_module || is_script) && is_plain_name(word)) {
-            found = word;
-            suffix = is_script ? strlen(".py") : 0;
-            break;
-        }
-    }
-    snprintf(name, size, "%.*s", (int)(strlen(text_file_name(found)) - suffix),
-             text_file_name(found));
-}
-
-/* An empty value, as from an unset shell variable, asks for the default. */
-static const char *or_else(const char *value, const char *otherwise) {
-    return value && *value ? value : otherwise;
 }
 
 static void add_note(cJSON *notes, const char *key, const char *value) {
@@ -93,16 +62,15 @@ static void describe_command(const char *const *command, cJSON *notes) {
     buffer_free(&text);
 }
 
-/* Cut to the limits only after masking, which needs to see a secret whole. */
-static void set_tag(cJSON *tags, const char *key, const char *value) {
-    char stored_key[LABEL_MAX + 1], stored_value[TAG_VALUE_MAX + 1];
-    struct buffer masked = {0};
-    secrets_mask_tag(&masked, key, value);
-    utf8_copy(stored_key, sizeof stored_key, key);
-    utf8_copy(stored_value, sizeof stored_value, buffer_text(&masked));
-    if (!masked.failed)
-        add_note(tags, stored_key, stored_value);
-    buffer_free(&masked);
+static void set_tag(void *tags, const char *key, const char *value) {
+    struct tag tag;
+    if (labels_make_tag(&tag, key, value) == 0)
+        add_note(tags, tag.key, tag.value);
+}
+
+static void set_default_tag(void *tags, const char *key, const char *value) {
+    if (*key && cJSON_GetArraySize(tags) < TRACKER_TAGS_MAX)
+        set_tag(tags, key, value);
 }
 
 void launch_set_tags(const struct option_list *given, cJSON *tags) {
@@ -118,8 +86,8 @@ static void describe_tags(const struct option_list *given, cJSON *notes) {
     cJSON *tags = cJSON_CreateObject(), *defaults = tracker_env_tags();
     const cJSON *tag;
     cJSON_ArrayForEach(tag, defaults)
-        if (tag->string[0] && cJSON_GetArraySize(tags) < TRACKER_TAGS_MAX)
-            set_tag(tags, tag->string, tag->valuestring);
+        set_default_tag(tags, tag->string, tag->valuestring);
+    labels_split_tags(ENV_TAGS, set_default_tag, tags);
     launch_set_tags(given, tags);
     cJSON_ArrayForEach(tag, tags) {
         char key[NOTE_KEY_MAX];
@@ -130,23 +98,24 @@ static void describe_tags(const struct option_list *given, cJSON *notes) {
     cJSON_Delete(tags);
 }
 
+static struct labels chosen_labels(const struct launch_options *options) {
+    return labels_with_variables((struct labels){options->model, options->version, options->name});
+}
+
+struct scope launch_scope(const struct launch_options *options) {
+    return ranks_scope(options->run_id, chosen_labels(options));
+}
+
 cJSON *launch_describe(const struct launch_options *options) {
     cJSON *notes = cJSON_CreateObject();
     struct git_state git;
     git_read_state(&git);
-    char script[LABEL_MAX + 1], commit[COMMIT_DIGITS + 1];
-    name_after_script(options->command, script, sizeof script);
-    snprintf(commit, sizeof commit, "%.*s", COMMIT_DIGITS, git.commit);
-    char model[LABEL_MAX + 1], name[LABEL_MAX + 1];
-    utf8_copy(model, sizeof model,
-              or_else(tracker_env_model(), or_else(git.repository, or_else(script, "job"))));
-    utf8_copy(name, sizeof name, or_else(tracker_env_name(), ""));
-    const char *const labels[][2] = {{NOTE_MODEL, or_else(options->model, model)},
-                                     {NOTE_VERSION, or_else(options->version, commit)},
-                                     {NOTE_NAME, or_else(options->name, name)},
-                                     {NOTE_GIT_COMMIT, git.commit},
-                                     {NOTE_GIT_BRANCH, git.branch},
-                                     {NOTE_GIT_DIRTY, git.dirty}};
+    struct label_texts texts;
+    labels_complete(chosen_labels(options),
+                    (struct label_sources){options->command, git.repository, git.commit}, &texts);
+    const char *const labels[][2] = {{NOTE_MODEL, texts.model},     {NOTE_VERSION, texts.version},
+                                     {NOTE_NAME, texts.name},       {NOTE_GIT_COMMIT, git.commit},
+                                     {NOTE_GIT_BRANCH, git.branch}, {NOTE_GIT_DIRTY, git.dirty}};
     for (size_t i = 0; i < COUNT_OF(labels); i++)
         if (labels[i][1][0])
             add_note(notes, labels[i][0], labels[i][1]);
@@ -170,7 +139,7 @@ int launch_begin(struct journal *journal, const char *folder, const struct launc
         const cJSON *note;
         cJSON_ArrayForEach(note, notes)
             journal_note(journal, note->string, note->valuestring);
-        job_env_note_rank(journal);
+        ranks_note(journal, launch_scope(options).text);
     }
     cJSON_Delete(notes);
     return result ? fail(error, ENOMEM, "out of memory") : 0;
@@ -184,10 +153,9 @@ static void note_number(struct journal *journal, const char *key, int number) {
 
 void launch_end(struct journal *journal, int wait_status) {
     bool killed = WIFSIGNALED(wait_status);
-    journal->header->updated_ms = wall_ms();
     if (killed)
         note_number(journal, NOTE_EXIT_SIGNAL, WTERMSIG(wait_status));
     note_number(journal, NOTE_EXIT_CODE,
                 killed ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status));
-    journal->header->state = STATE_EXITED;
+    journal_end(journal);
 }

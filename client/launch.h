@@ -6,7 +6,7 @@
 #include <cjson/cJSON.h>
 
 #include "client/command.h"
-#include "common/journal.h"
+#include "common/ranks.h"
 
 struct launch_options {
     const char *model, *version, *name; /* NULL for the default */
@@ -24,6 +24,8 @@ void launch_set_tags(const struct option_list *given, cJSON *tags);
 /* An object of the notes that name a run, with defaults filled in and secrets masked. The caller
  * deletes it. */
 cJSON *launch_describe(const struct launch_options *options);
+
+struct scope launch_scope(const struct launch_options *options);
 
 /* Chooses the run's id and writes everything that is known before the job starts. */
 int launch_begin(struct journal *journal, const char *folder, const struct launch_options *options,

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "client/autostart.h"
@@ -9,32 +10,62 @@
 #include "client/upgrade.h"
 #include "common/document/json.h"
 #include "common/document/read.h"
+#include "common/outbox.h"
 #include "common/text.h"
 
 enum { ANSWER_MAX = 1 << 30, RETRY_MS = 5, STARTS_MAX = 2, CHANGE_TIMEOUT_MS = 600000 };
 
-int link_init(struct link *link, struct error *error) {
+int link_init_local(struct link *link, struct error *error) {
     *link = (struct link){.may_start = autostart_is_allowed()};
     int result = paths_prepare(&link->paths, error);
     if (!result && link->paths.notice.text[0])
         say("%s", link->paths.notice.text);
+    return result ? result : endpoint_init(&link->endpoint, link->paths.socket);
+}
+
+int link_init(struct link *link, struct error *error) {
+    int result = link_init_local(link, error);
+    if (!result)
+        result = endpoint_choose(&link->endpoint, &link->paths, error);
+    link->may_forward = link->endpoint.is_remote;
+    link->may_start &= !link->endpoint.is_remote;
     return result;
 }
 
-static int unreachable(const struct link *link, int result, struct error *error) {
-    if (result == -ETIMEDOUT)
-        return fail(error, ETIMEDOUT, "the daemon does not answer; its log is %s", link->paths.log);
-    return fail(error, -result, "cannot talk to the daemon at %s: %s", link->paths.socket,
-                strerror(-result));
+int link_explain(const struct link *link, int result, struct error *error) {
+    const char *what = result == -EAGAIN    ? "cannot write to its database"
+                       : result == -EBADMSG ? "refused a report"
+                                            : NULL;
+    if (link->endpoint.is_remote && what)
+        return fail(error, -result, "the daemon at %s %s; its log says why", link->endpoint.address,
+                    what);
+    if (link->endpoint.is_remote || (!what && result != -ETIMEDOUT))
+        return endpoint_explain(&link->endpoint, result, error);
+    return fail(error, -result, "the daemon %s; its log is %s", what ? what : "does not answer",
+                link->paths.log);
+}
+
+/* A daemon takes in its own host's journals before it answers. This does the same for ours. */
+static int connect_remote(struct link *link, struct deadline deadline, struct error *error) {
+    int result = endpoint_connect(&link->endpoint, &link->socket, deadline);
+    if (result < 0)
+        return link_explain(link, result, error);
+    if (link->may_forward)
+        outbox_forward(link->paths.journals, &link->endpoint,
+                       deadline_in(deadline_left_ms(deadline) / 2));
+    link->may_forward = false;
+    return 0;
 }
 
 int link_connect(struct link *link, struct deadline deadline, struct error *error) {
+    if (link->endpoint.is_remote)
+        return connect_remote(link, deadline, error);
     for (int starts = 0;;) {
-        int result = req_connect(&link->socket, link->paths.socket, deadline);
+        int result = endpoint_connect(&link->endpoint, &link->socket, deadline);
         if (result >= 0)
             return 0;
         if (result != -ENOENT && result != -ECONNREFUSED)
-            return unreachable(link, result, error);
+            return link_explain(link, result, error);
         if (!link->may_start)
             return fail(error, ECONNREFUSED,
                         "no daemon is running; 'ampprof daemon start' starts one");
@@ -46,7 +77,7 @@ int link_connect(struct link *link, struct deadline deadline, struct error *erro
             return result;
         starts += !result;
         if (result && !deadline_left_ms(deadline))
-            return unreachable(link, -ETIMEDOUT, error);
+            return link_explain(link, -ETIMEDOUT, error);
         if (result)
             poll(NULL, 0, RETRY_MS);
     }
@@ -63,7 +94,7 @@ static int exchange(struct link *link, const struct buffer *request, struct dead
         if (!result)
             return 0;
         if ((result != -ECONNRESET && result != -EPIPE) || --attempts == 0)
-            return unreachable(link, result, error);
+            return link_explain(link, result, error);
     }
 }
 
@@ -177,6 +208,17 @@ int link_store_run(struct link *link, const char *json, struct answer *answer,
 int link_ask_for_status(struct link *link, struct deadline deadline, struct answer *answer,
                         struct error *error) {
     return link_ask(link, &(struct wire_query){.path = "/api/v1/status"}, deadline, answer, error);
+}
+
+int link_find_pages(const struct link *link, const cJSON *status, struct host_port *http,
+                    struct error *error) {
+    union ip_address address;
+    if (address_parse(text_file_name(text_or(status, "url", "")), http))
+        return fail(error, EPROTO, "the daemon names no HTTP address");
+    if (address_from_number(http->host, &address) && address_is_wildcard(&address))
+        snprintf(http->host, sizeof http->host, "%s",
+                 link->endpoint.is_remote ? link->endpoint.remote.host : "127.0.0.1");
+    return 0;
 }
 
 void answer_free(struct answer *answer) {

@@ -4,15 +4,16 @@
 
 #include <cjson/cJSON.h>
 
-#include "common/paths.h"
-#include "common/req.h"
+#include "common/endpoint.h"
 #include "common/wire.h"
 
 enum { LINK_TIMEOUT_MS = 20000 };
 
 struct link {
     struct paths paths;
-    bool may_start; /* the daemon, if none runs */
+    struct endpoint endpoint;
+    bool may_start;   /* the daemon, if none runs */
+    bool may_forward; /* the journals that wait for a remote daemon, before the first request */
     struct req_socket socket;
 };
 
@@ -25,6 +26,12 @@ struct answer {
 
 /* Prepares the user's folders, and says so if they are not the usual ones. Connects to nothing. */
 int link_init(struct link *link, struct error *error);
+
+/* The same for the user's own daemon, whatever ENV_DAEMON says. */
+int link_init_local(struct link *link, struct error *error);
+
+/* Puts a failure of req_exchange or uplink_send into words, and returns it. */
+int link_explain(const struct link *link, int result, struct error *error);
 
 /* -ECONNREFUSED: no daemon runs, and we may not start one. */
 int link_connect(struct link *link, struct deadline deadline, struct error *error);
@@ -53,6 +60,10 @@ int link_store_run(struct link *link, const char *json, struct answer *answer, s
 
 int link_ask_for_status(struct link *link, struct deadline deadline, struct answer *answer,
                         struct error *error);
+
+/* Reads from the daemon's status where its pages are, as a browser here would name the place. */
+int link_find_pages(const struct link *link, const cJSON *status, struct host_port *http,
+                    struct error *error);
 
 void answer_free(struct answer *answer);
 

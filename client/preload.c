@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/buffer.h"
-#include "common/job_env.h"
+#include "common/token.h"
 
 /* The variable holds one library, so another tool keeps it. Setting it would also turn off
  * Kineto's tracing on demand. */
@@ -37,6 +37,10 @@ void preload_apply(const void *context) {
     setenv(ENV_RUN_ID, preload->run_id, 1);
     setenv(ENV_JOURNALS, preload->journals, 1);
     setenv(ENV_SOCKET, preload->socket, 1);
+    setenv(ENV_SCOPE, preload->scope.text, 1);
+    char token_file[PATH_MAX]; /* the job may change its folder */
+    if (job_env_get(ENV_TOKEN_FILE) && realpath(job_env_get(ENV_TOKEN_FILE), token_file))
+        setenv(ENV_TOKEN_FILE, token_file, 1);
     setenv(ENV_GPU, gpu_mode_names[preload->gpu], 1);
     if (preload->budget)
         setenv(ENV_BUDGET, preload->budget, 1);

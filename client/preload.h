@@ -3,11 +3,13 @@
 #define CLIENT_PRELOAD_H
 
 #include "common/job_env.h"
+#include "common/ranks.h"
 
 struct preload {
     const char *shim; /* from install_find_shim */
     const char *run_id, *journals;
-    const char *socket; /* "" for no daemon */
+    const char *socket; /* an endpoint's address; "" for no daemon */
+    struct scope scope;
     const char *budget; /* NULL for exact counts */
     enum gpu_mode gpu;
 };

@@ -76,7 +76,7 @@ static int load_either(const struct request *request, struct answer *answer, str
     const char *name = request->selector;
     struct error why;
     int from_file = load_file(request, answer, error);
-    if (!from_file && !prepare_link(request->link, NULL) &&
+    if (!from_file && !prepare_link(request->link, NULL) && !request->link->endpoint.is_remote &&
         access(request->link->paths.database, F_OK) != 0)
         return 0; /* nothing is stored, so no daemon has to start */
 

@@ -1,10 +1,8 @@
 #include "client/tracker_env.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "common/document/json.h"
 #include "common/job_env.h"
+#include "common/labels.h"
 
 static const struct {
     const char *variable, *key;
@@ -15,29 +13,8 @@ static const struct {
     {"MLFLOW_RUN_ID", "mlflow.run_id"},
 };
 
-static const char *either(const char *first, const char *second) {
-    return job_env_get(first) ? job_env_get(first) : job_env_get(second);
-}
-
-const char *tracker_env_model(void) {
-    return either("WANDB_PROJECT", "MLFLOW_EXPERIMENT_NAME");
-}
-
-const char *tracker_env_name(void) {
-    return either("WANDB_NAME", "MLFLOW_RUN_NAME");
-}
-
-/* Words between commas. People write KEY=VALUE there too, for want of values. */
-static void add_wandb_tags(const char *list, cJSON *tags) {
-    char *copy = list ? strdup(list) : NULL;
-    for (char *rest = copy, *value; (value = strsep(&rest, ","));) {
-        value += strspn(value, " ");
-        for (size_t end = strlen(value); end && value[end - 1] == ' '; end--)
-            value[end - 1] = '\0';
-        const char *key = strsep(&value, "=");
-        json_add_text(tags, key, value ? value : "");
-    }
-    free(copy);
+static void add_tag(void *tags, const char *key, const char *value) {
+    json_add_text(tags, key, value);
 }
 
 /* A JSON object, as the Transformers trainer reads it. */
@@ -60,7 +37,7 @@ cJSON *tracker_env_tags(void) {
     for (size_t i = 0; i < COUNT_OF(plain_tags); i++)
         if (job_env_get(plain_tags[i].variable))
             json_add_text(tags, plain_tags[i].key, job_env_get(plain_tags[i].variable));
-    add_wandb_tags(job_env_get("WANDB_TAGS"), tags);
+    labels_split_tags("WANDB_TAGS", add_tag, tags);
     add_mlflow_tags(job_env_get("MLFLOW_TAGS"), tags);
     return tags;
 }

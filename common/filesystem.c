@@ -1,12 +1,15 @@
 #include "common/filesystem.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "common/text.h"
 
@@ -27,9 +30,26 @@ static const char network_fuse_types[] =
     "fuse.sshfs fuse.glusterfs fuse.ceph-fuse fuse.s3fs fuse.gcsfuse fuse.rclone fuse.juicefs "
     "fuse.blobfuse fuse.blobfuse2 fuse.goofys fuse.daos fuse.mfs fuse.alluxio-fuse";
 
+int filesystem_stat(const char *path, struct stat *status, int flags) {
+    *status = (struct stat){0};
+    return (int)syscall(SYS_newfstatat, AT_FDCWD, path, status, flags);
+}
+
+int filesystem_read(struct buffer *content, const char *path) {
+    buffer_clear(content);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    char bytes[4096];
+    for (ssize_t size; (size = read(fd, bytes, sizeof bytes)) > 0;)
+        buffer_append(content, bytes, (size_t)size);
+    close(fd);
+    return content->size && !content->failed ? 0 : -EIO;
+}
+
 static bool is_network_fuse(const char *path, char *type, size_t type_size) {
     struct stat status;
-    FILE *mounts = stat(path, &status) ? NULL : fopen("/proc/self/mountinfo", "re");
+    FILE *mounts = filesystem_stat(path, &status, 0) ? NULL : fopen("/proc/self/mountinfo", "re");
     if (!mounts)
         return false;
     char device[32], *line = NULL;

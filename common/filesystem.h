@@ -1,8 +1,16 @@
-/* Tells network file systems from local ones. Any thread. */
+/* Small questions about files, in a form that the shim may use. Any thread. */
 #ifndef COMMON_FILESYSTEM_H
 #define COMMON_FILESYSTEM_H
 
-#include "common/base.h"
+#include <sys/stat.h>
+
+#include "common/buffer.h"
+
+/* fstatat in the current folder. Calling it or stat by name would make the shim need glibc 2.33. */
+int filesystem_stat(const char *path, struct stat *status, int flags);
+
+/* Replaces `content` with all of a file. An empty one is an error. */
+int filesystem_read(struct buffer *content, const char *path);
 
 /* `path` is absolute and need not exist yet. If true, `type` gets the file system's name. */
 bool filesystem_is_network(const char *path, char *type, size_t type_size);

@@ -4,21 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/notes.h"
 #include "common/text.h"
-
-/* The innermost launcher comes first: torchrun under Slurm sets both. */
-static const struct {
-    const char *rank, *world_size;
-} launchers[] = {
-    /* A cluster may set RANK to the node's number, and Paddle's launcher leaves it so. */
-    {"PADDLE_TRAINER_ID", "PADDLE_TRAINERS_NUM"},
-    {"RANK", "WORLD_SIZE"},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"PMI_RANK", "PMI_SIZE"},
-    /* A batch script has rank 0 of SLURM_NTASKS even if it starts no other task. */
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-};
 
 const char *const gpu_mode_names[GPU_MODE_COUNT] = {"auto", "always", "off"};
 
@@ -52,22 +38,4 @@ int job_env_parse_budget(const char *text, double *share) {
     }
     *share = digits / scale;
     return *share > 0 && *share <= 1 && (!*text || strcmp(text, "%") == 0) ? 0 : -EINVAL;
-}
-
-static bool note_number(struct journal *journal, const char *key, const char *variable) {
-    const char *value = job_env_get(variable);
-    int64_t number;
-    if (!value || text_to_number(value, INT32_MAX, &number))
-        return false;
-    journal_note(journal, key, value);
-    return true;
-}
-
-void job_env_note_rank(struct journal *journal) {
-    for (size_t i = 0; i < COUNT_OF(launchers); i++) {
-        if (note_number(journal, NOTE_RANK, launchers[i].rank)) {
-            note_number(journal, NOTE_WORLD_SIZE, launchers[i].world_size);
-            return;
-        }
-    }
 }

@@ -1,15 +1,16 @@
-/* The environment that a job runs in: what the wrapper hands to the shim, and what launchers say.
+/* The environment that a job runs in: what the wrapper hands to the shim.
  * These functions call getenv, so no other thread may be changing the environment. */
 #ifndef COMMON_JOB_ENV_H
 #define COMMON_JOB_ENV_H
 
-#include "common/journal.h"
+#include "common/base.h"
 
 #define ENV_DISABLE "AMPPROF_DISABLE"
 #define ENV_RUN_ID "AMPPROF_RUN_ID"
 #define ENV_JOURNALS "AMPPROF_JOURNALS"
-#define ENV_SOCKET "AMPPROF_SOCKET"
-#define ENV_GPU "AMPPROF_GPU" /* a gpu_mode's name */
+#define ENV_SOCKET "AMPPROF_SOCKET" /* an endpoint's address; set, if only empty, by any wrapper   \
+                                     */
+#define ENV_GPU "AMPPROF_GPU"       /* a gpu_mode's name */
 #define ENV_GPU_WINDOW "AMPPROF_GPU_WINDOW_MS"
 #define ENV_BUDGET "AMPPROF_BUDGET"
 #define ENV_CUPTI "AMPPROF_CUPTI"
@@ -28,8 +29,5 @@ bool job_env_is_disabled(void);
 
 /* Reads a percentage above 0 and up to 100, such as "1%" or "0.5", as a share. Else -EINVAL. */
 int job_env_parse_budget(const char *text, double *share);
-
-/* Notes the rank and the world size that a launcher gave this process, if any. */
-void job_env_note_rank(struct journal *journal);
 
 #endif

@@ -109,7 +109,7 @@ int journal_count_files(const char *folder) {
 
 static int try_folder(struct journal *journal, const char *folder,
                       const struct journal_header *header, struct error *error) {
-    if (!folder)
+    if (!folder || !*folder)
         return fail(error, ENOENT, "no folder was given for journals");
     if (journal_count_files(folder) == JOURNAL_FILES_MAX)
         return fail(error, EDQUOT, "%s is at its limit of %d journals", folder, JOURNAL_FILES_MAX);
@@ -158,6 +158,11 @@ void journal_close(struct journal *journal) {
         munmap(journal->header, journal->size);
     guarded_fd_close(&journal->file);
     *journal = (struct journal){0};
+}
+
+void journal_end(struct journal *journal) {
+    journal->header->updated_ms = wall_ms();
+    journal->header->state = STATE_EXITED;
 }
 
 void journal_delete_file(struct journal *journal) {

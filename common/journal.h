@@ -124,6 +124,9 @@ int journal_load(struct journal *journal, int fd, struct error *error);
 /* Unmaps the journal and leaves its file. */
 void journal_close(struct journal *journal);
 
+/* Records that the writer is exiting, now. */
+void journal_end(struct journal *journal);
+
 /* Deletes the file, once the daemon has all of it. The mapping stays valid. */
 void journal_delete_file(struct journal *journal);
 

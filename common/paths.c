@@ -31,7 +31,7 @@ static int make_folders(const char *path, struct error *error) {
             return fail_errno(error, "cannot create %s", part);
     }
     struct stat status;
-    if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+    if (filesystem_stat(path, &status, 0) == 0 && !S_ISDIR(status.st_mode))
         return fail(error, ENOTDIR, "%s is not a folder", path);
     return access(path, W_OK | X_OK) ? fail_errno(error, "cannot write to %s", path) : 0;
 }
@@ -48,7 +48,7 @@ static int prepare_folder(const char *path, struct error *error) {
 
 static int restrict_to_user(const char *path, struct error *error) {
     struct stat status;
-    if (lstat(path, &status))
+    if (filesystem_stat(path, &status, AT_SYMLINK_NOFOLLOW))
         return fail_errno(error, "cannot read %s", path);
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
         return fail(error, EPERM, "%s is not a folder that this user owns", path);
@@ -132,6 +132,15 @@ int paths_prepare(struct paths *paths, struct error *error) {
         return fail(error, -result, "%s; set " ENV_HOME " to a writable folder on a local disk",
                     why.text);
     return 0;
+}
+
+int paths_set_journals_apart(struct paths *paths, const char *name, struct error *error) {
+    char parent[PATH_MAX];
+    memcpy(parent, paths->journals, sizeof parent);
+    if (!parent[0])
+        return 0;
+    int result = join(paths->journals, parent, name, error);
+    return result ? result : make_folders(paths->journals, error);
 }
 
 int paths_lock_daemon(const struct paths *paths, struct error *error) {

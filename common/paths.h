@@ -1,5 +1,5 @@
-/* Where a user's files are. The client and the daemon work it out the same way, from the
- * environment. The caller owns the struct. Not for the shim. */
+/* Where a user's files are. Every part works it out the same way, from the environment. The
+ * caller owns the struct. */
 #ifndef COMMON_PATHS_H
 #define COMMON_PATHS_H
 
@@ -23,6 +23,10 @@ struct paths {
 
 /* Chooses the folders and makes them. They are writable and on a local file system. */
 int paths_prepare(struct paths *paths, struct error *error);
+
+/* Moves `paths->journals`, unless it is empty, to a subfolder that the user's daemon does not read.
+ */
+int paths_set_journals_apart(struct paths *paths, const char *name, struct error *error);
 
 /* Takes the lock that a daemon holds for life, and returns its descriptor. -EBUSY if it is held. */
 int paths_lock_daemon(const struct paths *paths, struct error *error);

@@ -1,15 +1,9 @@
-/* The protocol, from nanomsg's sp-ipc-mapping and sp-request-reply documents:
- *
- *   greeting  00 'S' 'P' 00 | u16 protocol (0x30 REQ, 0x31 REP) | 00 00
- *   frame     01 | u64 size of the rest | u32 request id with its top bit set | payload
- *
- * Integers are big-endian, and a reply repeats its request's id. */
 #include "common/req.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,13 +11,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { CANCEL_CHECK_MS = 20, FRAME_MESSAGE = 1 };
+#include "common/framing.h"
 
-struct __attribute__((packed)) frame_header {
-    uint8_t type;
-    uint64_t size;
-    uint32_t request;
-};
+enum { CANCEL_CHECK_MS = 10 };
 
 void req_close(struct req_socket *req) {
     guarded_fd_close(&req->fd);
@@ -53,25 +43,41 @@ static int connect_to(int fd, const char *path) {
 }
 
 /* Between exchanges the daemon sends nothing, so anything to read is the end of the connection. */
-static bool is_up(struct req_socket *req) {
+bool req_is_up(struct req_socket *req) {
     struct pollfd watch = {.fd = guarded_fd_get(&req->fd), .events = POLLIN};
     return watch.fd >= 0 && req->greeted && poll(&watch, 1, 0) == 0;
 }
 
-int req_connect(struct req_socket *req, const char *path, struct deadline deadline) {
-    if (is_up(req))
-        return 0;
+static int open_socket(struct req_socket *req, int family) {
     req_close(req);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    int result = fd < 0 ? -errno : guarded_fd_adopt(&req->fd, fd);
+    req->is_tcp = family != AF_UNIX;
+    int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    return fd < 0 ? -errno : guarded_fd_adopt(&req->fd, fd);
+}
+
+int req_connect(struct req_socket *req, const char *path, struct deadline deadline) {
+    int result = open_socket(req, AF_UNIX);
     if (result)
         return result;
-    /* nanomsg queues only ten connections, which ranks that start together overflow. */
+    /* Ranks that start together may overflow the queue of a daemon that is held up. */
     while ((result = connect_to(req->fd.number, path)) == -EAGAIN && deadline_left_ms(deadline))
         poll(NULL, 0, 1 + getpid() % 8);
     if (result)
         req_close(req);
-    return result == -EAGAIN ? -ETIMEDOUT : result ? result : 1;
+    return result == -EAGAIN ? -ETIMEDOUT : result;
+}
+
+int req_connect_tcp(struct req_socket *req, const union ip_address *address) {
+    const int on = 1;
+    int result = open_socket(req, address->any.sa_family);
+    if (result)
+        return result;
+    setsockopt(req->fd.number, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (connect(req->fd.number, &address->any, sizeof *address) && errno != EINPROGRESS) {
+        result = -errno;
+        req_close(req);
+    }
+    return result;
 }
 
 static int wait_until_ready(int fd, short events, struct deadline deadline) {
@@ -109,24 +115,29 @@ static int transfer(struct req_socket *req, short direction, void *bytes, size_t
 }
 
 static int greet(struct req_socket *req, struct deadline deadline) {
-    static const char expected[8] = {0, 'S', 'P', 0, 0, 0x31, 0, 0};
-    char ours[8] = {0, 'S', 'P', 0, 0, 0x30, 0, 0}, theirs[8];
-    int result = transfer(req, POLLOUT, ours, sizeof ours, deadline);
+    char ours[] = GREETING_OF_REQ, theirs[GREETING_SIZE];
+    int result = transfer(req, POLLOUT, ours, GREETING_SIZE, deadline);
     if (!result)
         result = transfer(req, POLLIN, theirs, sizeof theirs, deadline);
-    if (!result && memcmp(theirs, expected, sizeof theirs) != 0)
+    if (!result && memcmp(theirs, GREETING_OF_REP, sizeof theirs) != 0)
         result = -EPROTO;
     req->greeted = !result;
     return result;
 }
 
+static int transfer_header(struct req_socket *req, short direction, struct frame_header *header,
+                           struct deadline deadline) {
+    size_t start = frame_header_start(req->is_tcp);
+    return transfer(req, direction, (char *)header + start, sizeof *header - start, deadline);
+}
+
 static int receive_reply(struct req_socket *req, uint32_t request, struct buffer *reply,
                          size_t reply_max, struct deadline deadline) {
-    struct frame_header header = {0};
-    int result = transfer(req, POLLIN, &header, sizeof header, deadline);
+    struct frame_header header = {.type = FRAME_MESSAGE};
+    int result = transfer_header(req, POLLIN, &header, deadline);
     if (result)
         return result;
-    uint64_t size = be64toh(header.size) - sizeof header.request;
+    uint64_t size = frame_payload_size(&header);
     if (header.type != FRAME_MESSAGE || header.request != request || size > reply_max)
         return -EPROTO;
     buffer_clear(reply);
@@ -136,14 +147,10 @@ static int receive_reply(struct req_socket *req, uint32_t request, struct buffer
 
 int req_exchange(struct req_socket *req, const struct buffer *request, struct buffer *reply,
                  size_t reply_max, struct deadline deadline) {
-    struct frame_header header = {
-        .type = FRAME_MESSAGE,
-        .size = htobe64(sizeof header.request + request->size),
-        .request = htobe32(++req->last_request | 0x80000000u),
-    };
+    struct frame_header header = frame_header_for(++req->last_request, request->size);
     int result = request->failed ? -ENOMEM : req->greeted ? 0 : greet(req, deadline);
     if (!result)
-        result = transfer(req, POLLOUT, &header, sizeof header, deadline);
+        result = transfer_header(req, POLLOUT, &header, deadline);
     if (!result)
         result = transfer(req, POLLOUT, request->data, request->size, deadline);
     if (!result)

@@ -1,4 +1,4 @@
-/* The requesting end of nanomsg's REQ/REP protocol over ipc, on a plain socket.
+/* The requesting end of nanomsg's REQ/REP protocol over ipc or tcp, on a plain socket.
  *
  * libnanomsg stops working after fork and aborts its process on several kinds of bad luck, so
  * neither the shim nor the wrapper links it. This code never blocks past a deadline and raises no
@@ -9,22 +9,28 @@
 #ifndef COMMON_REQ_H
 #define COMMON_REQ_H
 
+#include "common/address.h"
 #include "common/buffer.h"
 #include "common/clock.h"
 #include "common/guarded_fd.h"
 
 struct req_socket {
     struct guarded_fd fd;
-    bool greeted;
+    bool is_tcp, greeted;
     uint32_t last_request;
 };
 
-/* Connects, unless the last connection is still up. Returns 1 for a new connection and 0 for the
- * old one. -ENOENT or -ECONNREFUSED: nobody listens. `path` may be longer than sun_path. */
+/* Whether the last connection has been used, and can be used again. */
+bool req_is_up(struct req_socket *req);
+
+/* Connects anew. -ENOENT or -ECONNREFUSED: nobody listens. `path` may be longer than sun_path. */
 int req_connect(struct req_socket *req, const char *path, struct deadline deadline);
 
+/* Begins to connect anew. The first exchange waits for it, and may get its error. */
+int req_connect_tcp(struct req_socket *req, const union ip_address *address);
+
 /* Sends one request and waits for its reply, of at most `reply_max` bytes. Any failure closes the
- * connection, because a frame that is left half sent would abort the daemon. */
+ * connection, because it may have left half a frame. */
 int req_exchange(struct req_socket *req, const struct buffer *request, struct buffer *reply,
                  size_t reply_max, struct deadline deadline);
 

@@ -5,23 +5,29 @@
 #ifndef COMMON_UPLINK_H
 #define COMMON_UPLINK_H
 
+#include "common/endpoint.h"
 #include "common/report.h"
-#include "common/req.h"
 
 struct uplink {
     struct req_socket socket;
-    struct buffer request, reply;
+    struct buffer request;
     struct report_cursor cursor;
+    int64_t sent_ms;
     uint32_t interval_ms; /* the wait that the daemon last asked for; 0 before its first ack */
 };
 
-/* Sends what has changed, and returns 0 once the daemon has committed it. After a failure the next
- * call sends everything again. -EAGAIN: the daemon cannot store it now. -EBADMSG: it refuses. */
-int uplink_flush(struct uplink *uplink, struct journal *journal, const char *socket_path,
+/* Sends one report, and returns 0 once the daemon has committed it. -EAGAIN: the daemon cannot
+ * store it now. -EBADMSG: it refuses. Any failure closes the connection. */
+int uplink_send(struct req_socket *socket, const struct buffer *report, struct wire_ack *ack,
+                struct deadline deadline);
+
+/* Sends what has changed, or now and then a sign of life. After a failure the next call sends
+ * everything again. */
+int uplink_flush(struct uplink *uplink, struct journal *journal, const struct endpoint *endpoint,
                  struct deadline deadline);
 
-/* Marks the source as exited, flushes, and deletes the journal's file if the daemon has it all. */
-int uplink_finish(struct uplink *uplink, struct journal *journal, const char *socket_path,
+/* Flushes, and deletes the journal's file if the daemon has it all. */
+int uplink_finish(struct uplink *uplink, struct journal *journal, const struct endpoint *endpoint,
                   struct deadline deadline);
 
 void uplink_close(struct uplink *uplink);

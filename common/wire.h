@@ -46,6 +46,7 @@ enum {
     WIRE_VERSION = 1,
     WIRE_REQUEST_MAX = 16 << 20, /* above the report of a full journal */
     WIRE_CHANGE_MAX = 256 << 20, /* above the document of a few thousand ranks */
+    WIRE_ACK_MAX = 4096,
     WIRE_PARAMETERS_MAX = 32,
     WIRE_KERNEL_NAME_MAX = 1024,
 };

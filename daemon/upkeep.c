@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "common/job_env.h"
+#include "common/journal.h"
 #include "common/time_text.h"
 #include "daemon/change/change.h"
 #include "daemon/log.h"

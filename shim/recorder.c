@@ -2,20 +2,23 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "common/job_env.h"
 #include "common/notes.h"
-#include "shim/sender.h"
+#include "common/sender.h"
+#include "shim/destination.h"
 
 enum {
     INDEX_BITS = 14,
     INDEX_SLOTS = 1 << INDEX_BITS,
     INDEX_LIMIT = INDEX_SLOTS / 4 * 3,
     EXIT_LOCK_WAIT_MS = 100,
+    /* A real wait is worth it only if nobody else would bring the counts to the daemon. Ranks and
+     * their launcher wait one after the other, and together stay under two seconds. */
+    EXIT_WAIT_MS = 100,
+    EXIT_WAIT_ALONE_MS = 600,
 };
 
 /* Leads from a key's addresses to its row. A slot is filled once, `name` last. */
@@ -27,9 +30,9 @@ struct slot {
 };
 
 static struct {
-    /* Set once, by recorder_open. The job may change its environment later. */
+    /* Set once, by recorder_open. */
     bool open;
-    char run_id[ID_MAX + 1], folder[PATH_MAX], socket_path[PATH_MAX];
+    struct destination destination;
 
     pthread_mutex_t lock; /* for everything below, except reading `ready` and the index */
     atomic_bool ready;    /* the journal and the index exist, and the sender has been started */
@@ -40,6 +43,8 @@ static struct {
     struct slot *index;
     atomic_uint index_used;
 } recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static struct sender sender; /* under the recorder's lock */
 
 /* The lock is held for these two. */
 static void note_framework(void) {
@@ -53,15 +58,15 @@ static bool create_journal(void) {
         return !recorder.failed;
     struct slot *index = mmap(NULL, INDEX_SLOTS * sizeof *index, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    recorder.failed = index == MAP_FAILED ||
-                      journal_create(&recorder.journal, recorder.folder[0] ? recorder.folder : NULL,
-                                     ROLE_PROCESS, recorder.run_id);
+    recorder.failed =
+        index == MAP_FAILED || journal_create(&recorder.journal, recorder.destination.folder,
+                                              ROLE_PROCESS, recorder.destination.run_id);
     if (recorder.failed)
         return false;
     recorder.index = index;
     recorder.owner = getpid();
     note_framework();
-    job_env_note_rank(&recorder.journal);
+    ranks_note(&recorder.journal, recorder.destination.scope.text);
     return true;
 }
 
@@ -69,8 +74,8 @@ static __attribute__((noinline)) bool get_ready(void) {
     int saved_errno = errno;
     pthread_mutex_lock(&recorder.lock);
     if (recorder.open && !recorder.ready && create_journal()) {
-        if (!recorder.finished && recorder.socket_path[0])
-            sender_start(&recorder.journal, recorder.socket_path);
+        if (!recorder.finished)
+            sender_start(&sender);
         recorder.ready = true;
     }
     bool ready = recorder.ready;
@@ -90,7 +95,7 @@ static void before_fork(void) {
     pthread_mutex_lock(&recorder.lock);
     recorder.ready = false;
     if (recorder.owner == getpid())
-        sender_stop();
+        sender_stop(&sender);
     errno = saved_errno;
 }
 
@@ -100,7 +105,8 @@ static void after_fork_in_parent(void) {
 
 static void after_fork_in_child(void) {
     int saved_errno = errno;
-    sender_forget();
+    sender_forget(&sender);
+    journal_close(&recorder.destination.launch);
     journal_close(&recorder.journal);
     if (recorder.index)
         munmap(recorder.index, INDEX_SLOTS * sizeof *recorder.index);
@@ -112,24 +118,20 @@ static void after_fork_in_child(void) {
     errno = saved_errno;
 }
 
-static void copy_variable(char *copy, size_t size, const char *name) {
-    const char *value = job_env_get(name);
-    if (!value || snprintf(copy, size, "%s", value) >= (int)size)
-        copy[0] = '\0';
-}
-
 int recorder_open(const char *framework, const char *version) {
     if (recorder.open)
         return 0;
     int saved_errno = errno;
-    copy_variable(recorder.run_id, sizeof recorder.run_id, ENV_RUN_ID);
-    copy_variable(recorder.folder, sizeof recorder.folder, ENV_JOURNALS);
-    copy_variable(recorder.socket_path, sizeof recorder.socket_path, ENV_SOCKET);
+    struct destination *destination = &recorder.destination;
     recorder.framework = framework;
     recorder.version = version;
-    int result = id_is_valid(recorder.run_id)
-                     ? -pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child)
-                     : -EINVAL;
+    int result = destination_open(destination);
+    sender.endpoint = &destination->endpoint;
+    sender.folder = destination->folder;
+    sender.counts = &recorder.journal;
+    sender.launch = destination->launch.header ? &destination->launch : NULL;
+    if (!result)
+        result = -pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     if (!result) {
         pthread_mutex_lock(&recorder.lock);
         recorder.open = create_journal();
@@ -249,7 +251,7 @@ void recorder_refresh_rank(void) {
     if (!is_ready())
         return;
     pthread_mutex_lock(&recorder.lock);
-    job_env_note_rank(&recorder.journal);
+    ranks_note(&recorder.journal, recorder.destination.scope.text);
     pthread_mutex_unlock(&recorder.lock);
 }
 
@@ -261,7 +263,9 @@ void recorder_finish(void) {
     if (pthread_mutex_timedlock(&recorder.lock, &limit))
         return;
     recorder.finished = true;
+    bool is_alone = !recorder.journal.path[0] ||
+                    (recorder.destination.endpoint.is_remote && !recorder.destination.has_wrapper);
     /* The journal stays mapped: other threads may run ops until the process is gone. */
-    sender_finish(&recorder.journal, recorder.socket_path);
+    sender_finish(&sender, deadline_in(is_alone ? EXIT_WAIT_ALONE_MS : EXIT_WAIT_MS));
     pthread_mutex_unlock(&recorder.lock);
 }

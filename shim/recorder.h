@@ -8,7 +8,7 @@
 
 #include "common/journal.h"
 
-/* Starts recording, if the environment names a run. Call it before anything else here.
+/* Starts recording. Call it before anything else here.
  * The framework's name and version must last for ever. */
 int recorder_open(const char *framework, const char *version);
 

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "common/text.h"
+#include "common/thread.h"
 #include "shim/libraries.h"
-#include "shim/thread.h"
 
 enum { PARK_WAIT_MS = 100 };
 

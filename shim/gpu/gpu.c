@@ -12,11 +12,11 @@
 #include "common/job_env.h"
 #include "common/notes.h"
 #include "common/text.h"
+#include "common/thread.h"
 #include "shim/gpu/collector.h"
 #include "shim/gpu/cupti.h"
 #include "shim/gpu/tracing.h"
 #include "shim/recorder.h"
-#include "shim/thread.h"
 
 enum {
     WINDOW_MS = 2000,

@@ -70,7 +70,7 @@ def test_a_bad_file_is_named_and_nothing_is_stored(each_amp):
         said = each_amp("import", "export.json", "bad.json", good, status=1).stderr
         assert "bad.json" in said and reason in said
     assert "No such file" in each_amp("import", good, "absent", status=1).stderr
-    assert "Is a directory" in each_amp("import", ".", status=1).stderr
+    assert "a folder with no journal" in each_amp("import", ".", status=1).stderr
     assert each_amp.runs() == []
 
 

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "client/secrets.h"
+#include "common/secrets.h"
 
 struct example {
     const char *argv[6];

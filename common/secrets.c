@@ -1,10 +1,11 @@
-#include "client/secrets.h"
+#include "common/secrets.h"
 
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
 #include "common/text.h"
+#include "common/token.h"
 
 #define MASK "***"
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -144,11 +145,27 @@ static void mask_inside(struct buffer *out, const char *argument, enum suspicion
     }
 }
 
+/* ampprof's own token is known, whatever its shape and whatever names it. */
+static void mask_own_token(struct buffer *text, size_t start) {
+    struct token token;
+    token_read(&token, NULL);
+    size_t length = strlen(token.text), mask = strlen(MASK);
+    if (length < mask || text->size == start)
+        return;
+    for (char *found = text->data + start; (found = strstr(found, token.text)); found += mask) {
+        memmove(found + mask, found + length, strlen(found + length) + 1);
+        memset(found, MASK[0], mask);
+        text->size -= length - mask;
+    }
+}
+
 void secrets_mask_tag(struct buffer *out, const char *key, const char *value) {
+    size_t start = out->size;
     if (judge_name(key, strlen(key)) == SURE)
         buffer_append_text(out, MASK);
     else
         mask_inside(out, value, SURE);
+    mask_own_token(out, start);
 }
 
 static void append_quoted(struct buffer *out, const char *text, bool needs_quotes) {
@@ -182,6 +199,7 @@ void secrets_mask_command(struct buffer *out, const char *const *argv) {
         }
         buffer_clear(&masked);
         mask_inside(&masked, argument, SUGGESTIVE);
+        mask_own_token(&masked, 0);
         bool plain = *argument && !argument[strspn(argument, NAME_CHARACTERS "/=:,+@%")];
         append_quoted(out, buffer_text(&masked), !plain);
         out->failed |= masked.failed;

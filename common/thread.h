@@ -1,13 +1,14 @@
-/* The shim's own threads, and the one way in which they and the job wait for each other. */
-#ifndef SHIM_THREAD_H
-#define SHIM_THREAD_H
+/* ampprof's threads inside a job or its wrapper, and the one way in which they and the job wait for
+ * each other. */
+#ifndef COMMON_THREAD_H
+#define COMMON_THREAD_H
 
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "common/base.h"
 
-/* Starts a thread on which none of the job's signals can land. */
+/* Starts a thread on which none of the job's signals can land. With no `thread`, it is detached. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* Returns once `*flag` is raised or the time is up, and whether it is raised. */

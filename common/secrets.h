@@ -1,6 +1,6 @@
-/* Masks secrets in what a run records. No shared state. */
-#ifndef CLIENT_SECRETS_H
-#define CLIENT_SECRETS_H
+/* Masks secrets in what a run records, and ampprof's own token. They call getenv. */
+#ifndef COMMON_SECRETS_H
+#define COMMON_SECRETS_H
 
 #include "common/buffer.h"
 

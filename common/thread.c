@@ -1,4 +1,4 @@
-#include "shim/thread.h"
+#include "common/thread.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -13,7 +13,13 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int result = -pthread_create(thread, NULL, run, argument);
+    pthread_t unnamed;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes,
+                                thread ? PTHREAD_CREATE_JOINABLE : PTHREAD_CREATE_DETACHED);
+    int result = -pthread_create(thread ? thread : &unnamed, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return result;
 }

@@ -1,12 +1,10 @@
-#include "client/run_id.h"
+#include "common/run_id.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/buffer.h"
+#include "common/filesystem.h"
 #include "common/job_env.h"
 #include "common/text.h"
 
@@ -18,22 +16,10 @@ static const struct launcher {
 
 enum { ANCESTORS_MAX = 16, STAT_PARENT = 4, STAT_START_TIME = 22 };
 
-static int read_file(struct buffer *content, const char *path) {
-    buffer_clear(content);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return -errno;
-    char bytes[4096];
-    for (ssize_t size; (size = read(fd, bytes, sizeof bytes)) > 0;)
-        buffer_append(content, bytes, (size_t)size);
-    close(fd);
-    return content->size && !content->failed ? 0 : -EIO;
-}
-
 static int read_process_file(struct buffer *content, int64_t pid, const char *name) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%lld/%s", (long long)pid, name);
-    return read_file(content, path);
+    return filesystem_read(content, path);
 }
 
 /* A numeric field of /proc/PID/stat, counted as in proc(5); -1 if it cannot be read. */
@@ -73,20 +59,60 @@ static int64_t find_launcher(struct buffer *scratch, const struct launcher *laun
     return -1;
 }
 
+uint64_t run_id_hash_namespace(uint64_t hash, const char *kind) {
+    struct buffer boot = {0};
+    char path[32], name[64] = "";
+    snprintf(path, sizeof path, "/proc/self/ns/%s", kind);
+    if (filesystem_read(&boot, "/proc/sys/kernel/random/boot_id") ||
+        readlink(path, name, sizeof name - 1) < 0)
+        gethostname(name, sizeof name - 1);
+    hash = id_hash(id_hash(hash, buffer_text(&boot)), name);
+    buffer_free(&boot);
+    return hash;
+}
+
+/* Random if there is no such process. */
+static void name_after_process(char id[ID_MAX + 1], struct buffer *scratch, int64_t pid,
+                               const char *const *labels) {
+    int64_t started = pid > 0 ? stat_field(scratch, pid, STAT_START_TIME) : -1;
+    if (started < 0) {
+        id_generate(id, RUN_ID_DIGITS);
+        return;
+    }
+    char process[48];
+    snprintf(process, sizeof process, "%lld %lld", (long long)pid, (long long)started);
+    uint64_t hash = id_hash(run_id_hash_namespace(ID_HASH_START, "pid"), process);
+    for (; *labels; labels++)
+        hash = id_hash(hash, *labels);
+    snprintf(id, ID_MAX + 1, "%016llx", (unsigned long long)hash);
+}
+
 void run_id_choose(char id[ID_MAX + 1], const char *const *labels) {
     struct buffer scratch = {0};
     int64_t pid = -1;
     for (size_t i = 0; pid < 0 && i < COUNT_OF(launchers); i++)
         pid = find_launcher(&scratch, &launchers[i]);
-    int64_t started = pid > 0 ? stat_field(&scratch, pid, STAT_START_TIME) : -1;
-    if (started >= 0 && read_file(&scratch, "/proc/sys/kernel/random/boot_id") == 0) {
-        buffer_printf(&scratch, "%lld %lld", (long long)pid, (long long)started);
-        uint64_t hash = id_hash(ID_HASH_START, buffer_text(&scratch));
-        for (; *labels; labels++)
-            hash = id_hash(hash, *labels);
-        snprintf(id, ID_MAX + 1, "%016llx", (unsigned long long)hash);
-    } else {
-        id_generate(id, RUN_ID_DIGITS);
-    }
+    name_after_process(id, &scratch, pid, labels);
     buffer_free(&scratch);
+}
+
+static bool is_profiled(struct buffer *scratch, int64_t pid) {
+    bool has_framework = false;
+    if (has_library(scratch, pid, "/libampprof"))
+        for (size_t i = 0; i < COUNT_OF(launchers); i++)
+            has_framework |= strstr(scratch->data, launchers[i].library) != NULL;
+    return has_framework;
+}
+
+bool run_id_of_family(char id[ID_MAX + 1]) {
+    struct buffer scratch = {0};
+    int64_t top = getpid(), pid = getppid();
+    for (int i = 0; i < ANCESTORS_MAX && pid > 0; i++) {
+        if (is_profiled(&scratch, pid))
+            top = pid;
+        pid = stat_field(&scratch, pid, STAT_PARENT);
+    }
+    name_after_process(id, &scratch, top, (const char *const[]){"family", NULL});
+    buffer_free(&scratch);
+    return top == getpid();
 }

@@ -1,0 +1,22 @@
+/* What launchers tell a process of its place in a distributed job. It calls getenv. */
+#ifndef COMMON_RANKS_H
+#define COMMON_RANKS_H
+
+#include "common/journal.h"
+#include "common/labels.h"
+
+/* Jobs are joined across hosts only within one scope. The wrapper hands it to the shim. */
+#define ENV_SCOPE "AMPPROF_SCOPE"
+#define SCOPE_NONE "none" /* the user has named the run, so it is joined with no other */
+
+struct scope {
+    char text[24];
+};
+
+/* Labels that the user chose set jobs apart. Defaults do not, as they may differ between hosts. */
+struct scope ranks_scope(const char *chosen_run_id, struct labels chosen);
+
+/* Notes the rank, the world size, and the key that all ranks of the job share, as far as known. */
+void ranks_note(struct journal *journal, const char *scope);
+
+#endif

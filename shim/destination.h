@@ -1,0 +1,24 @@
+/* Which run a process reports to, and where. The wrapper normally says so in the environment.
+ *
+ * With no wrapper, the shim works it out as the wrapper would, and the job's first process keeps
+ * the launch record itself. For the recorder, which calls this once, as the framework loads. */
+#ifndef SHIM_DESTINATION_H
+#define SHIM_DESTINATION_H
+
+#include "common/endpoint.h"
+#include "common/ranks.h"
+
+struct destination {
+    char run_id[ID_MAX + 1];
+    struct scope scope;
+    char folder[PATH_MAX]; /* for journals; empty if there is none */
+    struct endpoint endpoint;
+    bool has_wrapper;
+    struct journal launch; /* closed, unless this process stands in for the wrapper */
+};
+
+/* Reads the environment, which the job may change later. `destination` starts as zeros, and must
+ * last for ever. */
+int destination_open(struct destination *destination);
+
+#endif
