@@ -51,12 +51,11 @@ static int collect(int fd, struct deadline deadline, struct buffer *output) {
     }
 }
 
-int child_run(const char *const *argv, void (*prepare)(const void *context), const void *context,
-              struct deadline deadline, struct child_result *result, struct error *error) {
-    *result = (struct child_result){0};
+struct child child_start(const char *const *argv, void (*prepare)(const void *context),
+                         const void *context) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
-        return fail_errno(error, "cannot run %s", argv[0]);
+        return (struct child){argv[0], -errno, -1};
     pid_t pid = fork();
     if (pid == 0) {
         dup2(ends[1], STDOUT_FILENO);
@@ -68,15 +67,30 @@ int child_run(const char *const *argv, void (*prepare)(const void *context), con
         dprintf(STDERR_FILENO, "cannot run %s: %s\n", argv[0], strerror(errno));
         _exit(127);
     }
-    int outcome = pid < 0 ? fail_errno(error, "cannot run %s", argv[0]) : 0;
+    const struct child child = {argv[0], pid < 0 ? -errno : pid, ends[0]};
     close(ends[1]);
-    if (!outcome && collect(ends[0], deadline, &result->output)) {
-        kill(pid, SIGKILL);
-        outcome = fail(error, ETIMEDOUT, "%s did not finish in time", argv[0]);
+    if (pid < 0)
+        close(ends[0]);
+    return child;
+}
+
+int child_finish(struct child child, struct deadline deadline, struct child_result *result,
+                 struct error *error) {
+    *result = (struct child_result){0};
+    if (child.pid < 0)
+        return fail(error, -child.pid, "cannot run %s: %s", child.name, strerror(-child.pid));
+    int outcome = 0;
+    if (collect(child.output, deadline, &result->output)) {
+        kill(child.pid, SIGKILL);
+        outcome = fail(error, ETIMEDOUT, "%s did not finish in time", child.name);
     }
-    close(ends[0]);
+    close(child.output);
     /* One that is stuck on a dead file server cannot even be killed, so do not wait for it. */
-    if (pid > 0)
-        waitpid(pid, &result->wait_status, outcome ? WNOHANG : 0);
+    waitpid(child.pid, &result->wait_status, outcome ? WNOHANG : 0);
     return outcome;
+}
+
+int child_run(const char *const *argv, void (*prepare)(const void *context), const void *context,
+              struct deadline deadline, struct child_result *result, struct error *error) {
+    return child_finish(child_start(argv, prepare, context), deadline, result, error);
 }

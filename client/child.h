@@ -2,6 +2,8 @@
 #ifndef CLIENT_CHILD_H
 #define CLIENT_CHILD_H
 
+#include <sys/types.h>
+
 #include "common/buffer.h"
 #include "common/clock.h"
 #include "common/error.h"
@@ -16,6 +18,17 @@ struct child_result {
  * exits with 127 and the reason as its output. */
 int child_run(const char *const *argv, void (*prepare)(const void *context), const void *context,
               struct deadline deadline, struct child_result *result, struct error *error);
+
+/* The two halves of child_run, for children that run side by side. */
+struct child {
+    const char *name;
+    pid_t pid; /* or a negative errno value, which child_finish reports */
+    int output;
+};
+struct child child_start(const char *const *argv, void (*prepare)(const void *context),
+                         const void *context);
+int child_finish(struct child child, struct deadline deadline, struct child_result *result,
+                 struct error *error);
 
 /* Closes the descriptors from `first` up: all of them, or only those that exec would pass on. */
 enum which_fds { ALL_FDS, INHERITED_FDS };

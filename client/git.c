@@ -1,7 +1,9 @@
 #include "client/git.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,10 +18,14 @@ static void drop_warnings(const void *unused) {
     silence_fd(STDERR_FILENO);
 }
 
+static struct child ask_git(const char *const *argv) {
+    return child_start(argv, drop_warnings, NULL);
+}
+
 /* The caller frees `output`, which is empty on failure. */
-static int ask_git(const char *const *argv, struct buffer *output) {
+static int await_answer(struct child git, struct deadline deadline, struct buffer *output) {
     struct child_result run;
-    int result = child_run(argv, drop_warnings, NULL, deadline_in(GIT_TIMEOUT_MS), &run, NULL);
+    int result = child_finish(git, deadline, &run, NULL);
     if (!result && (run.wait_status != 0 || !run.output.size))
         result = -EIO;
     if (result)
@@ -54,6 +60,20 @@ static void read_status(char *lines, struct git_state *state) {
     }
 }
 
+/* Starting git takes longer than all the rest of `ampprof run`. */
+static bool may_be_in_repository(void) {
+    char path[PATH_MAX + sizeof "/.git"];
+    if (getenv("GIT_DIR") || !getcwd(path, PATH_MAX))
+        return true;
+    for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+        memcpy(end, "/.git", sizeof "/.git");
+        if (access(path, F_OK) == 0)
+            return true;
+        *end = '\0';
+    }
+    return false;
+}
+
 void git_read_state(struct git_state *state) {
     static const char *const place[] = {"git", "rev-parse", "--show-toplevel", "--git-common-dir",
                                         NULL};
@@ -63,13 +83,17 @@ void git_read_state(struct git_state *state) {
     static const char *const head[] = {"git", "rev-parse", "--verify", "HEAD", NULL};
     struct buffer output;
     *state = (struct git_state){0};
-    if (ask_git(place, &output))
+    if (!may_be_in_repository())
         return;
-    find_name(output.data, state);
+    const struct deadline deadline = deadline_in(GIT_TIMEOUT_MS);
+    const struct child reading_status = ask_git(status);
+    bool found = await_answer(ask_git(place), deadline, &output) == 0;
+    if (found)
+        find_name(output.data, state);
     buffer_free(&output);
-    if (ask_git(status, &output) == 0)
+    if (await_answer(reading_status, deadline, &output) == 0)
         read_status(output.data, state);
-    else if (ask_git(head, &output) == 0)
+    else if (found && await_answer(ask_git(head), deadline_in(GIT_TIMEOUT_MS), &output) == 0)
         snprintf(state->commit, sizeof state->commit, "%.*s", (int)strcspn(output.data, "\n"),
                  output.data);
     buffer_free(&output);
