@@ -9,6 +9,7 @@
 #include "common/document/json.h"
 #include "common/document/label.h"
 #include "common/document/read.h"
+#include "common/document/run_document.h"
 #include "common/notes.h"
 #include "common/text.h"
 
@@ -229,7 +230,7 @@ static void write_run(const struct draft_facts *facts, const struct launch_optio
 cJSON *draft_document(const struct draft *draft, const struct draft_facts *facts,
                       const struct launch_options *labels, struct measure_by by) {
     cJSON *document = cJSON_CreateObject();
-    json_add_text(document, "format", "ampprof.run/1");
+    json_add_text(document, "format", RUN_FORMAT);
     cJSON *run = cJSON_AddObjectToObject(document, "run");
     write_run(facts, labels, run);
     cJSON_AddNullToObject(document, "coverage");

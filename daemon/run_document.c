@@ -1,5 +1,6 @@
 #include "daemon/run_document.h"
 
+#include "common/document/run_document.h"
 #include "daemon/findings/diagnosis.h"
 #include "daemon/run_ranks.h"
 
@@ -163,7 +164,7 @@ static void write_blind_spots(struct db *db, int64_t run, cJSON *document) {
 void run_document_write(const struct api_call *call, int64_t run, enum run_detail detail,
                         cJSON *document) {
     struct db *db = call->db;
-    json_add_text(document, "format", "ampprof.run/1");
+    json_add_text(document, "format", RUN_FORMAT);
     run_write_facts(db, run, document);
     cJSON_AddNullToObject(document, "coverage");
     write_ops(db,

@@ -68,6 +68,17 @@ def compile_c(name, output, *flags):
     return output
 
 
+def compile_cupti_double(nvidia, folder, version, record):
+    """Fills the folder that jobs/gpu_double.py takes. `nvidia` is that of NVIDIA's wheels."""
+    flags = ["-shared", "-fPIC", "-pthread", "-isystem", nvidia / "cu13" / "include"]
+    defines = [f"-DRECORD=CUpti_ActivityKernel{record}", f"-DVERSION={version}"]
+    library = folder / "libcupti-double.so"
+    compile_c("cupti_double.c", library, *flags, *defines, f"-Wl,-soname,{library.name}")
+    compile_c("cupti_rival.c", folder / "librival.so", *flags, library)
+    # The shim wants to see a library of this name. It needs nothing from it.
+    compile_c(os.devnull, folder / "libcuda.so.double", *flags)
+
+
 class Ampprof:
     def __init__(self, build, folder, python):
         self.build, self.folder, self.python = build, folder, python

@@ -9,9 +9,6 @@
 #include "common/document/run_shape.h"
 #include "common/text.h"
 
-#define FORMAT_FAMILY "ampprof.run/"
-#define FORMAT_NAME FORMAT_FAMILY "1"
-
 enum { SHOWN_SIZE = 48 };
 
 /* Where a value is, from the inside out. It is spelled out only for a message. */
@@ -123,12 +120,12 @@ static int check_object(const cJSON *object, const struct shape_field *fields,
 
 static int check_document(const cJSON *document, struct error *error) {
     const char *format = text_or(document, "format", "");
-    if (!text_starts_with(format, FORMAT_FAMILY))
+    if (!text_starts_with(format, RUN_FORMAT_FAMILY))
         return fail(error, EINVAL,
-                    "it is not an exported run: it lacks \"format\": \"" FORMAT_NAME "\"");
-    if (strcmp(format, FORMAT_NAME) != 0)
+                    "it is not an exported run: it lacks \"format\": \"" RUN_FORMAT "\"");
+    if (strcmp(format, RUN_FORMAT) != 0)
         return fail(error, EINVAL,
-                    "its format is %.40s, and this ampprof reads only " FORMAT_NAME
+                    "its format is %.40s, and this ampprof reads only " RUN_FORMAT
                     ": use a newer ampprof",
                     format);
     return check_object(document, run_shape, NULL, error);

@@ -9,6 +9,9 @@
 
 #include "common/error.h"
 
+#define RUN_FORMAT_FAMILY "ampprof.run/"
+#define RUN_FORMAT RUN_FORMAT_FAMILY "1"
+
 /* Parses as json_parse_exact does, and checks. The caller deletes `*document`. On failure it is
  * NULL, and the error, -EINVAL, names the line or the member at fault. */
 int run_document_parse(const char *json, cJSON **document, struct error *error);

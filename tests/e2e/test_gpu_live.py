@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, PROGRAMS, ROOT, blind_spots, compile_c, rows, wait_for
+from support import BUILD, PROGRAMS, ROOT, blind_spots, compile_cupti_double, rows, wait_for
 
 GEMM = "ampere_bf16_s16816gemm_bf16_128x128_ldg8_f2f_nn"
 DEMANGLED = "void my_kernel<c10::Half>(c10::Half*)"
@@ -40,14 +40,7 @@ def double(nvidia, tmp_path_factory):
     def build(version):
         if version not in folders:
             folder = folders[version] = tmp_path_factory.mktemp("cupti")
-            flags = ["-shared", "-fPIC", "-pthread", "-isystem", nvidia / "cu13" / "include"]
-            record = f"-DRECORD=CUpti_ActivityKernel{RECORDS.get(version, 13)}"
-            library = folder / "libcupti-double.so"
-            soname = f"-Wl,-soname,{library.name}"
-            compile_c("cupti_double.c", library, *flags, record, f"-DVERSION={version}", soname)
-            compile_c("cupti_rival.c", folder / "librival.so", *flags, library)
-            # The shim wants to see a library of this name. It needs nothing from it.
-            compile_c(os.devnull, folder / "libcuda.so.double", *flags)
+            compile_cupti_double(nvidia, folder, version, RECORDS.get(version, 13))
         return folders[version]
 
     return build

@@ -152,6 +152,10 @@ class Socket:
         size = len(payload)
         assert self.library.nn_send(self.number, payload, ctypes.c_size_t(size), 0) == size
 
+    def has_message(self, timeout_ms):
+        watch = ctypes.create_string_buffer(struct.pack("ihh", self.number, 1, 0))
+        return self.library.nn_poll(watch, 1, timeout_ms) > 0
+
     def receive(self):
         space = ctypes.create_string_buffer(1 << 20)
         size = self.library.nn_recv(self.number, space, ctypes.c_size_t(len(space)), 0)
