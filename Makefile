@@ -36,8 +36,8 @@ PROGRAMS   := $(BUILD)/ampprof $(BUILD)/ampprofd
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
 .PHONY: all demo test test-programs fuzzers fuzz unit test-matrix bench gpu-selftest lint format clean
-.PHONY: install uninstall deb installed-files
 .PHONY: load-programs endure
+.PHONY: install uninstall deb installed-files format-samples
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -115,7 +115,7 @@ $(BUILD)/tests/drive_recorder: $(call objects,tests/e2e/programs/drive_recorder.
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
 $(BUILD)/%.1: $(BUILD)/% $(wildcard packaging/man/*)
-	packaging/man/build $< >$@
+	packaging/man/make-page $< >$@
 
 installed-files: all $(PROGRAMS:=.1)
 
@@ -165,7 +165,7 @@ uninstall:
 deb:
 	@$(PREPARE_INSTALL)
 	@$(SUBMAKE) installed-files
-	@packaging/deb/build $(BUILD)
+	@packaging/deb/make-package $(BUILD)
 
 demo:
 	@scripts/install-packages build
@@ -174,7 +174,7 @@ demo:
 
 test:
 	@scripts/install-packages build test
-	@$(SUBMAKE) all test-programs
+	@$(SUBMAKE) installed-files test-programs
 	@$(SUBMAKE) $(SANITIZED) test-programs
 	@ln -sf ../libampprof.so $(BUILD)/sanitized/libampprof.so
 	@$(SUBMAKE) unit
@@ -196,7 +196,14 @@ test-matrix:
 	@$(SUBMAKE) all
 	@tools=$$($(TOOLS)) && scripts/test-matrix "$$tools" $(MATRIX)
 
-BENCH ?= torch paddle programs history traces ingest
+format-samples:
+	@scripts/install-packages build test
+	@$(SUBMAKE) all
+	@tools=$$($(TOOLS)) && python=$$($(call torch_python,torch.txt)) && cupti=$$($(CUPTI)) && \
+	    PYTHON="$$python" CUPTI_PYTHON="$$cupti" PYTHONPATH=tests \
+	    "$$tools" tests/formats/make_samples.py $(SAMPLES_ARGS)
+
+BENCH ?= startup torch paddle programs history traces ingest
 bench_torch  = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/overhead.py torch
 bench_paddle = python=$$($(paddle_python)) && "$$python" tests/bench/overhead.py paddle
 bench:

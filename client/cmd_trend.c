@@ -47,6 +47,7 @@ const struct command trend_command = {
         "Shows a model's coverage, oldest first, with a sparkline. It marks framework upgrades,\n"
         "and names the first run in which an op changed dtype. All points share one basis.\n\n"
         "Options:\n"
+        "  --model M     the model\n"
         "  --op OP       measure this op alone, such as aten::addmm\n"
         "  --by B        time (the default) for every run, or version for each version's newest\n"
         "                run that has data\n"

@@ -31,9 +31,19 @@ static void print_help(FILE *out) {
     fputs("\n'ampprof COMMAND --help' describes a command, and --version prints the version.\n\n"
           "Environment:\n"
           "  AMPPROF_HOME=DIR         keep the database, socket, journals and log under DIR\n"
-          "  AMPPROF_HTTP=HOST:PORT   the daemon's HTTP address; port 0 picks a free one\n"
+          "  AMPPROF_DAEMON=tcp://HOST:PORT\n"
+          "                           use that shared daemon in place of your own\n"
+          "  AMPPROF_TOKEN=SECRET     the daemon's token\n"
+          "  AMPPROF_TOKEN_FILE=FILE  the same, read from a file\n"
+          "  AMPPROF_HTTP=HOST:PORT   the daemon's HTTP address; 'ampprofd --help' has the rest\n"
           "  AMPPROF_AUTOSTART=0      start a daemon only for 'ampprof daemon start'\n"
-          "  AMPPROF_DISABLE=1        make the shim do nothing\n",
+          "  AMPPROF_DISABLE=1        make the shim do nothing\n"
+          "  AMPPROF_BUDGET=PCT       the default for run's --budget\n"
+          "  AMPPROF_GPU=MODE         the default for run's --gpu\n"
+          "  AMPPROF_GPU_WINDOW_MS=N  the length of a window of GPU tracing\n"
+          "  AMPPROF_CUPTI=FILE       the libcupti to load\n"
+          "  AMPPROF_RUN_ID, AMPPROF_JOURNALS, AMPPROF_SOCKET\n"
+          "                           where a job's counts go; run sets them\n",
           out);
 }
 
