@@ -89,7 +89,11 @@ static void on_timer(uv_timer_t *timer);
 
 static void run_server(void *context) {
     struct http *http = context;
-    MHD_run(http->server);
+    /* A connection that is resumed during a run gets no event of its own. */
+    do {
+        http->has_resumed = false;
+        MHD_run(http->server);
+    } while (http->has_resumed);
     MHD_UNSIGNED_LONG_LONG wait_ms;
     /* A timer that keeps asking for 0 ms would hold the loop. */
     if (MHD_get_timeout(http->server, &wait_ms) == MHD_YES)
@@ -111,6 +115,7 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
 static void on_answered(struct request *request) {
     struct http_request *own = (struct http_request *)request;
     own->answered = true;
+    own->http->has_resumed = true;
     MHD_resume_connection(own->connection);
     if (!uv_is_closing((uv_handle_t *)&own->http->timer))
         uv_timer_start(&own->http->timer, on_timer, 0, 0);
