@@ -4,6 +4,7 @@
 #include "client/display.h"
 #include "client/link.h"
 #include "client/paddle/analysis.h"
+#include "client/paddle/mixed_dtypes.h"
 #include "client/paddle/program_file.h"
 #include "client/report_options.h"
 #include "client/run_view.h"
@@ -39,7 +40,7 @@ static int report(const struct program *program, const struct request *request,
     cJSON *document = analysis_document(program, &request->labels, request->by);
     if (!document)
         return fail(error, ENOMEM, "out of memory");
-    analysis_warn(program);
+    mixed_dtypes_warn(program);
     int result = request->stores ? store(document, error) : 0;
     if (!result && request->has_sub_blocks && analysis_add_blocks(program, request->by, document))
         result = fail(error, ENOMEM, "out of memory");

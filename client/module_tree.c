@@ -169,7 +169,7 @@ static bool are_alike(const struct layer *a, const struct layer *b) {
 static int compare_layers(const void *left, const void *right) {
     const struct layer *a = left, *b = right;
     int order = strcmp(buffer_text(&a->shape), buffer_text(&b->shape));
-    return order ? order : (a->order > b->order) - (a->order < b->order);
+    return order ? order : ORDER_OF(a->order, b->order);
 }
 
 /* The two have the same shape. */

@@ -37,7 +37,7 @@ static int compare_names(const void *left, const void *right) {
 
 static int compare_keys(const void *left, const void *right) {
     const struct series_entry *a = left, *b = right;
-    return (a->key > b->key) - (a->key < b->key);
+    return ORDER_OF(a->key, b->key);
 }
 
 /* The tree takes `node`, which may be NULL. */

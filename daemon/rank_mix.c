@@ -44,8 +44,7 @@ static double low_share(const struct rank_mix *mix) {
 static int by_falling_low_share(const void *left, const void *right) {
     const struct rank_mix *a = left, *b = right;
     double difference = low_share(b) - low_share(a);
-    return difference != 0 ? (difference > 0) - (difference < 0)
-                           : (a->rank > b->rank) - (a->rank < b->rank);
+    return difference != 0 ? ORDER_OF(difference, 0) : ORDER_OF(a->rank, b->rank);
 }
 
 struct rank_mix rank_mix_typical(struct rank_mix *mixes, size_t count) {

@@ -93,7 +93,7 @@ static void write_host(struct db *db, int64_t run, int64_t rank, cJSON *item) {
 
 static int by_rank(const void *left, const void *right) {
     const struct rank_mix *a = left, *b = right;
-    return (a->rank > b->rank) - (a->rank < b->rank);
+    return ORDER_OF(a->rank, b->rank);
 }
 
 static void write_differing(struct db *db, int64_t run, cJSON *list) {

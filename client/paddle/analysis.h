@@ -12,9 +12,6 @@ cJSON *analysis_document(const struct program *program, const struct launch_opti
 /* Adds "blocks" to that document: each block's own coverage and rows. */
 int analysis_add_blocks(const struct program *program, struct measure_by by, cJSON *document);
 
-/* Says on standard error, once for each name, which ops mix floating dtypes. */
-void analysis_warn(const struct program *program);
-
 /* Add one op, or one cast of `source`, to a draft. */
 void analysis_count_op(struct draft *draft, const struct op *op, enum dtype dtype, double bytes);
 void analysis_count_cast(struct draft *draft, const struct value *source, enum dtype to);

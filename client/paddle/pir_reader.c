@@ -67,7 +67,7 @@ static const cJSON *attribute_of(const cJSON *json, const char *name) {
 
 static int compare_ids(const void *left, const void *right) {
     double a = ((const struct definition *)left)->id, b = ((const struct definition *)right)->id;
-    return (a > b) - (a < b);
+    return ORDER_OF(a, b);
 }
 
 static void collect(struct reader *reader, struct value_list values, uint32_t position,

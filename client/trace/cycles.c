@@ -10,7 +10,7 @@ struct update {
 
 static int compare_times(const void *left, const void *right) {
     int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
+    return ORDER_OF(a, b);
 }
 
 static void sort_by_time(struct buffer *items, size_t item_size) {

@@ -20,7 +20,8 @@ static int compare_entries(const void *left, const void *right) {
 }
 
 int interner_add(struct interner *interner, const void *bytes, size_t size, uint32_t *number) {
-    const struct interned wanted = {bytes, size, (uint32_t)interner_count(interner)};
+    size_t count = interner->entries.size / sizeof(struct interned *);
+    const struct interned wanted = {bytes, size, (uint32_t)count};
     struct interned **found = tfind(&wanted, &interner->tree, compare_entries);
     *number = found ? (*found)->number : wanted.number;
     if (found)
@@ -36,10 +37,6 @@ int interner_add(struct interner *interner, const void *bytes, size_t size, uint
     }
     buffer_append(&interner->entries, &entry, sizeof(struct interned *));
     return interner->entries.failed ? -ENOMEM : 0;
-}
-
-size_t interner_count(const struct interner *interner) {
-    return interner->entries.size / sizeof(struct interned *);
 }
 
 const void *interner_get(const struct interner *interner, uint32_t number) {

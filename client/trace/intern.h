@@ -10,10 +10,8 @@ struct interner {
     struct buffer entries; /* pointers, by number */
 };
 
-/* Gives the number of `bytes`, which is interner_count's earlier value if they are new. */
+/* Gives the number of `bytes`, which is the next one if they are new. */
 int interner_add(struct interner *interner, const void *bytes, size_t size, uint32_t *number);
-
-size_t interner_count(const struct interner *interner);
 
 /* The copy, which is aligned for any type and followed by a NUL. */
 const void *interner_get(const struct interner *interner, uint32_t number);

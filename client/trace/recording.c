@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* Finds the description of `name`. For a new name it makes room for one, and sets `*is_new`. */
 static void *find_description(struct name_table *table, const char *name, size_t size,
                               bool *is_new) {
@@ -101,14 +99,14 @@ int recording_add(struct recording *recording, struct raw_event *raw) {
 static int compare_events(const void *left, const void *right) {
     const struct event *a = left, *b = right;
     if (a->start != b->start)
-        return COMPARE(a->start, b->start);
-    return a->end != b->end ? COMPARE(b->end, a->end) : COMPARE(a->serial, b->serial);
+        return ORDER_OF(a->start, b->start);
+    return a->end != b->end ? ORDER_OF(b->end, a->end) : ORDER_OF(a->serial, b->serial);
 }
 
 static int compare_kernels(const void *left, const void *right) {
     const struct kernel *a = left, *b = right;
     return a->has_correlation != b->has_correlation ? b->has_correlation - a->has_correlation
-                                                    : COMPARE(a->correlation, b->correlation);
+                                                    : ORDER_OF(a->correlation, b->correlation);
 }
 
 void recording_sort(struct recording *recording) {

@@ -57,7 +57,7 @@ static int compare_rows(const void *left, const void *right) {
     int order = strcmp(a->op, b->op);
     order = order ? order : module_path_compare_folded(a->module, b->module);
     order = order ? order : module_path_compare(a->module, b->module);
-    return order ? order : (a->order > b->order) - (a->order < b->order);
+    return order ? order : ORDER_OF(a->order, b->order);
 }
 
 static void sort_rows(struct lineup *lineup) {
@@ -231,7 +231,7 @@ static int compare_entries(const void *left, const void *right) {
     for (size_t i = 0; i < RANK_KEYS; i++)
         if (a->keys[i] != b->keys[i])
             return a->keys[i] > b->keys[i] ? -1 : 1;
-    return (a->order > b->order) - (a->order < b->order);
+    return ORDER_OF(a->order, b->order);
 }
 
 int lineup_end(struct lineup *lineup, cJSON *ops, struct error *error) {

@@ -51,7 +51,7 @@ static int check_object(const cJSON *object, const struct shape_field *fields,
 
 static int compare_counts(const void *left, const void *right) {
     int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
+    return ORDER_OF(a, b);
 }
 
 static int check_distinct(const cJSON *rows, const char *key, const struct place *place,

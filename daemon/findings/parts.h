@@ -31,9 +31,6 @@ static inline struct parts parts_in(const struct buffer *buffer) {
     return (struct parts){(struct part *)buffer->data, buffer->size / sizeof(struct part)};
 }
 
-/* For comparison functions: negative, zero or positive. */
-#define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
-
 void amounts_add(struct amounts *sum, struct amounts more);
 
 /* Puts more work first: by FLOPs, then bytes, then calls. What is not known is least. */
