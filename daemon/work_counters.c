@@ -3,7 +3,6 @@
 #include "common/clock.h"
 #include "daemon/run_summary.h"
 
-#define UNNAMED_MODEL "(unnamed)"
 #define OTHER_MODELS "(other)"
 
 enum { MODELS_MAX = 500, RECENT_MS = 60000 };
@@ -20,9 +19,7 @@ static bool has_room_for_model(struct db *db) {
 }
 
 static bool has_counters(struct db *db, int64_t run) {
-    return db_run(db,
-                  "SELECT 1 FROM runs CROSS JOIN work_counters AS known"
-                  " ON known.model = coalesce(runs.model, '" UNNAMED_MODEL "') WHERE key = ?",
+    return db_run(db, "SELECT 1 FROM runs CROSS JOIN work_counters USING (model) WHERE key = ?",
                   "i", run) > 0;
 }
 
@@ -55,7 +52,7 @@ static void raise_counter(struct counter_owner owner, const char *basis, const c
     db_run(
         owner.db,
         "INSERT INTO work_counters SELECT"
-        " iif(?5, coalesce(model, '" UNNAMED_MODEL "'), '" OTHER_MODELS "'), ?2, sampled, ?3,"
+        " iif(?5, model, '" OTHER_MODELS "'), ?2, sampled, ?3,"
         " ?4 - coalesce(counted.work, 0), ?6 FROM runs LEFT JOIN counted_work AS counted"
         " ON (run, basis, dtype) = (?1, ?2, ?3) WHERE key = ?1 AND ?4 > coalesce(counted.work, 0)"
         " ON CONFLICT DO UPDATE SET work = work + excluded.work, updated_ms = ?6",
@@ -67,6 +64,9 @@ static void raise_counter(struct counter_owner owner, const char *basis, const c
 }
 
 void work_counters_update(struct db *db, int64_t run) {
+    /* A short job's processes may report before its launch does. */
+    if (db_run(db, "SELECT model IS NULL FROM runs WHERE key = ?", "i", run))
+        return;
     struct coverage coverage = {0};
     run_add_totals(db, run, ALL_WORK, &coverage);
     if (coverage_default_basis(&coverage) < 0 && coverage_total(&coverage, BASIS_GPU_TIME) == 0)

@@ -102,14 +102,22 @@ def test_no_bytes_stop_the_daemon(each_amp, credentials):
     each_amp.env["AMPPROF_TOKEN"] = "key"
     each_amp("run", "--model", "made", "--", DRIVE_RECORDER, input="count mm 3 1\n")
     status, rng, answers = each_amp.daemon(), random.Random(ROUNDS), set()
-    for _ in range(ROUNDS):
-        request = odd_request(rng, credentials) if rng.random() < 0.95 else rng.randbytes(500)
-        with connect(status["url"]) as client, contextlib.suppress(ConnectionError):
-            client.sendall(request)
-            if rng.random() < 0.8:
-                with contextlib.suppress(OSError):
-                    client.shutdown(socket.SHUT_WR)
-                answers.add(client.recv(12)[9:])
+    for _ in range(ROUNDS // 50):
+        with contextlib.ExitStack() as stack:
+            clients = [stack.enter_context(connect(status["url"])) for _ in range(50)]
+            for client in clients:
+                with contextlib.suppress(ConnectionError):
+                    is_noise = rng.random() < 0.05
+                    client.sendall(
+                        rng.randbytes(500) if is_noise else odd_request(rng, credentials)
+                    )
+            for client in clients[:10]:
+                client.close()
+            assert (
+                fetch(status["url"] + "/metrics", headers={"Authorization": "Bearer key"})[0] == 200
+            )
+            for client in select.select(clients[10:], [], [], 0)[0]:
+                with contextlib.suppress(ConnectionError):
+                    answers.add(client.recv(12)[9:])
     assert answers >= {b"400", b"405", b"200" if credentials else b"401"}
-    assert fetch(status["url"] + "/healthz", headers={"Authorization": "Bearer key"})[0] == 200
     assert each_amp.daemon()["pid"] == status["pid"]

@@ -78,10 +78,10 @@ def test_work_is_counted_once_and_never_taken_back(amp):
     assert samples(amp, "ampprof_flops") == before
 
 
-def test_a_job_that_ran_with_no_daemon_counts_under_its_model(amp):
-    with amp.paused_daemon():
-        amp("run", "--model", "late", "--", DRIVE_RECORDER, input="count mm 3 100\n")
-    amp.show()
+def test_work_that_comes_before_its_launch_counts_under_its_model(amp):
+    with wire.connect(amp) as daemon:
+        process(daemon, "job", *products(bf16=300))
+        launch(daemon, "job", model="late")
     work = {series: n for series, n in samples(amp, "ampprof_flops").items() if n}
     assert work == {FLOPS("late", "false", "bf16", "true"): 300}
 
@@ -106,6 +106,8 @@ def test_refused_input_is_counted(amp):
     assert found["ampprof_messages_refused_total"] == 1
     assert found["ampprof_http_requests_refused_total"] == 1
     assert {f"ampprof_{name}_total" for name in status["counters"]} <= set(found)
+    manual = (ROOT / "docs" / "monitoring.md").read_text()
+    assert [name for name in status["counters"] if f"`{name}`" not in manual] == []
 
 
 def trouble(url):
