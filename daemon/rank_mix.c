@@ -6,8 +6,8 @@
 /* A dtype with a smaller share is not one that the rank uses. */
 static const double USED_SHARE = 0.01;
 /* The share of a rank's work that must be in other dtypes than the typical rank's. */
-static const double MOVED_SHARE = 0.1;
-/* Ranks whose mean call is within this of each other's are taken to run the same model. */
+static const double MOVED_SHARE = 0.05;
+/* How far apart two ranks' mean calls can be in size, and still be alike. */
 static const double ALIKE_CALL_SIZE = 0.05;
 
 static double total_of(const struct rank_mix *mix) {
@@ -63,9 +63,10 @@ struct rank_mix rank_mix_typical(struct rank_mix *mixes, size_t count) {
     return mixes[place];
 }
 
+/* Batches of other sizes leave the number of calls as it is, and more steps leave their size. */
 static bool run_the_same_model(const struct rank_mix *a, const struct rank_mix *b) {
     double size_a = total_of(a) / a->calls, size_b = total_of(b) / b->calls;
-    return fabs(size_a - size_b) <= ALIKE_CALL_SIZE * fmax(size_a, size_b);
+    return a->calls == b->calls || fabs(size_a - size_b) <= ALIKE_CALL_SIZE * fmax(size_a, size_b);
 }
 
 /* The stages of a pipeline hold different layers, so their shares may differ by design. They stand

@@ -1,7 +1,7 @@
 """Signing in, a run's odd ranks, and the marks of a sampled run."""
 
 from playwright.sync_api import expect
-from reading import column, download, heading, settled, visit
+from reading import column, download, settled, visit
 
 import wire
 from made_jobs import exact_and_sampled, products, ranks
@@ -45,7 +45,7 @@ def test_any_page_asks_for_the_token_and_then_shows_itself(amp, page):
         page.keyboard.press("Enter")
         if text != TOKEN:
             expect(page.get_by_role("alert")).to_have_text("That is not the token.")
-    expect(heading(page)).to_have_text("made @ v1")
+    expect(page.locator("h1")).to_have_text("made @ v1")
     assert page.url == url
     assert "sesame" not in str(page.context.cookies())
 

@@ -54,10 +54,14 @@ def test_missing_and_differing_ranks_are_named_and_survive_an_export(each_amp):
     [
         pytest.param([], [products(bf16=900 + 9 * n, fp32=100) for n in range(4)], id="batches"),
         pytest.param([], [USUAL + products("forward", fp32=9000), USUAL, USUAL], id="evaluation"),
-        pytest.param([], [USUAL, USUAL, products(bf16=900, fp32=900)], id="pipeline's last stage"),
+        pytest.param(
+            [], [USUAL, USUAL, products(calls=11, bf16=900, fp32=900)], id="pipeline's last stage"
+        ),
         pytest.param([], [USUAL, USUAL, []], id="no work yet"),
         pytest.param([], [products(fp32=10)] * 3, id="all in fp32"),
         pytest.param([2], [USUAL, USUAL, products(bf16=600, fp32=400)], id="some layers in fp32"),
+        pytest.param([2], [USUAL, USUAL, products(bf16=1600, fp32=400)], id="and longer batches"),
+        pytest.param([2], [USUAL, USUAL, products(calls=5, bf16=400, fp32=100)], id="and slower"),
         pytest.param([0], [products(fp32=1000), USUAL], id="one of two"),
         pytest.param([1], [products(fp32=10), USUAL, products(fp32=10)], id="one in bf16"),
         pytest.param(
