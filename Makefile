@@ -100,9 +100,10 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o \
 	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(DAEMON_LIBS) \
 	    $(CLIENT_LIBS) -lcmocka -o $@
 
-$(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(addprefix $(BUILD)/obj/,client.a common.a)
+$(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o \
+                       $(addprefix $(BUILD)/obj/,client.a daemon.a common.a)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $^ $(CLIENT_LIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $^ $(CLIENT_LIBS) $(DAEMON_LIBS) -o $@
 
 fuzzers: $(FUZZERS)
 

@@ -19,7 +19,7 @@ PATIENCE_S = 400  # only a hang gets this far
 
 LAUNCHER_VARIABLES = (
     *("AMPPROF_", "RANK", "WORLD_SIZE", "SLURM_", "OMPI_", "PMI_", "TORCHELASTIC_", "PADDLE_"),
-    *("WANDB_", "MLFLOW_"),
+    *("WANDB_", "MLFLOW_", "MASTER_", "PMIX_"),
 )
 
 
@@ -133,11 +133,11 @@ class Ampprof:
     def __call__(self, *arguments, **options):
         return self.bare(self.program, *arguments, **options)
 
-    def start(self, *arguments, env=None, **options):
-        """Starts ampprof in a session of its own, with pipes."""
+    def start(self, *arguments, env=None, through=(), **options):
+        """Starts ampprof in a session of its own, with pipes. `through` is a command before it."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = subprocess.Popen(
-            [self.program, *arguments],
+            [*through, self.program, *arguments],
             bufsize=1,
             **self._options(env, {**pipes, "start_new_session": True, **options}),
         )

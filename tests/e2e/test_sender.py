@@ -7,11 +7,7 @@ import pytest
 
 import wire
 from support import DRIVE_RECORDER, blind_spots, fetch_json, rows, wait_for
-
-
-def tell(driver, command):
-    driver.stdin.write(command + "\n")
-    assert driver.stdout.readline() == "done\n"
+from team import tell
 
 
 def test_the_sender_talks_to_the_real_libnanomsg(amp):

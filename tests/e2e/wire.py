@@ -4,11 +4,11 @@ import ctypes
 import json
 import struct
 
-REPORT, ACK, QUERY, ANSWER, CHANGE = 1, 2, 3, 4, 5
+REPORT, ACK, QUERY, ANSWER, CHANGE, HELLO = 1, 2, 3, 4, 5, 6
 SOURCE, NOTE, ROW, PATH, KERNEL, SITE = 1, 2, 3, 4, 6, 7
 OP, NATIVE = 0, 2
 IMPORT, EDIT, REMOVE, PRUNE = 0, 1, 2, 3
-STORED, RETRY, REFUSED = 0, 1, 2
+STORED, RETRY, REFUSED, DENIED = 0, 1, 2, 3
 DTYPES = ["other", "fp64", "fp32", "bf16", "fp16", "fp8", "fp4", "int", "tf32", "int8", "unknown"]
 TENSOR_CORE = ["unknown", "no", "yes"]
 CLASSES = ["other", "matmul", "conv", "attention", "norm", "reduce", "elementwise", "cast"]
@@ -137,7 +137,7 @@ class Socket:
         self.library.nn_setsockopt(
             self.number, 0, receive_timeout, ctypes.byref(two_minutes), ctypes.c_size_t(4)
         )
-        address = f"ipc://{path}".encode()
+        address = (path if str(path).startswith("tcp://") else f"ipc://{path}").encode()
         assert len(address) < 108, "libnanomsg would abort; use a shorter temporary folder"
         attach = self.library.nn_connect if protocol == self.REQ else self.library.nn_bind
         assert attach(self.number, address) >= 0

@@ -10,16 +10,12 @@
 #include "common/document/compare.h"
 #include "common/document/read.h"
 #include "common/document/run_document.h"
+#include "tests/fuzz/require.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static cJSON *baseline;
-
-static void require(bool holds) {
-    if (!holds)
-        abort();
-}
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     (void)argc;

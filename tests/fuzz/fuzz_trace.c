@@ -8,17 +8,13 @@
 #include "client/kernel_label.h"
 #include "client/trace/job.h"
 #include "common/document/run_document.h"
+#include "tests/fuzz/require.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static int file;
 static char path[32];
-
-static void require(bool holds) {
-    if (!holds)
-        abort();
-}
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     (void)argc;

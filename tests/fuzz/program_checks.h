@@ -12,17 +12,13 @@
 #include "client/paddle/plan_report.h"
 #include "common/document/read.h"
 #include "common/document/run_document.h"
+#include "tests/fuzz/require.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static const struct measure_by by_default = {-1, -1};
 static cJSON *lists;
-
-static void require(bool holds) {
-    if (!holds)
-        abort();
-}
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     (void)argc;

@@ -45,6 +45,11 @@ static const char *next_word(void) {
     return word ? word : "";
 }
 
+/* As in the shim, after the exit handlers. */
+__attribute__((destructor)) static void at_exit(void) {
+    recorder_finish();
+}
+
 int main(void) {
     if (recorder_open("driver", "1"))
         return 1;
@@ -63,6 +68,5 @@ int main(void) {
         }
         puts("done");
     }
-    recorder_finish();
     return 0;
 }
