@@ -5,7 +5,7 @@
 #include "client/install.h"
 #include "client/report_options.h"
 #include "common/document/json.h"
-#include "common/paths.h"
+#include "common/endpoint.h"
 #include "common/text.h"
 
 extern const struct command paths_command;
@@ -27,6 +27,8 @@ static int find(enum place place, char path[PATH_MAX], struct error *error) {
                                             [SOCKET] = paths.socket,
                                             [LOG] = paths.log};
     int result = paths_prepare(&paths, error);
+    if (!result && place == JOURNALS)
+        result = endpoint_choose(&(struct endpoint){0}, &paths, error);
     if (!result)
         snprintf(path, PATH_MAX, "%s", found[place]);
     return result;

@@ -42,7 +42,10 @@ static void print_help(FILE *out) {
           "  AMPPROF_GPU=MODE         the default for run's --gpu\n"
           "  AMPPROF_GPU_WINDOW_MS=N  the length of a window of GPU tracing\n"
           "  AMPPROF_CUPTI=FILE       the libcupti to load\n"
-          "  AMPPROF_RUN_ID, AMPPROF_JOURNALS, AMPPROF_SOCKET\n"
+          "  AMPPROF_MODEL, AMPPROF_MODEL_VERSION, AMPPROF_NAME, AMPPROF_RUN_ID\n"
+          "                           the defaults for run's options of those names\n"
+          "  AMPPROF_TAGS=K=V,K=V     tags for the run\n"
+          "  AMPPROF_JOURNALS, AMPPROF_SCOPE, AMPPROF_SOCKET\n"
           "                           where a job's counts go; run sets them\n",
           out);
 }

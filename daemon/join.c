@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/journal.h"
 #include "common/notes.h"
 #include "common/text.h"
 #include "daemon/rollup.h"
@@ -75,7 +76,8 @@ static int64_t join_by_note(struct db *db, int64_t run, const char *note) {
 }
 
 int64_t join_runs(struct db *db, int64_t run, const struct wire_report *report) {
-    for (size_t i = 0; i < report->note_count; i++)
+    /* Each costs a search, and no journal holds more. */
+    for (size_t i = 0; i < report->note_count && i < JOURNAL_NOTES; i++)
         if (strcmp(report->notes[i].key, NOTE_JOB) == 0)
             run = join_by_note(db, run, report->notes[i].value);
     return run;

@@ -102,7 +102,6 @@ static void stand_in_for_wrapper(struct destination *destination) {
 
 int destination_open(struct destination *destination) {
     const char *address = getenv(ENV_SOCKET);
-    destination->has_wrapper = address != NULL;
     if (!address) {
         stand_in_for_wrapper(destination);
         return 0;

@@ -13,7 +13,6 @@ struct destination {
     struct scope scope;
     char folder[PATH_MAX]; /* for journals; empty if there is none */
     struct endpoint endpoint;
-    bool has_wrapper;
     struct journal launch; /* closed, unless this process stands in for the wrapper */
 };
 

@@ -18,7 +18,8 @@ enum {
     /* A real wait is worth it only if nobody else would bring the counts to the daemon. Ranks and
      * their launcher wait one after the other, and together stay under two seconds. */
     EXIT_WAIT_MS = 100,
-    EXIT_WAIT_ALONE_MS = 600,
+    EXIT_WAIT_UNJOURNALED_MS = 600,
+    EXIT_WAIT_AS_WRAPPER_MS = 1200,
 };
 
 /* Leads from a key's addresses to its row. A slot is filled once, `name` last. */
@@ -263,9 +264,10 @@ void recorder_finish(void) {
     if (pthread_mutex_timedlock(&recorder.lock, &limit))
         return;
     recorder.finished = true;
-    bool is_alone = !recorder.journal.path[0] ||
-                    (recorder.destination.endpoint.is_remote && !recorder.destination.has_wrapper);
+    int64_t wait_ms = sender.launch && sender.endpoint->is_remote ? EXIT_WAIT_AS_WRAPPER_MS
+                      : recorder.journal.path[0]                  ? EXIT_WAIT_MS
+                                                                  : EXIT_WAIT_UNJOURNALED_MS;
     /* The journal stays mapped: other threads may run ops until the process is gone. */
-    sender_finish(&sender, deadline_in(is_alone ? EXIT_WAIT_ALONE_MS : EXIT_WAIT_MS));
+    sender_finish(&sender, deadline_in(wait_ms));
     pthread_mutex_unlock(&recorder.lock);
 }

@@ -11,7 +11,21 @@ static change_handler *const handlers[CHANGE_COUNT] = {
     [CHANGE_PRUNE] = change_prune,
 };
 
+/* A parsed value takes about 100 bytes, however short its text. A run's document has one for each
+ * 12 bytes or more. */
+static bool is_within_bounds(struct wire_change change) {
+    enum { SMALL_CHANGE = 1 << 20, BYTES_PER_VALUE = 8 };
+    size_t size = 0, values = 0;
+    for (const char *at = change.json; *at; at++, size++)
+        values += *at == ',' || *at == '[' || *at == '{';
+    return size <= SMALL_CHANGE ||
+           (change.kind == CHANGE_IMPORT && values <= SMALL_CHANGE + size / BYTES_PER_VALUE);
+}
+
 static int parse_request(struct wire_change change, cJSON **request, struct error *error) {
+    *request = NULL;
+    if (!is_within_bounds(change))
+        return fail(error, EINVAL, "it holds more values than the daemon takes in one change");
     if (change.kind == CHANGE_IMPORT)
         return run_document_parse(change.json, request, error);
     *request = json_parse_exact(change.json);

@@ -114,6 +114,14 @@ def test_large_messages_take_bounded_memory(amp):
     assert counters(amp)["connections_dropped"] >= 2
 
 
+def test_a_change_may_not_swell_in_memory(amp):
+    with wire.connect(amp) as daemon:
+        for kind in (wire.IMPORT, wire.REMOVE):
+            status, answer = daemon.change(kind, b'{"runs": [' + b"0," * 4_000_000 + b"0]}")
+            assert (status, "more values" in answer["error"]) == (400, True)
+    assert peak_megabytes(amp.daemon()["pid"]) < 100
+
+
 def test_strangers_are_few_and_do_not_stay(amp):
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
