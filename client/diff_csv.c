@@ -1,6 +1,6 @@
 #include "client/diff_csv.h"
 
-#include "client/summary.h"
+#include "client/shares.h"
 #include "common/document/read.h"
 #include "common/document/run_traits.h"
 
@@ -10,7 +10,7 @@ void diff_add_dtypes(struct table *table, const cJSON *use) {
     if (cJSON_GetArraySize(dtypes) == 1)
         buffer_append_text(&text, dtypes->child->string);
     else
-        summary_shares(&text, use, "dtypes");
+        shares_write(&text, use, "dtypes");
     table_add_buffer(table, &text);
 }
 

@@ -6,7 +6,7 @@
 #include "client/diff_findings.h"
 #include "client/display.h"
 #include "client/finding_report.h"
-#include "client/summary.h"
+#include "client/shares.h"
 #include "common/document/module_path.h"
 #include "common/document/read.h"
 #include "common/document/run_traits.h"
@@ -23,7 +23,7 @@ enum { COMMIT_DIGITS = 12 };
 static const char *const sides[] = {"a", "b"};
 
 static bool is_per_step(const cJSON *comparison) {
-    return strcmp(text_or(comparison, "unit", ""), "per_step") == 0;
+    return text_is(comparison, "unit", "per_step");
 }
 
 static void print_side(const cJSON *comparison, const char *side, enum format format) {
@@ -38,7 +38,7 @@ static void print_side(const cJSON *comparison, const char *side, enum format fo
         buffer_printf(&line, ", %.0f step%s", steps, steps == 1 ? "" : "s");
     if (run_is_sampled(member(comparison, side)))
         buffer_append_text(&line, ", sampled");
-    summary_shares(&shares, coverage, text_or(coverage, "basis", ""));
+    shares_write(&shares, coverage, text_or(coverage, "basis", ""));
     print_styled(format, LINE_ITEM, "%s%s%s", buffer_text(&line), shares.size ? ": " : "",
                  buffer_text(&shares));
     buffer_free(&line);

@@ -1,11 +1,10 @@
 #include "client/module_report.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "client/module_tree.h"
 #include "client/run_report.h"
-#include "client/summary.h"
+#include "client/shares.h"
 #include "common/document/label.h"
 #include "common/document/module_path.h"
 #include "common/document/read.h"
@@ -31,7 +30,7 @@ static struct measure_by measure_of(const cJSON *document) {
 
 int module_report_check(const cJSON *document, struct error *error) {
     const cJSON *run = member(document, "run");
-    bool is_live = strcmp(text_or(run, "kind", ""), "live") == 0;
+    bool is_live = text_is(run, "kind", "live");
     if (!run_names_modules(document))
         return fail(error, ENOENT, "%s has no modules: %s", label_run(run).text,
                     is_live ? "none of its ops was seen inside one"
@@ -75,7 +74,7 @@ static void add_dtypes(struct printer *printer, const struct coverage *coverage)
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
         shares[dtype] = total > 0 ? coverage->work[basis][dtype] / total : 0;
     struct buffer text = {0};
-    summary_write_mix(&text, shares);
+    shares_write_mix(&text, shares);
     if (text.size && basis != printer->by.basis)
         buffer_printf(&text, " of %s", label_basis(basis_names[basis]).text);
     table_add_buffer(&printer->table, &text);

@@ -5,6 +5,7 @@
 
 #include "client/display.h"
 #include "client/gpu_report.h"
+#include "client/shares.h"
 #include "client/summary.h"
 #include "common/document/read.h"
 #include "common/document/run_traits.h"
@@ -33,7 +34,7 @@ static void print_heading(const cJSON *run, enum format format) {
         buffer_printf(&line, " on %s", text_of(run, "host"));
     print_and_clear(format, &line);
 
-    if (strcmp(text_or(run, "kind", ""), "static") == 0)
+    if (text_is(run, "kind", "static"))
         buffer_append_text(&line, "static: nothing ran; each op of a saved program counts once");
     print_and_clear(format, &line);
 
@@ -96,7 +97,7 @@ static void add_ops(struct op_table *ops, const cJSON *part, const char *part_na
     static const char *const labels[] = {"op", "class", "dtype", "phase", "device"};
     struct table *table = &ops->table;
     const char *basis = text_of(member(part, "coverage"), "basis");
-    double total = summary_total_work(part, basis);
+    double total = shares_total_work(part, basis);
     const cJSON *op;
     cJSON_ArrayForEach(op, member(part, "ops")) {
         if (ops->low_precision_only && !run_row_is_low_precision(op))
@@ -108,7 +109,7 @@ static void add_ops(struct op_table *ops, const cJSON *part, const char *part_na
         run_report_add_amount(table, op, "calls", label_count);
         run_report_add_amount(table, op, "flops", label_flops);
         run_report_add_amount(table, op, "bytes", label_bytes);
-        double share = summary_work_of(part, op, basis) / total;
+        double share = shares_work_of(part, op, basis) / total;
         table_add_number(table, share, label_percent(share).text);
         if (ops->reasons)
             add_reasons(table, ops->reasons, op);

@@ -4,6 +4,7 @@
 
 #include "client/display.h"
 #include "client/gpu_report.h"
+#include "client/shares.h"
 #include "client/summary_findings.h"
 #include "client/summary_ranks.h"
 #include "common/document/read.h"
@@ -15,61 +16,8 @@ enum { LARGEST_SHOWN = 3, FINDINGS_SHOWN = 3 };
 /* Below this share the verdict is that mixed precision is partial. */
 static const double WORKING_SHARE = 0.9;
 
-static bool is_gpu_time(const char *basis) {
-    return vocabulary_find(basis_names, BASIS_COUNT, basis) == BASIS_GPU_TIME;
-}
-
 static bool is_of_kind(const cJSON *document, const char *kind) {
-    return strcmp(text_or(member(document, "run"), "kind", ""), kind) == 0;
-}
-
-static double counted_work(const cJSON *op, const char *basis_name) {
-    int basis = vocabulary_find(basis_names, BASIS_COUNT, basis_name);
-    int op_class = vocabulary_find(op_class_names, CLASS_COUNT, text_of(op, "class"));
-    int dtype = vocabulary_find(dtype_names, DTYPE_COUNT, text_of(op, "dtype"));
-    if (basis < 0 || op_class < 0 || dtype < 0 || !basis_includes(basis, op_class, dtype))
-        return NAN;
-    return number_of(op, basis_name);
-}
-
-double summary_work_of(const cJSON *document, const cJSON *op, const char *basis) {
-    return is_gpu_time(basis) ? gpu_report_op_time(document, op) : counted_work(op, basis);
-}
-
-double summary_total_work(const cJSON *document, const char *basis) {
-    if (!basis || !cJSON_IsObject(member(member(document, "coverage"), basis)))
-        return NAN;
-    if (is_gpu_time(basis))
-        return gpu_report_op_time(document, NULL);
-    double total = 0;
-    const cJSON *op;
-    cJSON_ArrayForEach(op, member(document, "ops")) {
-        double work = counted_work(op, basis);
-        total += isnan(work) ? 0 : work;
-    }
-    return total;
-}
-
-void summary_write_mix(struct buffer *out, const double shares[DTYPE_COUNT]) {
-    bool shown[DTYPE_COUNT] = {false};
-    for (const char *separator = "";; separator = ", ") {
-        int largest = -1;
-        for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-            if (!shown[dtype] && shares[dtype] > (largest < 0 ? 0 : shares[largest]))
-                largest = dtype;
-        if (largest < 0)
-            return;
-        shown[largest] = true;
-        buffer_printf(out, "%s%s %s", separator, dtype_names[largest],
-                      label_percent(shares[largest]).text);
-    }
-}
-
-void summary_shares(struct buffer *out, const cJSON *coverage, const char *basis) {
-    double shares[DTYPE_COUNT];
-    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        shares[dtype] = number_of(member(coverage, basis), dtype_names[dtype]);
-    summary_write_mix(out, shares);
+    return text_is(member(document, "run"), "kind", kind);
 }
 
 static bool is_job_without_mixed_precision(const cJSON *document) {
@@ -170,7 +118,7 @@ static void write_shares(struct buffer *out, const cJSON *document) {
         if (!wanted || !cJSON_IsObject(member(coverage, name)))
             continue;
         buffer_printf(out, "%sby %s: ", out->size ? "; " : "", label_basis(name).text);
-        summary_shares(out, coverage, name);
+        shares_write(out, coverage, name);
     }
 }
 
@@ -184,12 +132,11 @@ static void find_largest(const cJSON *document, const char *basis,
                          const cJSON *largest[LARGEST_SHOWN]) {
     const cJSON *op;
     cJSON_ArrayForEach(op, member(document, "ops")) {
-        const cJSON *candidate =
-            is_wide(op) && summary_work_of(document, op, basis) > 0 ? op : NULL;
+        const cJSON *candidate = is_wide(op) && shares_work_of(document, op, basis) > 0 ? op : NULL;
         for (size_t i = 0; candidate && i < LARGEST_SHOWN; i++) {
             const cJSON *held = largest[i];
-            if (!held || summary_work_of(document, candidate, basis) >
-                             summary_work_of(document, held, basis)) {
+            if (!held || shares_work_of(document, candidate, basis) >
+                             shares_work_of(document, held, basis)) {
                 largest[i] = candidate;
                 candidate = held;
             }
@@ -202,7 +149,7 @@ static void write_largest_wide_work(struct buffer *out, const cJSON *document) {
     const char *const bases[] = {text_of(member(document, "coverage"), "basis"), "bytes"};
     for (size_t b = 0; b < COUNT_OF(bases) && !out->size; b++) {
         const cJSON *largest[LARGEST_SHOWN] = {NULL};
-        double total = summary_total_work(document, bases[b]);
+        double total = shares_total_work(document, bases[b]);
         if (!bases[b] || isnan(total))
             continue;
         find_largest(document, bases[b], largest);
@@ -213,7 +160,7 @@ static void write_largest_wide_work(struct buffer *out, const cJSON *document) {
             buffer_printf(
                 out, "%s%s (%s%s) %s", i ? ", " : "", text_or(largest[i], "op", "?"),
                 text_or(largest[i], "phase", "?"), fp64 ? ", fp64" : "",
-                label_percent(summary_work_of(document, largest[i], bases[b]) / total).text);
+                label_percent(shares_work_of(document, largest[i], bases[b]) / total).text);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "client/summary.h"
+#include "client/shares.h"
 #include "common/document/json.h"
 #include "common/document/label.h"
 #include "common/document/read.h"
@@ -49,7 +49,7 @@ static void write_missing(struct buffer *out, const cJSON *document) {
     double total =
         fmax(cJSON_GetArraySize(missing), number_of(run, "world_size") - number_of(run, "ranks"));
     buffer_printf(out, "missing rank%s%s: ", total > 1 ? "s" : "",
-                  strcmp(text_or(run, "status", ""), "running") == 0 ? " so far" : "");
+                  text_is(run, "status", "running") ? " so far" : "");
     struct ranges ranges = {.out = out};
     cJSON_ArrayForEach(rank, missing)
         add_rank(&ranges, rank->valueint);
@@ -81,10 +81,10 @@ static size_t write_group(struct buffer *out, const cJSON *first) {
     end_ranges(&ranges, (double)ranges.count);
     buffer_printf(out, "precision differs in rank%s %s%s%s: ", ranges.count > 1 ? "s" : "",
                   buffer_text(&numbers), host ? " on " : "", host ? host : "");
-    summary_shares(out, first, "shares");
+    shares_write(out, first, "shares");
     buffer_printf(out, " of %s %s%s, where a typical rank has ", text_or(first, "phase", "?"),
                   label_basis(text_or(first, "basis", "?")).text, are_alike ? "" : " in the first");
-    summary_shares(out, first, "typical");
+    shares_write(out, first, "typical");
     buffer_free(&numbers);
     return ranges.count;
 }

@@ -35,7 +35,7 @@ static void append_change(struct buffer *out, const cJSON *change) {
 static void print_title(const cJSON *trend, const char *dtype, enum format format) {
     struct buffer line = {0};
     int count = cJSON_GetArraySize(member(trend, "points"));
-    bool by_version = strcmp(text_or(trend, "by", ""), "version") == 0;
+    bool by_version = text_is(trend, "by", "version");
     if (text_of(trend, "op"))
         buffer_printf(&line, "%s in ", text_of(trend, "op"));
     buffer_printf(&line, "%s: %s coverage", text_or(trend, "model", "?"),

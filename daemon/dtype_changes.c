@@ -140,8 +140,8 @@ static void write_change(const struct op_history *op, const struct sighting *las
 
 void dtype_changes_write(struct dtype_changes *changes, int64_t run, cJSON *point) {
     const cJSON *facts = member(point, "run");
-    bool is_static = strcmp(text_or(facts, "kind", ""), "static") == 0;
-    bool is_finished = strcmp(text_or(facts, "status", ""), "finished") == 0;
+    bool is_static = text_is(facts, "kind", "static");
+    bool is_finished = text_is(facts, "status", "finished");
     read_run(changes, run);
     struct op_history **ops = (struct op_history **)changes->seen.data;
     size_t count = changes->seen.size / sizeof(struct op_history *);

@@ -38,7 +38,7 @@ function useTicket() {
   if (isStandIn || !ticket) return;
   next = link.get("next") || "/";
   history.replaceState(null, "", location.pathname);
-  signIn(ticket, "This link has been used, or is too old. Run ampprof ui again, or give the token.");
+  signIn(ticket, "This link has been used, or is too old. Run ampprof ui, or give the token.");
 }
 
 form.addEventListener("submit", (event) => {

@@ -85,7 +85,7 @@ void judge_findings(struct judge *judge) {
     const cJSON *finding;
     cJSON_ArrayForEach(finding,
                        member(judge->baseline ? judge->comparison : judge->run, "findings")) {
-        if (judge->baseline && strcmp(text_or(finding, "found_in", ""), "a") == 0)
+        if (judge->baseline && text_is(finding, "found_in", "a"))
             continue;
         if (is_waived(&waivers, finding))
             waived++;

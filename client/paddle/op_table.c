@@ -137,7 +137,7 @@ int op_table_print(const cJSON *document, bool low_precision_only, struct error 
         if (result)
             return result;
     }
-    if (strcmp(text_or(member(document, "run"), "kind", ""), "static") == 0)
+    if (text_is(member(document, "run"), "kind", "static"))
         print_banner(" op list of all blocks ");
     return print_table(document, low_precision_only, error);
 }

@@ -5,7 +5,7 @@
 
 #include "client/display.h"
 #include "client/run_report.h"
-#include "client/summary.h"
+#include "client/shares.h"
 #include "common/document/read.h"
 #include "common/measure_by.h"
 #include "common/text.h"
@@ -32,7 +32,7 @@ static void write_shares(struct buffer *line, const cJSON *document) {
         if (cJSON_IsObject(member(coverage, basis_names[basis]))) {
             buffer_printf(line, "%sby %s: ", line->size ? "; " : "",
                           label_basis(basis_names[basis]).text);
-            summary_shares(line, coverage, basis_names[basis]);
+            shares_write(line, coverage, basis_names[basis]);
         }
     }
 }
@@ -51,7 +51,7 @@ static void write_call(struct buffer *line, const cJSON *document) {
     const cJSON *settings = member(document, "settings");
     buffer_printf(line, "in the script: paddle.amp.auto_cast(level='%s', dtype='%s'",
                   text_or(settings, "level", "?"),
-                  strcmp(text_or(settings, "dtype", ""), "bf16") == 0 ? "bfloat16" : "float16");
+                  text_is(settings, "dtype", "bf16") ? "bfloat16" : "float16");
     write_list(line, "custom_white_list", member(settings, "custom_allow"));
     write_list(line, "custom_black_list", member(settings, "custom_block"));
     buffer_append_text(line,

@@ -110,7 +110,7 @@ void warn_about_run(const cJSON *document, struct measure_by by, cJSON *warnings
 }
 
 static bool is_static(const cJSON *run) {
-    return strcmp(text_or(run, "kind", ""), "static") == 0;
+    return text_is(run, "kind", "static");
 }
 
 static bool known_to_differ(const char *a, const char *b) {

@@ -5,7 +5,9 @@
 
 #include <cjson/cJSON.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 static inline const cJSON *member(const cJSON *object, const char *key) {
     return cJSON_GetObjectItemCaseSensitive(object, key);
@@ -19,6 +21,11 @@ static inline const char *text_of(const cJSON *object, const char *key) {
 static inline const char *text_or(const cJSON *object, const char *key, const char *otherwise) {
     const char *text = text_of(object, key);
     return text ? text : otherwise;
+}
+
+static inline bool text_is(const cJSON *object, const char *key, const char *wanted) {
+    const char *text = text_of(object, key);
+    return text && strcmp(text, wanted) == 0;
 }
 
 /* NaN for null. */

@@ -29,7 +29,7 @@ static struct run_traits read_traits(const cJSON *document) {
     return (struct run_traits){
         .is_mixed = most_used,
         .entered_amp = text_of(amp, "dtype"),
-        .is_paddle = strcmp(text_or(run, "framework", ""), "paddle") == 0,
+        .is_paddle = text_is(run, "framework", "paddle"),
         .low = text_or(amp, "dtype", most_used ? most_used : "bf16 or fp16"),
         .steps = number_of(run, "steps"),
     };

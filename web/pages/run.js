@@ -93,7 +93,8 @@ function factPanel(report) {
       (run.kind === "live" && run.framework && "none")],
     ["Steps", run.steps !== null && count(run.steps)],
     ["Ranks", rankCount(run)],
-    ["Overhead", run.overhead !== null && `An estimated ${percent(run.overhead)} of the job's time`],
+    ["Overhead", run.overhead !== null &&
+      `An estimated ${percent(run.overhead)} of the job's time`],
     ["Git", git && [code(git.commit.slice(0, 12)), git.branch && ` on ${git.branch}`,
       Boolean(git.dirty) && ", with uncommitted changes"]],
     ["Tags", tags.length > 0 && tags],
