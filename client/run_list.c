@@ -44,17 +44,29 @@ static void add_change(struct table *table, const cJSON *item) {
     buffer_free(&label);
 }
 
+static bool any_has_cost(const cJSON *items) {
+    const cJSON *item;
+    cJSON_ArrayForEach(item, items)
+        if (run_is_sampled(item) || !isnan(number_of(member(item, "run"), "overhead")))
+            return true;
+    return false;
+}
+
 void run_list_print(const cJSON *items, enum format format) {
     /* A program finds a CSV's column by its name, whatever the options. */
     const char *dtype = text_of(member(cJSON_GetArrayItem(items, 0), "coverage"), "dtype");
     char coverage[32] = "coverage";
     if (dtype && format != FORMAT_CSV)
         snprintf(coverage, sizeof coverage, "%s coverage", dtype);
-    const struct column columns[] = {
-        {"id", false},       {"started", false},  {"model", false},   {"version", false},
-        {"name", false},     {"status", false},   {"steps", true},    {coverage, true},
-        {"basis", false},    {"complete", false}, {"kind", false},    {"change", true},
-        {"previous", false}, {"sampled", false},  {"overhead", true}, {0}};
+    bool shows_cost = format == FORMAT_CSV || any_has_cost(items);
+    const struct column columns[] = {{"id", false},       {"started", false},
+                                     {"model", false},    {"version", false},
+                                     {"name", false},     {"status", false},
+                                     {"steps", true},     {coverage, true},
+                                     {"basis", false},    {"complete", false},
+                                     {"kind", false},     {"change", true},
+                                     {"previous", false}, {shows_cost ? "sampled" : NULL, false},
+                                     {"overhead", true},  {0}};
     struct table table = {.columns = columns, .format = format};
     const cJSON *item;
     cJSON_ArrayForEach(item, items) {
@@ -71,7 +83,8 @@ void run_list_print(const cJSON *items, enum format format) {
         table_add(&table, cJSON_IsTrue(member(run, "complete")) ? "yes" : "no");
         table_add(&table, text_of(run, "kind"));
         add_change(&table, item);
-        run_list_add_cost(&table, item);
+        if (shows_cost)
+            run_list_add_cost(&table, item);
     }
     table_print(&table);
 }
