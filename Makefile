@@ -140,6 +140,7 @@ unit: $(UNIT_TESTS)
 # The targets below install what they need first, so they build in a second make.
 SUBMAKE = +$(MAKE) -s --no-print-directory $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$$(nproc))
 SANITIZED = BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZE)'
+THREAD_SANITIZED = BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread'
 FUZZED = BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link'
 export AMPPROF_BUILD := $(abspath $(BUILD))
 
@@ -178,6 +179,7 @@ test:
 	@$(SUBMAKE) installed-files test-programs
 	@$(SUBMAKE) $(SANITIZED) test-programs
 	@ln -sf ../libampprof.so $(BUILD)/sanitized/libampprof.so
+	@$(SUBMAKE) $(THREAD_SANITIZED) $(BUILD)/tsan/ampprofd
 	@$(SUBMAKE) unit
 	@$(SUBMAKE) $(SANITIZED) unit
 	@tools=$$($(TOOLS)) && python=$$($(call torch_python,torch.txt test.txt)) && \
@@ -191,6 +193,16 @@ fuzz:
 	@scripts/install-packages build test
 	@$(SUBMAKE) $(FUZZED) fuzzers
 	@scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+KILLS ?= 200
+SOAK_RUNS ?= 10000
+TSAN_ROUNDS ?= 300
+endure:
+	@scripts/install-packages build test
+	@$(SUBMAKE) all load-programs
+	@$(SUBMAKE) $(THREAD_SANITIZED) $(BUILD)/tsan/ampprofd
+	@tools=$$($(TOOLS)) && KILLS=$(KILLS) SOAK_RUNS=$(SOAK_RUNS) TSAN_ROUNDS=$(TSAN_ROUNDS) \
+	    "$$tools" -m pytest -s tests/e2e/test_endurance.py -k 'not sanitized' $(PYTEST_ARGS)
 
 test-matrix:
 	@scripts/install-packages build test

@@ -2,6 +2,7 @@
 
 import resource
 import subprocess
+import time
 
 import pytest
 
@@ -39,6 +40,24 @@ def test_the_sender_talks_to_the_real_libnanomsg(amp):
             assert driver.wait() == 0
     # The daemon never said that it had everything.
     assert len(list(journals.glob("*.journal"))) == 1
+
+
+def test_the_sender_obeys_a_longer_interval_and_the_job_does_not_wait(amp):
+    socket, journals = amp.folder / "socket", amp.folder / "journals"
+    journals.mkdir()
+    env = {"AMPPROF_RUN_ID": "run", "AMPPROF_SOCKET": socket, "AMPPROF_JOURNALS": journals}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with (
+        wire.Socket(wire.Socket.REP, socket) as daemon,
+        subprocess.Popen([DRIVE_RECORDER], env=env, **pipes) as driver,
+    ):
+        tell(driver, "count op 1 1")
+        daemon.receive()
+        tell(driver, "count op 2 1")  # while the sender has no answer
+        asked = time.monotonic()
+        daemon.send(wire.ack(wire.STORED, 2500))
+        assert wire.parse_report(daemon.receive())[3] == {"op": (3, 3)}
+        assert time.monotonic() - asked > 2.49
 
 
 @pytest.mark.parametrize("ending", ["", "kill\n"], ids=["streamed", "journaled"])

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from load import MANY_SENDERS, ROWS, stored_reports
 from support import DRIVE_RECORDER, blind_spots, rows, wait_for
 
 COUNTED = {("op", "bf16", "forward"): (3, 3)}
@@ -89,6 +90,40 @@ def test_a_full_disk_harms_neither_the_job_nor_the_history(amp):
     assert "No space left on device" in errors
     assert rows(json.loads(while_full)) == COUNTED
     assert [item["run"]["complete"] for item in json.loads(afterwards)["runs"]] == [True, True]
+
+
+def test_a_daemon_under_load_defers_on_a_full_disk_and_recovers(amp):
+    script = f"""
+    mount -t tmpfs -o size=16m none disk
+    "$AMPPROF" daemon start --foreground 2>log &
+    await() {{ until "$AMPPROF" daemon status --format json | grep -q "$1"; do sleep 0.02; done; }}
+    await '"running":true'
+    cat /dev/zero >disk/filler 2>/dev/null || true
+    {{ await '"reports_deferred":[1-9]'; rm disk/filler; await '"reports_stored":[1-9][0-9]'; }} |
+        {MANY_SENDERS} disk/run/socket 8 3 {ROWS} brief
+    "$AMPPROF" backup copy.db
+    """
+    (sent, _), _ = in_sandbox(amp, script, {"AMPPROF_HOME": amp.folder / "disk"})
+    assert stored_reports(amp.folder / "copy.db") == json.loads(sent)
+    assert "database or disk is full" in (amp.folder / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [("home", "Read-only file system"), ("home/ampprof.db", "ampprof.db: it is read-only")],
+)
+def test_a_history_that_turns_read_only_is_named_and_kept(amp, path, reason):
+    script = f"""
+    job; "$AMPPROF" daemon stop >/dev/null
+    mount --bind -o ro {path} {path}
+    DRIVER=true job; "$AMPPROF" runs || echo "runs $?"
+    umount {path}
+    job; "$AMPPROF" runs --format json
+    """
+    (*lines, listed), errors = in_sandbox(amp, script, {"AMPPROF_HOME": amp.home})
+    assert lines == ["done", "status 42", "status 42", "runs 1", "done", "status 42"]
+    assert errors.count(reason) == 2
+    assert [item["run"]["complete"] for item in json.loads(listed)["runs"]].count(True) == 2
 
 
 def test_with_no_room_for_journals_counts_still_stream(amp):
