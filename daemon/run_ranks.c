@@ -1,12 +1,11 @@
 #include "daemon/run_ranks.h"
 
-#include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 
 #include "common/buffer.h"
 #include "common/measure_by.h"
 #include "daemon/rank_mix.h"
+#include "daemon/source_counts.h"
 
 enum { MISSING_LISTED_MAX = 4096 };
 
@@ -52,31 +51,68 @@ static struct yardstick choose_yardstick(struct db *db, int64_t run) {
                               found && db_integer(row, 1) > 0 ? BASIS_CALLS : BASIS_FLOPS};
 }
 
-/* Appends a struct rank_mix for each rank that has such work. */
-static void read_mixes(struct db *db, int64_t run, struct yardstick by, struct buffer *mixes) {
-    sqlite3_stmt *row = db_query(
-        db,
-        "WITH wanted AS MATERIALIZED (SELECT series.key, dtype FROM run_counts CROSS JOIN series"
-        "  ON series.key = series WHERE run = ?1 AND kind = 'op' AND phase = ?3 AND " HAS_FLOPS ")"
-        " SELECT coalesce(rank, ?2), dtype, total(calls), total(flops)"
-        " FROM (SELECT key, rank" RANKED_SOURCES ") AS own CROSS JOIN wanted"
-        " CROSS JOIN source_counts ON source = own.key AND series = wanted.key"
-        " GROUP BY 1, 2 ORDER BY 1",
-        "iit", run, run_lowest_rank(db, run), phase_names[by.phase]);
-    struct rank_mix *mix = NULL;
+struct wanted_series {
+    int64_t key;
+    enum dtype dtype;
+};
+
+static void read_wanted(struct db *db, int64_t run, enum phase phase, struct buffer *wanted) {
+    sqlite3_stmt *row =
+        db_query(db,
+                 "SELECT series, dtype FROM run_counts CROSS JOIN series ON series.key = series"
+                 " WHERE run = ? AND kind = 'op' AND phase = ? AND " HAS_FLOPS,
+                 "it", run, phase_names[phase]);
     while (db_next(db, row)) {
         int dtype = vocabulary_find(dtype_names, DTYPE_COUNT, db_text(row, 1));
-        double work = db_real(row, by.basis == BASIS_FLOPS ? 3 : 2);
-        if (dtype < 0 || work <= 0)
-            continue;
-        if (!mix || mix->rank != db_integer(row, 0)) {
-            if (!(mix = buffer_extend(mixes, sizeof *mix)))
-                return;
-            *mix = (struct rank_mix){.rank = db_integer(row, 0)};
-        }
-        mix->calls += db_real(row, 2);
-        mix->work[dtype] = work;
+        if (dtype >= 0)
+            buffer_append(wanted, &(struct wanted_series){db_integer(row, 0), dtype},
+                          sizeof(struct wanted_series));
     }
+    db_check_memory(db, wanted);
+}
+
+static void add_source(struct rank_mix *mix, const struct count_set *set,
+                       const struct buffer *wanted, enum basis basis) {
+    const struct wanted_series *series = (const struct wanted_series *)(const void *)wanted->data;
+    for (size_t i = 0; i < wanted->size / sizeof *series; i++) {
+        const struct count_entry *entry = count_set_find(set, series[i].key);
+        if (!entry)
+            continue;
+        double calls = (double)entry->counts.calls;
+        double work = basis == BASIS_FLOPS ? entry->counts.flops : calls;
+        if (work > 0 && calls > 0) {
+            mix->calls += calls;
+            mix->work[series[i].dtype] += work;
+        }
+    }
+}
+
+static void keep_mix(const struct rank_mix *mix, struct buffer *mixes) {
+    if (mix->calls > 0)
+        buffer_append(mixes, mix, sizeof *mix);
+}
+
+/* Appends a struct rank_mix for each rank that has such work. SQL would sort every rank's rows. */
+static void read_mixes(struct db *db, int64_t run, struct yardstick by, struct buffer *mixes) {
+    struct buffer wanted = {0};
+    struct count_set set = {0};
+    struct rank_mix mix = {0};
+    read_wanted(db, run, by.phase, &wanted);
+    sqlite3_stmt *source =
+        db_query(db, "SELECT coalesce(rank, ?2), key" RANKED_SOURCES " ORDER BY 1", "ii", run,
+                 run_lowest_rank(db, run));
+    while (db_next(db, source)) {
+        if (db_integer(source, 0) != mix.rank) {
+            keep_mix(&mix, mixes);
+            mix = (struct rank_mix){.rank = db_integer(source, 0)};
+        }
+        source_counts_load(db, db_integer(source, 1), &set);
+        add_source(&mix, &set, &wanted, by.basis);
+    }
+    keep_mix(&mix, mixes);
+    db_check_memory(db, mixes);
+    count_set_free(&set);
+    buffer_free(&wanted);
 }
 
 static void write_shares(const struct rank_mix *mix, cJSON *shares) {
@@ -102,8 +138,6 @@ static void write_differing(struct db *db, int64_t run, cJSON *list) {
     read_mixes(db, run, by, &store);
     struct rank_mix *mixes = (struct rank_mix *)(void *)store.data;
     size_t count = store.size / sizeof *mixes;
-    if (store.failed && !db->result)
-        db->result = fail(&db->error, EIO, "out of memory");
     if (count > 1) {
         const struct rank_mix typical = rank_mix_typical(mixes, count);
         qsort(mixes, count, sizeof *mixes, by_rank);
