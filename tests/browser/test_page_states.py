@@ -235,9 +235,9 @@ def test_a_page_waits_for_a_slow_daemon_and_outlives_a_stopped_one(amp, page):
 def test_the_daemon_serves_every_file_under_the_strict_policy(amp):
     url = amp.daemon()["url"]
     web = ROOT / "web"
-    unserved = {"index.html", "jsconfig.json", "documents.js"}
+    unserved = {"index.html", "sign_in.html", "jsconfig.json", "documents.js"}
     for path in (path for path in web.rglob("*.*") if path.name not in unserved):
         status, headers, body = fetch(f"{url}/{path.relative_to(web)}")
         assert (status, body) == (200, path.read_text()), path
-        assert headers["Content-Security-Policy"].startswith("default-src 'self';")
+        assert headers["Content-Security-Policy"].startswith("default-src 'none';")
     assert re.search(r"Chart\.js v.*MIT License", fetch(f"{url}/chart.min.js")[2][:300], re.S)

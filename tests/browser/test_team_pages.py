@@ -87,7 +87,7 @@ def test_a_sampled_run_is_marked_in_every_view_and_download(amp, page):
         visit(page, url + view)
         expect(page.locator(".badge.sampled").first).to_be_visible()
     expect(page.locator("#facts")).to_contain_text("An estimated 0.8% of the job's time")
-    assert {row["sampled"] for row in download(page, "Ops")} == {"true"}
+    assert {row["sampled"] for row in download(page, "Ops")} == {"yes"}
     visit(page, url + "/runs/exact")
     assert "sampled" not in page.locator("main").inner_text()
     visit(page, url)

@@ -138,7 +138,7 @@ function grid(table, rows) {
  */
 function csvButton({ name, title, columns, allRows, sampled }, rows) {
   const named = columns.filter((column) => column.name);
-  if (sampled) named.push({ name: "sampled", value: () => true });
+  if (sampled) named.push({ name: "sampled", value: () => "yes" });
   const button = element("button", { type: "button", "aria-label": `${title} as CSV` }, "CSV");
   button.onclick = async () => {
     const all = allRows ? await allRows() : rows;
