@@ -45,7 +45,7 @@ static void print_help(FILE *out) {
           "  AMPPROF_MODEL, AMPPROF_MODEL_VERSION, AMPPROF_NAME, AMPPROF_RUN_ID\n"
           "                           the defaults for run's options of those names\n"
           "  AMPPROF_TAGS=K=V,K=V     tags for the run\n"
-          "  AMPPROF_JOURNALS, AMPPROF_SCOPE, AMPPROF_SOCKET\n"
+          "  AMPPROF_JOURNALS, AMPPROF_SCOPE, AMPPROF_SOCKET, AMPPROF_WRAPPER_HOST\n"
           "                           where a job's counts go; run sets them\n",
           out);
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/buffer.h"
 #include "common/token.h"
@@ -38,6 +39,9 @@ void preload_apply(const void *context) {
     setenv(ENV_JOURNALS, preload->journals, 1);
     setenv(ENV_SOCKET, preload->socket, 1);
     setenv(ENV_SCOPE, preload->scope.text, 1);
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    setenv(ENV_WRAPPER_HOST, host, 1);
     char token_file[PATH_MAX]; /* the job may change its folder */
     if (job_env_get(ENV_TOKEN_FILE) && realpath(job_env_get(ENV_TOKEN_FILE), token_file))
         setenv(ENV_TOKEN_FILE, token_file, 1);

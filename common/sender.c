@@ -20,7 +20,7 @@ enum {
 };
 
 static int forward(struct sender *sender, struct deadline deadline) {
-    if (!sender->launch || !sender->endpoint->is_remote)
+    if (!sender->folder || !sender->endpoint->is_remote)
         return 0;
     sender->next_forward_ms = steady_ms() + FORWARD_INTERVAL_MS;
     return outbox_forward(sender->folder, sender->endpoint, deadline);
@@ -107,6 +107,7 @@ void sender_forget(struct sender *sender) {
     uplink_close(&sender->launch_uplink);
     resolver_forget();
     sender->launch = NULL;
+    sender->folder = NULL;
     sender->running = false;
     sender->next_report_ms = 0;
 }

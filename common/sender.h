@@ -13,7 +13,7 @@
 struct sender {
     const struct endpoint *endpoint;
     struct journal *counts, *launch; /* either may be NULL */
-    const char *folder; /* with a launch, the journals that others leave here are forwarded */
+    const char *folder; /* the journals that others leave here go to a remote daemon; or NULL */
 
     _Atomic int result; /* of the last round; any thread may read it */
     pthread_t thread;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/filesystem.h"
 #include "common/job_env.h"
@@ -14,11 +15,10 @@
 
 enum { ARGUMENTS_MAX = 512 };
 
-static bool copy_variable(char *copy, size_t size, const char *name) {
+static void copy_variable(char *copy, size_t size, const char *name) {
     const char *value = job_env_get(name);
     if (value && strlen(value) < size)
         memcpy(copy, value, strlen(value) + 1);
-    return value && strlen(value) < size;
 }
 
 static void note_text(struct journal *journal, const char *key, const char *value) {
@@ -77,8 +77,7 @@ static void find_places(struct destination *destination) {
     if (!has_folders)
         paths.socket[0] = paths.journals[0] = '\0';
     endpoint_choose(&destination->endpoint, &paths, NULL);
-    if (!copy_variable(destination->folder, sizeof destination->folder, ENV_JOURNALS))
-        memcpy(destination->folder, paths.journals, sizeof destination->folder);
+    memcpy(destination->folder, paths.journals, sizeof destination->folder);
 }
 
 static void stand_in_for_wrapper(struct destination *destination) {
@@ -91,6 +90,8 @@ static void stand_in_for_wrapper(struct destination *destination) {
     if (chosen)
         snprintf(destination->run_id, sizeof destination->run_id, "%s", chosen);
     find_places(destination);
+    copy_variable(destination->folder, sizeof destination->folder, ENV_JOURNALS);
+    destination->forwards = is_first;
     struct journal *launch = &destination->launch;
     if (is_first &&
         journal_create(launch, destination->folder, ROLE_LAUNCH, destination->run_id) == 0) {
@@ -98,6 +99,14 @@ static void stand_in_for_wrapper(struct destination *destination) {
         ranks_note(launch, destination->scope.text);
         on_exit(note_exit, launch);
     }
+}
+
+/* srun and mpirun carry the wrapper's variables to hosts where its folders mean nothing. */
+static bool is_away_from_wrapper(void) {
+    const char *wrapper_host = job_env_get(ENV_WRAPPER_HOST);
+    char host[HOST_NAME_MAX + 1] = "";
+    return wrapper_host && gethostname(host, sizeof host - 1) == 0 &&
+           strcmp(host, wrapper_host) != 0;
 }
 
 int destination_open(struct destination *destination) {
@@ -110,5 +119,10 @@ int destination_open(struct destination *destination) {
     copy_variable(destination->scope.text, sizeof destination->scope.text, ENV_SCOPE);
     copy_variable(destination->folder, sizeof destination->folder, ENV_JOURNALS);
     endpoint_init(&destination->endpoint, address);
+    if (destination->endpoint.is_remote && job_env_get(ENV_DAEMON) && is_away_from_wrapper()) {
+        char unused[ID_MAX + 1];
+        find_places(destination);
+        destination->forwards = run_id_of_family(unused);
+    }
     return id_is_valid(destination->run_id) ? 0 : -EINVAL;
 }

@@ -13,6 +13,7 @@ struct destination {
     struct scope scope;
     char folder[PATH_MAX]; /* for journals; empty if there is none */
     struct endpoint endpoint;
+    bool forwards; /* the journals that others leave in the folder, as no wrapper here does */
     struct journal launch; /* closed, unless this process stands in for the wrapper */
 };
 

@@ -18,7 +18,7 @@ enum {
     /* A real wait is worth it only if nobody else would bring the counts to the daemon. Ranks and
      * their launcher wait one after the other, and together stay under two seconds. */
     EXIT_WAIT_MS = 100,
-    EXIT_WAIT_UNJOURNALED_MS = 600,
+    EXIT_WAIT_ALONE_MS = 600,
     EXIT_WAIT_AS_WRAPPER_MS = 1200,
 };
 
@@ -128,7 +128,7 @@ int recorder_open(const char *framework, const char *version) {
     recorder.version = version;
     int result = destination_open(destination);
     sender.endpoint = &destination->endpoint;
-    sender.folder = destination->folder;
+    sender.folder = destination->forwards ? destination->folder : NULL;
     sender.counts = &recorder.journal;
     sender.launch = destination->launch.header ? &destination->launch : NULL;
     if (!result)
@@ -256,6 +256,12 @@ void recorder_refresh_rank(void) {
     pthread_mutex_unlock(&recorder.lock);
 }
 
+static int64_t exit_wait_ms(void) {
+    if (sender.endpoint->is_remote && sender.folder)
+        return sender.launch ? EXIT_WAIT_AS_WRAPPER_MS : EXIT_WAIT_ALONE_MS;
+    return recorder.journal.path[0] ? EXIT_WAIT_MS : EXIT_WAIT_ALONE_MS;
+}
+
 void recorder_finish(void) {
     if (!recorder.open || recorder.owner != getpid())
         return;
@@ -264,10 +270,7 @@ void recorder_finish(void) {
     if (pthread_mutex_timedlock(&recorder.lock, &limit))
         return;
     recorder.finished = true;
-    int64_t wait_ms = sender.launch && sender.endpoint->is_remote ? EXIT_WAIT_AS_WRAPPER_MS
-                      : recorder.journal.path[0]                  ? EXIT_WAIT_MS
-                                                                  : EXIT_WAIT_UNJOURNALED_MS;
     /* The journal stays mapped: other threads may run ops until the process is gone. */
-    sender_finish(&sender, deadline_in(wait_ms));
+    sender_finish(&sender, deadline_in(exit_wait_ms()));
     pthread_mutex_unlock(&recorder.lock);
 }

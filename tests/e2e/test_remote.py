@@ -103,6 +103,15 @@ def test_the_wrapper_forwards_the_journals_of_killed_processes(each_amp):
     assert (calls(each_amp.show()), waiting(node)) == (6, [])
 
 
+def test_a_task_on_another_host_than_its_wrapper_uses_its_own_folders(amp):
+    node = team.node(amp, team.start(amp))
+    away = f"env AMPPROF_WRAPPER_HOST=elsewhere AMPPROF_HOME=away {DRIVE_RECORDER}"
+    killed = f"printf 'count op 3 1\\nkill\\n' | {away}"
+    script = f"{killed}; ls away/journals/*; echo count op 1 1 | {away}"
+    assert ".journal" in amp("run", "--", "sh", "-c", script, env=node).stdout
+    assert (len(amp.runs()), calls(amp.show())) == (1, 4)
+
+
 def test_a_daemon_that_comes_and_goes_gets_exact_counts(amp):
     address = team.free_address()
     job = team.start_driver(amp, team.node(amp, address))

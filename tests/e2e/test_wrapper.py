@@ -179,7 +179,7 @@ def test_a_shell_behaves_as_before(amp):
     bare = amp.bare("bash", "-c", script, input="b\na\n")
     result = amp("run", "-q", "--", "bash", "-c", script, input="b\na\n")
     added = ["AMPPROF_JOURNALS", "AMPPROF_RUN_ID", "AMPPROF_SCOPE", "AMPPROF_SOCKET"]
-    added += ["AMPPROF_GPU", "CUDA_INJECTION64_PATH", "LD_PRELOAD"]
+    added += ["AMPPROF_GPU", "AMPPROF_WRAPPER_HOST", "CUDA_INJECTION64_PATH", "LD_PRELOAD"]
     assert [line for line in result.stdout.split() if line not in added] == bare.stdout.split()
     assert result.stderr == bare.stderr
 
