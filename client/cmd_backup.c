@@ -6,6 +6,7 @@
 #include "client/install.h"
 #include "client/report_options.h"
 #include "common/daemon_start.h"
+#include "common/endpoint.h"
 #include "common/job_env.h"
 
 extern const struct command backup_command;
@@ -20,9 +21,9 @@ static int back_up(int argc, char **argv) {
 
     struct error error;
     char program[PATH_MAX];
-    if (job_env_get("AMPPROF_DAEMON")) {
-        error_set(&error, "AMPPROF_DAEMON names a shared daemon; run the backup on its machine, "
-                          "as its user and without that variable");
+    if (job_env_get(ENV_DAEMON)) {
+        error_set(&error, ENV_DAEMON " names a shared daemon; run the backup on its machine, "
+                                     "as its user and without that variable");
     } else if (install_find_daemon(program, &error) == 0) {
         execl(program, program, force ? DAEMON_FORCED_BACKUP_OPTION : DAEMON_BACKUP_OPTION,
               operands[0], (char *)NULL);

@@ -99,7 +99,7 @@ static int export(int argc, char **argv) {
     struct answer answer;
     struct error error;
     int result =
-        run_load(&link, operands[0] ? operands[0] : "latest", basis, dtype, &answer, &error);
+        run_load_whole(&link, operands[0] ? operands[0] : "latest", basis, dtype, &answer, &error);
     /* It changes as other runs come and go, and the same run must give the same bytes. */
     cJSON_DeleteItemFromObjectCaseSensitive(answer.document, "previous");
     if (!result)

@@ -58,8 +58,9 @@ static int show(int argc, char **argv) {
     struct link link = {0};
     struct answer answer;
     struct error error;
-    int result =
-        run_load(&link, operands[0] ? operands[0] : "latest", basis, dtype, &answer, &error);
+    bool needs_rank_ops = view.format == FORMAT_JSON || view.by == GROUP_BY_RANK;
+    int result = (needs_rank_ops ? run_load_whole : run_load)(
+        &link, operands[0] ? operands[0] : "latest", basis, dtype, &answer, &error);
     if (!result)
         result = print(&answer, view, &error);
     answer_free(&answer);

@@ -145,6 +145,14 @@ static int ask_about_run(struct link *link, const char *selector, struct wire_qu
 
 int link_ask_for_run(struct link *link, const char *selector, const char *basis, const char *dtype,
                      struct deadline deadline, struct answer *answer, struct error *error) {
+    const struct wire_query query = {
+        NULL, {{"basis", basis}, {"dtype", dtype}, {"detail", "ranks"}}, 3};
+    return ask_about_run(link, selector, query, deadline, answer, error);
+}
+
+int link_ask_for_whole_run(struct link *link, const char *selector, const char *basis,
+                           const char *dtype, struct deadline deadline, struct answer *answer,
+                           struct error *error) {
     const struct wire_query query = {NULL, {{"basis", basis}, {"dtype", dtype}}, 2};
     return ask_about_run(link, selector, query, deadline, answer, error);
 }

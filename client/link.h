@@ -42,11 +42,16 @@ int link_connect(struct link *link, struct deadline deadline, struct error *erro
 int link_ask(struct link *link, const struct wire_query *query, struct deadline deadline,
              struct answer *answer, struct error *error);
 
-/* Asks for the document of the run that `selector` names. */
+/* Asks for the document of the run that `selector` names. Its ranks have no "ops". */
 int link_ask_for_run(struct link *link, const char *selector, const char *basis, const char *dtype,
                      struct deadline deadline, struct answer *answer, struct error *error);
 
-/* The same without its modules and ranks, which may take long. */
+/* The same with those, which may take long. */
+int link_ask_for_whole_run(struct link *link, const char *selector, const char *basis,
+                           const char *dtype, struct deadline deadline, struct answer *answer,
+                           struct error *error);
+
+/* The same without its modules and ranks. */
 int link_ask_for_summary(struct link *link, const char *selector, struct deadline deadline,
                          struct answer *answer, struct error *error);
 

@@ -18,6 +18,7 @@
 struct request {
     struct link *link;
     const char *selector, *basis, *dtype;
+    bool is_whole;
 };
 
 int run_file_parse(struct answer *answer, struct error *error) {
@@ -66,9 +67,11 @@ static int prepare_link(struct link *link, struct error *error) {
 
 static int load_stored(const struct request *request, struct answer *answer, struct error *error) {
     int result = prepare_link(request->link, error);
-    return result ? result
-                  : link_ask_for_run(request->link, request->selector, request->basis,
-                                     request->dtype, deadline_in(LINK_TIMEOUT_MS), answer, error);
+    if (result)
+        return result;
+    return (request->is_whole ? link_ask_for_whole_run : link_ask_for_run)(
+        request->link, request->selector, request->basis, request->dtype,
+        deadline_in(LINK_TIMEOUT_MS), answer, error);
 }
 
 /* A file has a name that a stored run may answer to as well. */
@@ -111,9 +114,8 @@ static bool looks_like_path(const char *name) {
            text_ends_with(name, ".json");
 }
 
-int run_load(struct link *link, const char *selector, const char *basis, const char *dtype,
-             struct answer *answer, struct error *error) {
-    const struct request request = {link, selector, basis, dtype};
+static int load(struct request request, struct answer *answer, struct error *error) {
+    const char *selector = request.selector;
     *answer = (struct answer){0};
     struct stat status;
     bool exists = stat(selector, &status) == 0;
@@ -131,4 +133,14 @@ int run_load(struct link *link, const char *selector, const char *basis, const c
                     exists ? "that name is a folder's, not an export's"
                            : "there is no such file either");
     return result ? fail(error, -result, "%s", why.text) : 0;
+}
+
+int run_load(struct link *link, const char *selector, const char *basis, const char *dtype,
+             struct answer *answer, struct error *error) {
+    return load((struct request){link, selector, basis, dtype, false}, answer, error);
+}
+
+int run_load_whole(struct link *link, const char *selector, const char *basis, const char *dtype,
+                   struct answer *answer, struct error *error) {
+    return load((struct request){link, selector, basis, dtype, true}, answer, error);
 }

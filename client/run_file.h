@@ -14,8 +14,12 @@
 int run_file_parse(struct answer *answer, struct error *error);
 
 /* Gives the document of RUN, measured by `basis` and `dtype`, which may be NULL. `link` starts as
- * {0}, and is set up only if the daemon is needed. */
+ * {0}, and is set up only if the daemon is needed. A stored run's ranks have no "ops". */
 int run_load(struct link *link, const char *selector, const char *basis, const char *dtype,
              struct answer *answer, struct error *error);
+
+/* The same with those, which may take long. */
+int run_load_whole(struct link *link, const char *selector, const char *basis, const char *dtype,
+                   struct answer *answer, struct error *error);
 
 #endif

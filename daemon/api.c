@@ -56,6 +56,16 @@ static int end_reading(struct db *db, int result, struct error *error) {
     return db_end(db, &why) ? fail(error, EIO, "cannot read the database: %s", why.text) : result;
 }
 
+bool api_may_be_slow(const struct buffer *message) {
+    struct wire_query query;
+    const struct route *route =
+        wire_decode_query(message, &query, NULL) ? NULL : find_route(query.path);
+    if (!route || route->handler != route_run)
+        return false;
+    const char *detail = api_parameter(&(struct api_call){.query = &query}, "detail");
+    return !detail || strcmp(detail, "whole") == 0;
+}
+
 static int dispatch(struct api_call *call, cJSON *document, struct error *error) {
     const struct wire_query *query = call->query;
     const struct route *route = find_route(query->path);

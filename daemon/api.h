@@ -37,6 +37,9 @@ size_t api_parameters(const struct api_call *call, const char *name,
 /* Reads the parameter `limit`, from 1 to `most`. Without it, `limit` stays as it is. */
 int api_limit(const struct api_call *call, int64_t most, int64_t *limit, struct error *error);
 
+/* Whether a QUERY message asks for a run's whole document, which can take seconds. Any thread. */
+bool api_may_be_slow(const struct buffer *message);
+
 /* Turns a QUERY message into an ANSWER message. */
 void api_answer(struct db *db, const struct status *status, const struct buffer *message,
                 struct buffer *reply);

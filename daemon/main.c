@@ -1,4 +1,5 @@
 /* ampprofd: starts the daemon's parts on one event loop, and stops them. */
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -8,6 +9,7 @@
 #include "common/clock.h"
 #include "common/daemon_start.h"
 #include "common/document/json.h"
+#include "common/job_env.h"
 #include "daemon/backup.h"
 #include "daemon/front.h"
 #include "daemon/http.h"
@@ -25,6 +27,8 @@ static const char usage[] =
     "  AMPPROF_LISTEN=ADDRESS   also take jobs and commands at tcp://HOST:PORT\n"
     "  AMPPROF_HTTP=HOST:PORT   the HTTP address; port 0 picks a free one\n"
     "  AMPPROF_HTTP_HOSTS=NAMES more names under which HTTP is reached, as through a proxy\n"
+    "  AMPPROF_TOKEN=TEXT       the token that tcp and HTTP require; needed beyond loopback\n"
+    "  AMPPROF_TOKEN_FILE=FILE  a file that holds it\n"
     "  AMPPROF_RETENTION=AGE    remove runs that ended longer ago, such as 90d\n"
     "  AMPPROF_LOST_AFTER=AGE   give up on a process that is silent this long; by default 5m\n";
 
@@ -85,6 +89,7 @@ static int start(struct daemon *daemon, bool holds_lock, struct error *error) {
         uv_signal_start(&daemon->signals[i], on_signal, stop_signals[i]);
     }
     daemon->status.paths = &daemon->paths;
+    daemon->status.retention = job_env_get(ENV_RETENTION);
     daemon->status.started_ms = wall_ms();
     result = service_open(&daemon->service, &daemon->loop, &daemon->status, error);
     if (!result)
@@ -106,6 +111,9 @@ static int serve(bool handed_over) {
     signal(SIGXFSZ, SIG_IGN);
     raise_descriptor_limit();
     json_init();
+    /* Fixed, or the allocator raises them after one large answer and keeps such blocks for good. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 2 << 20);
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* it takes a lock for each allocation */
     int result = uv_loop_init(&daemon.loop);
     if (result) {

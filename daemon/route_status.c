@@ -19,6 +19,7 @@ int route_status(const struct api_call *call, cJSON *document, struct error *err
     json_add_text(document, "listen", status->listen[0] ? status->listen : NULL);
     json_add_text(document, "version", AMPPROF_VERSION);
     json_add_time(document, "started", status->started_ms);
+    json_add_text(document, "retention", status->retention);
     add_path(document, "database", status->paths->database);
     add_path(document, "socket", status->paths->socket);
     add_path(document, "journals", status->paths->journals);

@@ -2,6 +2,7 @@
 
 #include "common/document/run_document.h"
 #include "daemon/findings/diagnosis.h"
+#include "daemon/rank_coverage.h"
 #include "daemon/run_ranks.h"
 
 /* All queries of ops give these columns, with the heaviest op first. A view moves no bytes. */
@@ -38,8 +39,25 @@ void run_write_op(struct db *db, int64_t run, const char *op, struct work_filter
               parent);
 }
 
-static void write_ranks(struct db *db, int64_t run, cJSON *document) {
-    cJSON *ranks = cJSON_AddArrayToObject(document, "by_rank");
+/* The sources of rank ?2 of run ?1, whose lowest rank is ?3. */
+#define RANK_SOURCES                                                                               \
+    "SELECT key" RANKED_SOURCES " AND rank = ?2 UNION ALL SELECT key" RANKED_SOURCES               \
+    " AND rank IS NULL AND ?2 = ?3"
+
+/* As text at once, because as objects the rows of a thousand ranks take ten times the memory. */
+static void write_rank_rows(struct db *db, sqlite3_stmt *rows, struct measure_by by, cJSON *rank) {
+    struct coverage coverage = {0};
+    write_ops(db, rows, rank);
+    coverage_add_rows(&coverage, rank);
+    coverage_write(&coverage, by, rank);
+    char *text = cJSON_PrintUnformatted(cJSON_GetObjectItemCaseSensitive(rank, "ops"));
+    json_set_item(rank, "ops", cJSON_CreateRaw(text ? text : "[]"));
+    cJSON_free(text);
+}
+
+static void write_ranks(const struct api_call *call, int64_t run, bool with_rows, cJSON *ranks) {
+    struct db *db = call->db;
+    struct series_memo memo = {0};
     /* With max(), SQLite takes the host from the newest process, which a restart may have moved. */
     int64_t lowest = run_lowest_rank(db, run);
     sqlite3_stmt *rank = db_query(db,
@@ -51,15 +69,20 @@ static void write_ranks(struct db *db, int64_t run, cJSON *document) {
         cJSON *object = json_append_object(ranks);
         json_add_count(object, "rank", number);
         json_add_text(object, "host", db_text(rank, 1));
-        write_ops(db,
-                  db_query(db,
-                           "SELECT " OP_COLUMNS " FROM (SELECT key" RANKED_SOURCES " AND rank = ?2"
-                           " UNION ALL SELECT key" RANKED_SOURCES
-                           " AND rank IS NULL AND ?2 = ?3) AS own"
-                           " CROSS JOIN source_counts ON source = own.key"
-                           " CROSS JOIN series ON series.key = series WHERE kind = 'op'" OP_GROUPS,
-                           "iii", run, number, lowest),
-                  object);
+        if (with_rows) {
+            sqlite3_stmt *rows =
+                db_query(db,
+                         "SELECT " OP_COLUMNS " FROM (" RANK_SOURCES ") AS own"
+                         " CROSS JOIN source_counts ON source = own.key"
+                         " CROSS JOIN series ON series.key = series WHERE kind = 'op'" OP_GROUPS,
+                         "iii", run, number, lowest);
+            write_rank_rows(db, rows, call->by, object);
+        } else {
+            struct coverage coverage = {0};
+            rank_coverage_add(db, db_query(db, RANK_SOURCES, "iii", run, number, lowest), &memo,
+                              &coverage);
+            coverage_write(&coverage, call->by, object);
+        }
     }
 }
 
@@ -170,8 +193,7 @@ void run_document_write(const struct api_call *call, int64_t run, enum run_detai
     write_ops(db,
               db_query(db, "SELECT " OP_COLUMNS RUN_ROWS " AND kind = 'op'" OP_GROUPS, "i", run),
               document);
-    if (detail >= RUN_WHOLE)
-        write_ranks(db, run, document);
+    cJSON *ranks = detail >= RUN_RANKS ? cJSON_AddArrayToObject(document, "by_rank") : NULL;
     write_casts(db, run, document);
     write_native_ops(db, run, document);
     write_gpu(db, run, document);
@@ -184,4 +206,6 @@ void run_document_write(const struct api_call *call, int64_t run, enum run_detai
     /* From the rows as they are written, so that an export rounds the same way wherever it is read.
      */
     coverage_refresh(document, call->by);
+    if (detail >= RUN_RANKS)
+        write_ranks(call, run, detail == RUN_WHOLE, ranks);
 }

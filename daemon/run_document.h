@@ -8,7 +8,8 @@
 enum run_detail {
     RUN_OPS,
     RUN_FINDINGS, /* "reasons", "by_module", "findings" and the ranks that stand out */
-    RUN_WHOLE,    /* "by_rank", with every row of every rank */
+    RUN_RANKS,    /* "by_rank", with each rank's coverage */
+    RUN_WHOLE,    /* each rank's "ops", as raw JSON */
 };
 
 /* Fills in `document`, an empty object. Coverage is measured as `call` asks. */

@@ -8,11 +8,11 @@
 #include "daemon/change/change.h"
 #include "daemon/log.h"
 
-#define SERVICE_OF(lane, member)                                                                   \
-    ((struct service *)((char *)(lane) - offsetof(struct service, member)))
+#define SERVICE_OF(lane) ((struct service *)((char *)(lane) - offsetof(struct service, writer)))
 
 enum {
     BACKLOG_INTERVAL_MS = 5000,
+    LARGE_REPLY = 256 << 10,
     QUIET_MS = 2000, /* this long after the last write, the upkeep tidies up */
 };
 
@@ -106,7 +106,7 @@ static void serve_others(struct service *service, struct request *batch) {
 
 /* Reports are this lane's bulk, so a batch holds either only reports or none. */
 static void write_batch(struct lane *lane, struct request *batch) {
-    struct service *service = SERVICE_OF(lane, writer);
+    struct service *service = SERVICE_OF(lane);
     if (has_type(batch, WIRE_REPORT)) {
         store_reports(service, batch);
         note_write(service);
@@ -136,7 +136,7 @@ static void schedule_upkeep(struct service *service) {
 }
 
 static void after_write(struct lane *lane, struct request *request) {
-    struct service *service = SERVICE_OF(lane, writer);
+    struct service *service = SERVICE_OF(lane);
     schedule_upkeep(service);
     if (request == &service->upkeep_request) {
         service->upkeep_queued = false;
@@ -154,18 +154,24 @@ static void after_write(struct lane *lane, struct request *request) {
 }
 
 static void read_batch(struct lane *lane, struct request *batch) {
-    struct service *service = SERVICE_OF(lane, reader);
+    struct reader *reader = (struct reader *)lane;
     for (struct request *request = batch; request; request = request->next)
-        api_answer(&service->read_db, service->status, &request->message, &request->reply);
+        api_answer(&reader->db, reader->service->status, &request->message, &request->reply);
 }
 
 static void after_read(struct lane *lane, struct request *request) {
-    (void)lane;
+    if (request->reply.size > LARGE_REPLY) {
+        struct service *service = ((struct reader *)lane)->service;
+        /* So that the upkeep hands back the memory. */
+        if (!uv_is_closing((uv_handle_t *)&service->upkeep_timer))
+            uv_timer_start(&service->upkeep_timer, on_upkeep_due, QUIET_MS, 0);
+    }
     request->finish(request);
 }
 
 void service_query(struct service *service, struct request *request) {
-    if (lane_submit(&service->reader, request, LANE_URGENT) == 0)
+    int choice = api_may_be_slow(&request->message) ? SLOW_READER : QUICK_READER;
+    if (lane_submit(&service->readers[choice].lane, request, LANE_URGENT) == 0)
         return;
     api_answer_error(&request->reply, HTTP_UNAVAILABLE, "the daemon has too many queries waiting");
     request->finish(request);
@@ -233,18 +239,24 @@ int service_open(struct service *service, uv_loop_t *loop, struct status *status
         .status = status,
         .store = {.status = status},
         .writer = {.loop = loop, .work = write_batch, .done = after_write},
-        .reader = {.loop = loop, .work = read_batch, .done = after_read},
     };
     uv_timer_init(loop, &service->upkeep_timer);
     service->upkeep_timer.data = service;
     int result = upkeep_init(&service->upkeep, error);
     if (!result)
         result = db_open(&service->store.db, status->paths->database, DB_WRITE, error);
-    return result ? result : db_open(&service->read_db, status->paths->database, DB_READ, error);
+    for (struct reader *reader = service->readers;
+         !result && reader < service->readers + READER_COUNT; reader++) {
+        reader->lane = (struct lane){.loop = loop, .work = read_batch, .done = after_read};
+        reader->service = service;
+        result = db_open(&reader->db, status->paths->database, DB_READ, error);
+    }
+    return result;
 }
 
 void service_close(struct service *service) {
-    db_close(&service->read_db);
+    for (int i = 0; i < READER_COUNT; i++)
+        db_close(&service->readers[i].db);
     store_close(&service->store);
     buffer_free(&service->sweep.refused);
 }

@@ -1,7 +1,8 @@
 /* What the daemon does with a request, whichever transport brought it.
  *
- * One lane writes, and commits each batch of reports as one transaction. Another reads, so queries
- * do not wait behind ingest. Call these on the loop's thread. */
+ * One lane writes, and commits each batch of reports as one transaction. Two others read, so that
+ * queries wait neither behind ingest nor behind the export of a large run. Call these on the loop's
+ * thread. */
 #ifndef DAEMON_SERVICE_H
 #define DAEMON_SERVICE_H
 
@@ -11,14 +12,22 @@
 #include "daemon/sweep.h"
 #include "daemon/upkeep.h"
 
+struct reader {
+    struct lane lane;
+    struct service *service;
+    struct db db;
+};
+
+enum { QUICK_READER, SLOW_READER, READER_COUNT };
+
 struct service {
     struct status *status;
-    struct lane writer, reader;
+    struct lane writer;
+    struct reader readers[READER_COUNT];
     struct store store;
     struct sweep sweep;
     struct pace pace;
     struct upkeep upkeep;
-    struct db read_db;
     bool journals_left; /* written by the writer's work, read between its batches */
     struct health_record health;
     struct request sweep_request;

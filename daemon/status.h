@@ -37,6 +37,7 @@ struct status {
     char listen[STATUS_URL_SIZE]; /* the tcp address for jobs; empty if there is none */
     struct token token;           /* never shown */
     int64_t started_ms;
+    const char *retention; /* as the user wrote it, or NULL */
     STATUS_COUNTERS(STATUS_COUNTER_MEMBER)
 };
 

@@ -25,7 +25,7 @@ BUILD = Path(os.environ.get("AMPPROF_BUILD", Path(__file__).parents[2] / "build"
 PROCESSES, ROWS = 1000, 300
 GOAL_RATIO, GOAL_STALE_S, GOAL_MB, GOAL_QUERY_MS = 0.5, 5, 200, 100
 GOAL_IDLE_MB, GOAL_RANK_KB = 20, 100
-QUERIES = ("runs", "runs/load-0?detail=summary", "models")
+QUERIES = ("runs", "runs/load-0?detail=ranks", "models")
 
 missed: list[str] = []
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from load import Load, query, stored_reports
+from load import Load, query
 from support import BUILD, DRIVE_RECORDER, fetch, rows, wait_for
 
 KILLS = int(os.environ.get("KILLS", "20"))
@@ -88,7 +88,9 @@ def test_the_daemon_is_clean_under_tsan(amp):
     starts = (c for c in ([program], ["setarch", "-R", program]) if works(amp, *c, "--version"))
     command = next(starts, None) or pytest.skip("ThreadSanitizer cannot run here")
     settings = {"AMPPROF_RETENTION": "1w", "AMPPROF_LOST_AFTER": "1s"}
-    daemon = start_daemon(amp, *command, TSAN_OPTIONS=f"log_path={amp.folder}/sanitizer", **settings)
+    daemon = start_daemon(
+        amp, *command, TSAN_OPTIONS=f"log_path={amp.folder}/sanitizer", **settings
+    )
     amp.env.update(NO_DAEMON)
     url = wait_for(lambda: amp.json("daemon", "status", status=None)["url"])
     load = Load(amp)
@@ -154,6 +156,6 @@ def test_memory_and_descriptors_stay_flat_over_many_runs(amp):
     assert last_descriptors == first_descriptors
     assert last_kb - first_kb < 1024
     database = amp.home / "ampprof.db"
-    assert stored_reports(database) == {}
+    assert query(database, "PRAGMA integrity_check") == [("ok",)]
     totals = "SELECT count(DISTINCT run_id), sum(calls) FROM v_ops"
     assert query(database, totals) == [(SOAK_RUNS, 31 * SOAK_RUNS)]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import wire
-from load import query
+from load import Load, query
 from made_runs import covered, save
 from support import DRIVE_RECORDER, blind_spots, fetch_json, rows, wait_for
 from wire import NOTE, REPORT, RETRY, STORED, message, record, row, site, source
@@ -35,7 +35,9 @@ def days_ago(days):
 
 def test_retention_removes_the_runs_that_ended_long_ago(each_amp):
     ages = {f"old{n}": (200, 91) for n in range(120)} | {"long": (200, 89), "new": (1, 1)}
-    made = [covered(1, 1, id=k, started=days_ago(a), ended=days_ago(b)) for k, (a, b) in ages.items()]
+    made = [
+        covered(1, 1, id=k, started=days_ago(a), ended=days_ago(b)) for k, (a, b) in ages.items()
+    ]
     each_amp("import", *(save(each_amp, f"{n}.json", each) for n, each in enumerate(made)))
     with wire.connect(each_amp) as daemon:
         daemon.report(source("running", state=RUNNING), row("mm", 1))
@@ -43,6 +45,7 @@ def test_retention_removes_the_runs_that_ended_long_ago(each_amp):
     each_amp.env["AMPPROF_RETENTION"] = "90d"
     wait_for(lambda: counter(each_amp, "runs_expired") == 120)
     assert set(statuses(each_amp)) == {"long", "new", "running"}
+    assert each_amp.daemon()["retention"] == "90d"
 
 
 def test_a_run_expires_while_the_daemon_is_idle(amp):
@@ -91,8 +94,9 @@ def test_a_silent_source_loses_its_run_until_it_reports_again(each_amp):
 def test_ended_workers_are_folded_and_still_not_counted_twice(each_amp):
     def worker(number, **about):
         notes = record(NOTE, "rank", str(number % 2)), record(NOTE, "host", f"node{number % 2}")
+        counted = row("mm", number, number, 1), row("exp", 1, None, number, "fp32", "elementwise")
         sample = site("mm", "layer", one_off=(1, 1, 1))
-        return source(name=f"w{number}", **about), *notes, row("mm", number, number, 1), sample
+        return source(name=f"w{number}", **about), *notes, *counted, sample
 
     with wire.connect(each_amp) as daemon:
         for number in range(1, 101):
@@ -106,6 +110,10 @@ def test_ended_workers_are_folded_and_still_not_counted_twice(each_amp):
         ("node0", {MM: (2550, 2550)}),
         ("node1", {MM: (2500, 2500)}),
     ]
+    url = each_amp.daemon()["url"] + "/api/v1/runs/run?detail=ranks"
+    for rank in shown["by_rank"]:
+        del rank["ops"]
+    assert fetch_json(url) == shown
     sizes = "SELECT (SELECT count(*) FROM sources), (SELECT count(*) FROM source_samples)"
     assert query(each_amp.home / "ampprof.db", sizes) == [(6, 0)]
 
@@ -150,6 +158,17 @@ def test_a_daemon_that_falls_behind_asks_for_a_longer_interval_and_then_no_more(
         assert (verdict, interval_ms > 1000) == (STORED, True)
         wait_for(lambda: ask() == (STORED, 1000))
     assert "database is locked" in (amp.home / "daemon.log").read_text()
+
+
+def test_the_log_shrinks_again_after_a_long_reader(amp):
+    amp.daemon()
+    log = amp.home / "ampprof.db-wal"
+    load = Load(amp)
+    with contextlib.closing(sqlite3.connect(amp.home / "ampprof.db")) as reader:
+        reader.executescript("BEGIN; SELECT * FROM runs")
+        wait_for(lambda: log.stat().st_size > 20 << 20)
+    wait_for(lambda: log.stat().st_size <= 16 << 20)
+    load.finish()
 
 
 def test_an_idle_daemon_never_wakes(amp):

@@ -136,7 +136,7 @@ function actions({ run, previous }) {
  */
 export async function runPage(selector) {
   /** @type {RunDocument} */
-  const report = await fetchDocument(`/runs/${selector}`);
+  const report = await fetchDocument(`/runs/${selector}`, { detail: "ranks" });
   const { run } = report;
   return {
     title: fullName(run),
