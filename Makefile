@@ -89,10 +89,14 @@ $(BUILD)/ampprof: $(addprefix $(BUILD)/obj/,client/main.o client.a common.a)
 $(BUILD)/ampprofd: $(addprefix $(BUILD)/obj/,daemon/main.o daemon.a common.a)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
 
-$(BUILD)/libampprof.so: $(call shim_objects,$(SHIM_SOURCES)) $(BUILD)/shim-obj/common.a \
-                        shim/exports.map
+MISLED_SHIM := $(BUILD)/tests/misled/libampprof.so
+$(BUILD)/libampprof.so: $(call shim_objects,$(SHIM_SOURCES))
+$(MISLED_SHIM): $(call shim_objects,$(filter-out %/direct_ops.c,$(SHIM_SOURCES)) \
+                                    tests/e2e/programs/wrong_direct_ops.c)
+$(BUILD)/libampprof.so $(MISLED_SHIM): $(BUILD)/shim-obj/common.a shim/exports.map
+	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--version-script=shim/exports.map \
-	    -Wl,-z,defs,-z,now,--gc-sections $(filter-out %.map,$^) -o $@
+	    -Wl,-z,defs,-z,now,--gc-sections $(filter %.o,$^) $(filter %.a,$^) -o $@
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o \
                        $(addprefix $(BUILD)/obj/,daemon.a client.a common.a)
@@ -107,13 +111,17 @@ $(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o \
 
 fuzzers: $(FUZZERS)
 
-$(BUILD)/tests/test_gpu: $(call objects,$(addprefix shim/gpu/,estimate.c launches.c schedule.c))
+$(BUILD)/tests/test_gpu: $(call objects,$(addprefix shim/gpu/,estimate.c launches.c))
+$(BUILD)/tests/test_budget: $(call objects,shim/schedule.c shim/budget/kinds.c)
 
 # The shim's own recorder and sender, driven without a framework.
-$(BUILD)/tests/drive_recorder: $(call objects,tests/e2e/programs/drive_recorder.c shim/recorder.c \
-                                              shim/destination.c shim/checkout.c) $(BUILD)/obj/common.a
+$(BUILD)/tests/race_counters: $(call objects,$(wildcard shim/budget/*.c) shim/meter.c shim/schedule.c \
+                                             shim/steps.c shim/sites/sampling.c)
+$(addprefix $(BUILD)/tests/,drive_recorder race_counters): $(BUILD)/tests/%: \
+        $(call objects,tests/e2e/programs/%.c shim/recorder.c shim/destination.c shim/checkout.c) \
+        $(BUILD)/obj/common.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) -o $@
 
 $(BUILD)/%.1: $(BUILD)/% $(wildcard packaging/man/*)
 	packaging/man/make-page $< >$@
@@ -176,10 +184,10 @@ demo:
 
 test:
 	@scripts/install-packages build test
-	@$(SUBMAKE) installed-files test-programs
+	@$(SUBMAKE) installed-files test-programs $(MISLED_SHIM)
 	@$(SUBMAKE) $(SANITIZED) test-programs
 	@ln -sf ../libampprof.so $(BUILD)/sanitized/libampprof.so
-	@$(SUBMAKE) $(THREAD_SANITIZED) $(BUILD)/tsan/ampprofd
+	@$(SUBMAKE) $(THREAD_SANITIZED) $(BUILD)/tsan/ampprofd $(BUILD)/tsan/tests/race_counters
 	@$(SUBMAKE) unit
 	@$(SUBMAKE) $(SANITIZED) unit
 	@tools=$$($(TOOLS)) && python=$$($(call torch_python,torch.txt test.txt)) && \
@@ -200,13 +208,13 @@ TSAN_ROUNDS ?= 300
 endure:
 	@scripts/install-packages build test
 	@$(SUBMAKE) all load-programs
-	@$(SUBMAKE) $(THREAD_SANITIZED) $(BUILD)/tsan/ampprofd
+	@$(SUBMAKE) $(THREAD_SANITIZED) $(BUILD)/tsan/ampprofd $(BUILD)/tsan/tests/race_counters
 	@tools=$$($(TOOLS)) && KILLS=$(KILLS) SOAK_RUNS=$(SOAK_RUNS) TSAN_ROUNDS=$(TSAN_ROUNDS) \
 	    "$$tools" -m pytest -s tests/e2e/test_endurance.py -k 'not sanitized' $(PYTEST_ARGS)
 
 test-matrix:
 	@scripts/install-packages build test
-	@$(SUBMAKE) all
+	@$(SUBMAKE) all $(MISLED_SHIM)
 	@tools=$$($(TOOLS)) && scripts/test-matrix "$$tools" $(MATRIX)
 
 format-samples:
@@ -216,8 +224,9 @@ format-samples:
 	    PYTHON="$$python" CUPTI_PYTHON="$$cupti" PYTHONPATH=tests \
 	    "$$tools" tests/formats/make_samples.py $(SAMPLES_ARGS)
 
-BENCH ?= startup torch paddle programs history traces ingest
+BENCH ?= startup torch memory paddle programs history traces ingest
 bench_torch  = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/overhead.py torch
+bench_memory = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/memory.py
 bench_paddle = python=$$($(paddle_python)) && "$$python" tests/bench/overhead.py paddle
 bench:
 	@scripts/install-packages build

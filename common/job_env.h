@@ -8,13 +8,13 @@
 #define ENV_DISABLE "AMPPROF_DISABLE"
 #define ENV_RUN_ID "AMPPROF_RUN_ID"
 #define ENV_JOURNALS "AMPPROF_JOURNALS"
-#define ENV_SOCKET                                                                                 \
-    "AMPPROF_SOCKET" /* an endpoint's address; set, if only empty, by any wrapper                  \
-                      */
+/* An endpoint's address. Any wrapper sets it, if only to nothing. */
+#define ENV_SOCKET "AMPPROF_SOCKET"
 #define ENV_WRAPPER_HOST "AMPPROF_WRAPPER_HOST"
 #define ENV_GPU "AMPPROF_GPU" /* a gpu_mode's name */
 #define ENV_GPU_WINDOW "AMPPROF_GPU_WINDOW_MS"
 #define ENV_BUDGET "AMPPROF_BUDGET"
+#define ENV_DIRECT "AMPPROF_DIRECT" /* "0" leaves every PyTorch op to the observer */
 #define ENV_CUPTI "AMPPROF_CUPTI"
 #define ENV_CUDA_INJECTION "CUDA_INJECTION64_PATH"
 

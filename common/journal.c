@@ -353,7 +353,7 @@ static void wide_add(wide_count *total, wide_count amount) {
         seen = wide_load(total);
 }
 
-void journal_row_add(struct journal_row *row, const struct work *work) {
+void journal_row_add(struct journal_row *row, uint64_t calls, const struct work *work) {
     if (work->flops)
         wide_add(&row->flops, work->flops);
     if (work->bytes)
@@ -361,7 +361,7 @@ void journal_row_add(struct journal_row *row, const struct work *work) {
     if (work->unknown & ~atomic_load_explicit(&row->unknown, memory_order_relaxed))
         row->unknown |= work->unknown;
     /* Last, because readers take a change in the calls as the sign that the row changed. */
-    atomic_fetch_add_explicit(&row->calls, 1, memory_order_release);
+    atomic_fetch_add_explicit(&row->calls, calls, memory_order_release);
 }
 
 void journal_read_row(const struct journal *journal, uint32_t index, struct row *row) {

@@ -139,8 +139,8 @@ const char *journal_find_note(const struct journal *journal, const char *key);
 /* Finds or appends the row for a key, in linear time. NULL when the journal is full. */
 struct journal_row *journal_row(struct journal *journal, const struct row_key *wanted);
 
-/* Adds one call. Lock-free. */
-void journal_row_add(struct journal_row *row, const struct work *work);
+/* Adds calls, and the work of them all. Lock-free. */
+void journal_row_add(struct journal_row *row, uint64_t calls, const struct work *work);
 
 /* Reads row `index`. Its strings point into the journal. */
 void journal_read_row(const struct journal *journal, uint32_t index, struct row *row);

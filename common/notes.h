@@ -26,6 +26,8 @@
 #define NOTE_GPU_ESTIMATED "gpu_estimated" /* kernel rows are scaled up from windows */
 #define NOTE_GPU_WINDOWS "gpu_windows"     /* how many were opened; for the self-test */
 #define NOTE_SAMPLED "sampled"             /* steps were left out, so counts are scaled up */
+#define NOTE_DIRECT "direct"               /* the first op that took PyTorch's direct path */
+#define NOTE_DIRECT_FAILED "direct_failed" /* one that failed that path's check */
 #define NOTE_BLIND_PREFIX "blind."         /* then a kind, and optionally ':' and a subject */
 
 /* About the run, from a launch. */

@@ -154,6 +154,17 @@ int imports_redirect(const char *path, const char *owner, struct redirect *redir
     return result;
 }
 
+int imports_redirect_chosen(const char *path, const void *(*choose)(const char *symbol)) {
+    struct library library;
+    int result = read_library(&library, path) ? 0 : -ENOEXEC;
+    for (struct reference reference = {0}; !result && next_reference(&library, &reference);) {
+        const void *replacement = choose(reference.name);
+        if (replacement)
+            result = write_slot(&library, reference.slot, (uintptr_t)replacement);
+    }
+    return result;
+}
+
 static bool refers_to(const struct library *library, struct redirect *redirect) {
     for (struct reference reference = {0}; next_reference(library, &reference);)
         if (matches(library, redirect, reference.name))

@@ -32,6 +32,10 @@ struct redirect {
  * `owner`, which must have been opened by name or be initialised. */
 int imports_redirect(const char *path, const char *owner, struct redirect *redirects);
 
+/* Asks `choose` about every symbol that the library refers to, and redirects those for which it
+ * gives an address. The names last as long as the library. */
+int imports_redirect_chosen(const char *path, const void *(*choose)(const char *symbol));
+
 /* The first required symbol that the library does not refer to, or NULL. Changes nothing. */
 const char *imports_find_missing(const char *path, struct redirect *redirects);
 

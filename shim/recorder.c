@@ -13,6 +13,9 @@
 enum {
     INDEX_BITS = 14,
     INDEX_SLOTS = 1 << INDEX_BITS,
+    /* Keys start within the first slots and spill over, so a usual job's stay on a few pages. */
+    NEAR_BITS = 9,
+    NEAR_PROBES = 4,
     INDEX_LIMIT = INDEX_SLOTS / 4 * 3,
     EXIT_LOCK_WAIT_MS = 100,
     /* A real wait is worth it only if nobody else would bring the counts to the daemon. Ranks and
@@ -39,10 +42,11 @@ static struct {
     atomic_bool ready;    /* the journal and the index exist, and the sender has been started */
     bool failed, finished;
     const char *framework, *version;
-    pid_t owner;
+    _Atomic pid_t owner;
     struct journal journal;
     struct slot *index;
     atomic_uint index_used;
+    atomic_bool is_paused;
 } recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static struct sender sender; /* under the recorder's lock */
@@ -114,7 +118,7 @@ static void after_fork_in_child(void) {
     recorder.index = NULL;
     recorder.index_used = 0;
     recorder.owner = 0;
-    recorder.failed = recorder.finished = false;
+    recorder.is_paused = recorder.failed = recorder.finished = false;
     pthread_mutex_unlock(&recorder.lock);
     errno = saved_errno;
 }
@@ -155,8 +159,9 @@ static inline struct slot *find_slot(const struct row_key *key, struct slot **va
     uint64_t hash = (traits * spread + (uintptr_t)key->name + 3 * (uintptr_t)key->device +
                      5 * (uintptr_t)key->context) *
                     spread;
-    for (size_t i = hash >> (64 - INDEX_BITS);; i = (i + 1) % INDEX_SLOTS) {
-        struct slot *slot = &recorder.index[i];
+    for (size_t probe = 0;; probe++) {
+        size_t first = hash >> (64 - (probe < NEAR_PROBES ? NEAR_BITS : INDEX_BITS));
+        struct slot *slot = &recorder.index[(first + probe) % INDEX_SLOTS];
         const char *name = atomic_load_explicit(&slot->name, memory_order_acquire);
         if (!name) {
             *vacant = slot;
@@ -196,11 +201,17 @@ static inline struct journal_row *row_of(const struct row_key *key) {
 }
 
 void recorder_count(const struct row_key *key, const struct work *work) {
+    if (atomic_load_explicit(&recorder.is_paused, memory_order_relaxed))
+        return;
     struct journal_row *row = row_of(key);
     if (row)
-        journal_row_add(row, work);
+        journal_row_add(row, 1, work);
     else
         recorder_drop();
+}
+
+void recorder_pause(bool is_paused) {
+    recorder.is_paused = is_paused;
 }
 
 int recorder_find_row(const struct row_key *key) {
@@ -215,6 +226,10 @@ bool recorder_is_new(const struct row_key *key) {
 
 struct journal *recorder_journal(void) {
     return is_ready() ? &recorder.journal : NULL;
+}
+
+struct journal *recorder_own_journal(void) {
+    return recorder.owner == getpid() ? &recorder.journal : NULL;
 }
 
 void recorder_drop(void) {

@@ -15,6 +15,9 @@ int recorder_open(const char *framework, const char *version);
 /* Adds one call. The key's strings must last for ever: rows are found again by their addresses. */
 void recorder_count(const struct row_key *key, const struct work *work);
 
+/* While it is paused, recorder_count adds nothing. */
+void recorder_pause(bool is_paused);
+
 /* The index of the key's row, which is added with no calls if need be; or -ENOSPC. */
 int recorder_find_row(const struct row_key *key);
 
@@ -23,6 +26,9 @@ bool recorder_is_new(const struct row_key *key);
 
 /* For those who add GPU kernels and sites. NULL if there is no journal. */
 struct journal *recorder_journal(void);
+
+/* The journal if this process already has one. It takes no lock, so it is safe at exit. */
+struct journal *recorder_own_journal(void);
 
 /* Counts a call that could not be given a row. */
 void recorder_drop(void);

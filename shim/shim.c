@@ -7,9 +7,11 @@
 #include "common/job_env.h"
 #include "common/notes.h"
 #include "common/text.h"
+#include "shim/budget/budget.h"
 #include "shim/gpu/gpu.h"
 #include "shim/gpu/rivals.h"
 #include "shim/libraries.h"
+#include "shim/meter.h"
 #include "shim/recorder.h"
 #include "shim/sites/sampling.h"
 
@@ -31,7 +33,10 @@ static enum attachment attach(const struct framework *framework, const char *lib
         return LEFT_ALONE;
     struct error why = {"ampprof hooks it on x86-64 only"}, error;
 #ifdef __x86_64__
+    meter_prepare();
+    double started_ns = meter_read().cpu_ns;
     if (framework->attach(library_path, version, &why) == 0) {
+        meter_add_ns((uint64_t)(meter_read().cpu_ns - started_ns));
         gpu_prepare();
         library_visit_all(rivals_watch);
         return ATTACHED;
@@ -92,6 +97,8 @@ __attribute__((destructor)) static void at_exit(void) {
     for (size_t i = 0; i < COUNT_OF(frameworks); i++)
         if (states[i].attachment == ATTACHED && frameworks[i]->on_exit)
             frameworks[i]->on_exit();
+    budget_finish();
+    meter_finish();
     recorder_finish();
     errno = saved_errno;
 }

@@ -1,8 +1,7 @@
 #include "shim/steps.h"
 
-#include <stdatomic.h>
-
 #include "common/notes.h"
+#include "shim/budget/budget.h"
 #include "shim/recorder.h"
 #include "shim/shim.h"
 #include "shim/sites/sampling.h"
@@ -19,7 +18,8 @@ static atomic_bool unclaimed_backward;
 
 static atomic_uint backward_count, backward_count_at_step;
 static atomic_uint longest_cycle; /* in backward passes */
-static atomic_bool updates_missing, stepped_inside_backward;
+static atomic_bool updates_missing;
+atomic_bool steps_await_forward;
 
 /* A compiled optimizer cannot be seen. If it takes over from one that could, the count stands still
  * while backward passes go on. Each false alarm doubles the threshold, so there are few notes. */
@@ -67,13 +67,9 @@ void steps_saw_update(bool inside_backward) {
     if (!ends_cycle)
         return;
     end_cycle();
-    if (!inside_backward || !atomic_exchange(&stepped_inside_backward, true)) {
+    if (!inside_backward || !atomic_exchange(&steps_await_forward, true)) {
         recorder_count_step();
         sampling_saw_step();
+        budget_saw_step();
     }
-}
-
-void steps_saw_forward(void) {
-    if (atomic_load_explicit(&stepped_inside_backward, memory_order_relaxed))
-        stepped_inside_backward = false;
 }

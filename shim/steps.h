@@ -6,6 +6,8 @@
 #ifndef SHIM_STEPS_H
 #define SHIM_STEPS_H
 
+#include <stdatomic.h>
+
 #include "common/base.h"
 
 /* `pass` identifies the backward pass and grows from one to the next. Repeats are cheap. */
@@ -21,7 +23,12 @@ bool steps_is_update_due(void);
  * from hooks, `inside_backward`, all belong to one step until the next forward op. */
 void steps_saw_update(bool inside_backward);
 
-/* Cheap enough for each forward op. */
-void steps_saw_forward(void);
+/* Set while optimizers that ran inside a backward pass wait for the next forward op. */
+extern atomic_bool steps_await_forward;
+
+static inline void steps_saw_forward(void) {
+    if (atomic_load_explicit(&steps_await_forward, memory_order_relaxed))
+        steps_await_forward = false;
+}
 
 #endif

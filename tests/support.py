@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import time
 import urllib.error
@@ -164,6 +165,11 @@ class Ampprof:
     def daemon(self):
         """Starts the daemon if need be, and returns its status."""
         return self.json("daemon", "start")
+
+    def notes(self):
+        """What the daemon keeps of all runs' notes."""
+        with contextlib.closing(sqlite3.connect(self.daemon()["database"])) as database:
+            return dict(database.execute("SELECT key, value FROM notes"))
 
     def journals(self):
         return sorted((self.home / "journals").glob("*.journal"))

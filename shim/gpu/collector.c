@@ -10,15 +10,19 @@
 #include "shim/gpu/estimate.h"
 #include "shim/gpu/kernels.h"
 #include "shim/gpu/launches.h"
-#include "shim/gpu/schedule.h"
 #include "shim/gpu/tracing.h"
+#include "shim/meter.h"
 #include "shim/recorder.h"
+#include "shim/schedule.h"
 
 enum {
     WARM_UP_SLOTS = 3,      /* with kernels in them; a short job is traced whole */
     SILENT_SLOTS_MAX = 15,  /* with launches, and no buffer asked for or returned */
     UNMATCHED_KERNELS = 200 /* with not one launch found, ids do not work with callbacks alone */
 };
+
+/* The cost is the high end of published figures. Half of the 1% that is aimed at is allowed. */
+enum { COST_NS_PER_KERNEL = 4000, ALLOWED_NS_PER_MS = 5000 };
 
 enum standing { SUBSCRIBED, RELEASED, CUPTI_FAILED };
 
@@ -147,8 +151,12 @@ static void choose_level(uint64_t launches) {
     uint64_t records = kernels_count().records - collector.slot.records;
     uint64_t kernels = launches > records ? launches : records;
     collector.busy_slots += kernels && collector.busy_slots < WARM_UP_SLOTS;
+    uint64_t cost_ns = kernels * COST_NS_PER_KERNEL;
+    int64_t slot_ms = steady_ms() - collector.slot.started_ms;
+    meter_add_ns(cost_ns);
     if (collector.settings.in_windows && collector.busy_slots == WARM_UP_SLOTS)
-        collector.level = schedule_level(kernels, steady_ms() - collector.slot.started_ms);
+        collector.level = schedule_level((double)cost_ns,
+                                         (double)(slot_ms > 0 ? slot_ms : 1) * ALLOWED_NS_PER_MS);
 }
 
 static void close_window(void) {
@@ -176,7 +184,7 @@ static void end_slot(void) {
     if (collector.is_open)
         choose_level(launches);
     begin_slot();
-    bool wanted = schedule_traces(collector.slot.number, collector.level);
+    bool wanted = schedule_picks(collector.slot.number, collector.level);
     if (wanted && !collector.is_open)
         open_window();
     else if (!wanted && collector.is_open)

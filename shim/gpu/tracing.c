@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "common/journal.h"
+#include "shim/budget/budget.h"
 #include "shim/gpu/buffers.h"
 #include "shim/gpu/launches.h"
 
@@ -70,6 +71,7 @@ int tracing_subscribe(struct error *error) {
 
 /* One at a time: before CUDA 12.6, disabling a whole domain disables other things too. */
 static void switch_callbacks(bool on) {
+    budget_keep_awake(on);
     for (size_t i = 0; i < COUNT_OF(launch_callbacks); i++)
         CUPTI_CALL(enable_callback(on, tracing.subscriber, DOMAIN_DRIVER, launch_callbacks[i]));
 }
@@ -130,6 +132,7 @@ void tracing_record_driver_calls(void) {
 }
 
 void tracing_unsubscribe(void) {
+    budget_keep_awake(false);
     CUPTI_CALL(unsubscribe(tracing.subscriber));
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "common/text.h"
+#include "shim/budget/budget.h"
 #include "shim/libraries.h"
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/phase.h"
@@ -73,6 +74,7 @@ static int attach(const char *library_path, const char *version, struct error *e
         return result;
     libpaddle = library_path;
     script_start(library_path);
+    budget_start(NULL);
     const char *gpu_kernels = library_matching("/libphi_gpu.so");
     if (gpu_kernels)
         hook_kernels(gpu_kernels);

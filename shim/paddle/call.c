@@ -3,7 +3,9 @@
 #include <stdatomic.h>
 
 #include "common/notes.h"
+#include "shim/budget/budget.h"
 #include "shim/gpu/gpu.h"
+#include "shim/meter.h"
 #include "shim/paddle/amp.h"
 #include "shim/paddle/phase.h"
 #include "shim/paddle/sampler.h"
@@ -13,6 +15,9 @@
 #include "shim/sites/sampling.h"
 
 static const struct work unmeasured = {.unknown = UNKNOWN_FLOPS | UNKNOWN_BYTES};
+
+/* What an op costs in all its hooks, as a multiple of call_begin. From the benchmark. */
+static const double whole_cost = 3;
 
 static THREAD_LOCAL struct {
     const struct paddle_op *op; /* NULL unless a call waits */
@@ -55,8 +60,7 @@ static void note_default_level(void) {
 }
 
 static struct row_key key_of(const struct paddle_op *op, int32_t dtype, uint8_t backend,
-                             enum call_mode mode) {
-    enum phase phase = paddle_phase_of(op, mode);
+                             enum call_mode mode, enum phase phase) {
     bool has_context = phase == PHASE_FORWARD && mode == CALL_EAGER;
     return (struct row_key){
         .name = op->name,
@@ -69,7 +73,8 @@ static struct row_key key_of(const struct paddle_op *op, int32_t dtype, uint8_t 
 }
 
 void call_announce(const struct paddle_op *op, int32_t dtype, uint8_t backend) {
-    const struct row_key key = key_of(op, dtype, backend, CALL_EAGER);
+    const struct row_key key =
+        key_of(op, dtype, backend, CALL_EAGER, paddle_phase_of(op, CALL_EAGER));
     gpu_set_op(&key);
 }
 
@@ -81,7 +86,13 @@ bool call_begin(const struct paddle_op *op, int32_t dtype, struct paddle_backend
         recorder_drop();
         return false;
     }
-    call.key = key_of(op, dtype, backends.used, mode);
+    budget_between_ops();
+    enum phase phase = paddle_phase_of(op, mode); /* which may end a step */
+    budget_tick(op);
+    if (budget_thread_rests)
+        return false;
+    uint64_t started = meter_sample();
+    call.key = key_of(op, dtype, backends.used, mode, phase);
     paddle_sample_begin(op, backends, mode);
     if (op->op_class != CLASS_CAST)
         amp_forget_decision();
@@ -89,17 +100,19 @@ bool call_begin(const struct paddle_op *op, int32_t dtype, struct paddle_backend
     shim_op_starts(&paddle_framework, &call.key);
     if (!op->is_measured) {
         count(&unmeasured);
+        meter_end_sample(started, whole_cost);
         return false;
     }
     call.op = op;
     call.mode = mode;
     call.work = (struct work){0};
     call.operands.input_count = call.operands.output_count = 0;
+    meter_end_sample(started, whole_cost);
     return true;
 }
 
 void call_count_natively(const struct paddle_op *op, int32_t dtype) {
-    if (op && op->native_name)
+    if (op && op->native_name && !budget_thread_rests)
         recorder_count(&(struct row_key){.name = op->native_name,
                                          .context = "",
                                          .device = "",

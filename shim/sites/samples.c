@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shim/budget/budget.h"
 #include "shim/imports.h"
+#include "shim/meter.h"
 #include "shim/shim.h"
 #include "shim/sites/frames.h"
 #include "shim/sites/nodes.h"
@@ -90,6 +92,7 @@ static bool put_aside(const struct sample *sample) {
 /* This thread holds the GIL. */
 static __attribute__((noinline)) void finish(void) {
     int saved_errno = errno;
+    uint64_t started = meter_now();
     struct frames_answer answer;
     frames_read(&answer);
     pthread_mutex_lock(&samples.lock);
@@ -97,6 +100,7 @@ static __attribute__((noinline)) void finish(void) {
     store_waiting(&thread_waits, &where);
     pthread_mutex_unlock(&samples.lock);
     thread_waits = false;
+    meter_add_span(started, 1);
     errno = saved_errno;
 }
 
@@ -127,12 +131,17 @@ struct location samples_locate(void) {
     return location;
 }
 
-static void on_restore_thread(void *state) {
+static void restore_and_look(void *state) {
     restore_thread(state);
     if (on_return)
         on_return();
     if (thread_waits && python_state() == PYTHON_RUNNING)
         finish();
+}
+
+static void on_restore_thread(void *state) {
+    budget_thread_left_op = true;
+    (thread_waits || on_return ? restore_and_look : restore_thread)(state);
 }
 
 /* Another thread may have been half way through anything, so all is started afresh. */

@@ -1,5 +1,7 @@
 #include "shim/sites/sampling.h"
 
+#include "shim/meter.h"
+
 enum {
     STEP_DISTANCE_MAX = 1009, /* a prime, so as not to lock onto a period of the job */
     /* In ops that bring no new site. */
@@ -48,6 +50,7 @@ void sampling_saw_step(void) {
     uint64_t steps = ++sampling.steps;
     if (!atomic_exchange(&sampling.wants_step, false) && steps < sampling.next_step) {
         sampling_flag = false;
+        meter_leave_out_start();
         return;
     }
     sampling.next_step =

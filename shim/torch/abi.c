@@ -62,6 +62,7 @@ static const struct {
     {&abi.thread_number, "_ZN2at14RecordFunction15currentThreadIdEv"},
     {&abi.exceptions, "__cxa_get_globals"},
     {&abi.operator_delete, "_ZdlPv"},
+    {&abi.demangle, "__cxa_demangle"},
 };
 
 int abi_bind_function(void *function, const char *symbol, struct error *error) {

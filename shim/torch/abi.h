@@ -17,6 +17,10 @@
 #define ABI_SET_AUTOCAST_SYMBOL "_ZN2at8autocast20set_autocast_enabledEN3c1010DeviceTypeEb"
 #define ABI_ENTER_AUTOCAST_SYMBOL "_ZN2at8autocast17increment_nestingEv"
 #define ABI_LEAVE_AUTOCAST_SYMBOL "_ZN2at8autocast17decrement_nestingEv"
+#define ABI_UNSCALE_SYMBOL                                                                         \
+    "_ZN2at4_ops42_amp_foreach_non_finite_check_and_unscale_4callEN3c108ArrayRefINS_6TensorEEERS4" \
+    "_RKS4_"
+#define ABI_UPDATE_SCALE_SYMBOL "_ZN2at4_ops18_amp_update_scale_4callERNS_6TensorES3_RKS2_ddl"
 
 /* Part of the path of a library that lies directly in the package's folder, even under conda. */
 #define ABI_EXTENSION_FILE "/torch/_C."
@@ -135,6 +139,7 @@ struct torch_abi {
     uint64_t (*thread_number)(void);
     struct cxx_exceptions *(*exceptions)(void);
     void (*operator_delete)(void *);
+    char *(*demangle)(const char *symbol, char *buffer, size_t *size, int *status);
 
     /* Measured by abi_probe. */
     size_t inputs_offset;  /* in RecordFunction */
@@ -143,7 +148,7 @@ struct torch_abi {
     uint32_t int_tag, list_tag, device_tag;
     bool old_strings;     /* wheels before 2.7 use the pre-C++11 std::string */
     bool knows_nodes;     /* without it, backward ops have no module */
-    bool knows_observers; /* struct torch_observers is right; without it we are only slower */
+    bool knows_observers; /* struct torch_observers is right; without it, every op is observed */
 
     /* Sets of dispatch keys, which are found by name. */
     uint64_t dense_keys;
@@ -185,7 +190,7 @@ static inline struct torch_values abi_inputs(const struct torch_record *record) 
 /* Empty, but in the end callback of a call whose observers need the outputs. */
 static inline struct torch_values abi_outputs(const struct torch_record *record) {
     const struct torch_value *ends[2] = {NULL, NULL};
-    if (abi.outputs_offset)
+    if (record && abi.outputs_offset)
         memcpy((void *)ends, (const char *)record + abi.outputs_offset, sizeof ends);
     return (struct torch_values){ends[0], (size_t)(ends[1] - ends[0])};
 }

@@ -5,7 +5,7 @@
 #include "shim/libraries.h"
 #include "shim/shim.h"
 #include "shim/torch/abi.h"
-#include "shim/torch/observer.h"
+#include "shim/torch/gate.h"
 #include "shim/torch/remarks.h"
 #include "shim/torch/sampler.h"
 #include "shim/version_file.h"
@@ -33,7 +33,7 @@ static int attach(const char *library_path, const char *version, struct error *e
     if (result)
         return result;
     sampler_start(library_path);
-    observer_start();
+    gate_start(library_path);
     return 0;
 }
 

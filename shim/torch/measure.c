@@ -39,9 +39,8 @@ static void add_list(struct input_summary *summary, struct torch_values list, in
     }
 }
 
-void measure_inputs(const struct torch_op *op, const struct torch_record *record,
+void measure_inputs(const struct torch_op *op, struct torch_values all,
                     struct input_summary *summary) {
-    struct torch_values all = abi_inputs(record);
     size_t count = all.count > op->out_count ? all.count - op->out_count : all.count;
     *summary = (struct input_summary){.inputs = {all.items, count}};
     for (size_t i = 0; i < count; i++) {
@@ -164,6 +163,19 @@ void measure_record_casts(const struct torch_op *op, const struct input_summary 
         for (size_t i = 0; i < destinations.count; i++)
             record_copy(abi_at(destinations, i), abi_at(sources, i), key);
     }
+}
+
+bool measure_alike(const struct torch_op *op, struct torch_values a, struct torch_values b) {
+    struct input_summary summaries[2];
+    struct row_key keys[2];
+    struct work works[2];
+    for (size_t i = 0; i < 2; i++) {
+        measure_inputs(op, i ? b : a, &summaries[i]);
+        measure_call(op, &summaries[i], &keys[i], &works[i]);
+    }
+    return summaries[0].keys == summaries[1].keys && keys[0].device == keys[1].device &&
+           keys[0].dtype == keys[1].dtype && works[0].flops == works[1].flops &&
+           works[0].bytes == works[1].bytes && works[0].unknown == works[1].unknown;
 }
 
 bool measure_any_requires_grad(const struct input_summary *summary) {

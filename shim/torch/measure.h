@@ -1,5 +1,5 @@
 /* Reads one call's inputs: where it runs, in which dtype, and how much work it is.
- * Any thread, inside a start callback. Nothing here calls into Python or allocates. */
+ * Any thread, as the call starts. Nothing here calls into Python or allocates. */
 #ifndef SHIM_TORCH_MEASURE_H
 #define SHIM_TORCH_MEASURE_H
 
@@ -18,7 +18,7 @@ struct input_summary {
     const struct torch_value *dtype_argument; /* of an op that makes a tensor, or NULL */
 };
 
-void measure_inputs(const struct torch_op *op, const struct torch_record *record,
+void measure_inputs(const struct torch_op *op, struct torch_values all,
                     struct input_summary *summary);
 
 /* Fills in everything but the key's phase. */
@@ -28,6 +28,9 @@ void measure_call(const struct torch_op *op, const struct input_summary *summary
 /* Records the changes of dtype that the call makes. `key` is the call's own. */
 void measure_record_casts(const struct torch_op *op, const struct input_summary *summary,
                           const struct row_key *key);
+
+/* Whether two views of a call's arguments give the same row and the same work. */
+bool measure_alike(const struct torch_op *op, struct torch_values a, struct torch_values b);
 
 bool measure_any_requires_grad(const struct input_summary *summary);
 

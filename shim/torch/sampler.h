@@ -5,10 +5,10 @@
 #include "shim/sites/samples.h"
 #include "shim/torch/measure.h"
 
-/* The calls that the observer looks through, and that are still running. Each record is NULL when
+/* The calls that the observer looks through, and that are still running. Each is NULL when
  * there is no such call. They are always followed, since sampling can come on inside one. */
 struct enclosing_calls {
-    const struct torch_record *outermost, *autocast, *attention;
+    const void *outermost, *autocast, *attention;
     const struct torch_op *outermost_op, *autocast_op, *attention_op;
     uintptr_t activation; /* the storage of the autocast call's main operand */
 };
@@ -24,7 +24,7 @@ void sampler_begin(struct sample *sample, const struct torch_op *op, const struc
                    const struct input_summary *summary, uint64_t keys,
                    const struct enclosing_calls *enclosing);
 
-/* Completes and adds it, once the call has been counted. */
+/* Completes and adds it, once the call has been counted. `record` may be NULL. */
 void sampler_end(struct sample *sample, const struct torch_op *op,
                  const struct torch_record *record, const struct work *work);
 

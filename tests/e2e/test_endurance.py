@@ -82,11 +82,35 @@ def test_sigterm_under_load_is_a_clean_stop(each_amp):
     load.finish()
 
 
+def under_tsan(amp, program):
+    """The command that runs it. Older runtimes cannot start where addresses are widely random."""
+    probe = [BUILD / "tsan" / "ampprofd", "--version"]
+    for prefix in ([], ["setarch", "-R"]):
+        if all(amp.bare(*prefix, *probe, status=None).returncode == 0 for _ in range(20)):
+            return [*prefix, BUILD / "tsan" / program]
+    pytest.skip("ThreadSanitizer cannot run here")
+
+
+@pytest.mark.parametrize("budget", [None, "0.2%"])
+def test_the_shims_counters_are_clean_under_tsan(amp, budget):
+    amp.daemon()
+    env = {"TSAN_OPTIONS": f"log_path={amp.folder}/sanitizer", "AMPPROF_BUDGET": budget}
+    # The shim is not preloaded: the program has its own copy of the counters.
+    command = ["env", "-u", "LD_PRELOAD", *under_tsan(amp, "tests/race_counters")]
+    job = amp.start("run", "--", *command, env=env)
+    wait_for(lambda: amp.runs() and amp.show()["ops"])
+    job.communicate("\n")
+    assert job.returncode == 0
+    document = amp.show()
+    calls, flops = (sum(row[key] for row in document["ops"]) for key in ("calls", "flops"))
+    assert document["run"]["sampled"] is bool(budget)
+    assert document["run"]["steps"] == 4000
+    if not budget:
+        assert (calls, flops) == (200_000, 200_000 * 2.0**62)
+
+
 def test_the_daemon_is_clean_under_tsan(amp):
-    program = BUILD / "tsan" / "ampprofd"
-    # Older TSan runtimes cannot start where addresses are widely randomized.
-    starts = (c for c in ([program], ["setarch", "-R", program]) if works(amp, *c, "--version"))
-    command = next(starts, None) or pytest.skip("ThreadSanitizer cannot run here")
+    command = under_tsan(amp, "ampprofd")
     settings = {"AMPPROF_RETENTION": "1w", "AMPPROF_LOST_AFTER": "1s"}
     daemon = start_daemon(
         amp, *command, TSAN_OPTIONS=f"log_path={amp.folder}/sanitizer", **settings
@@ -112,10 +136,6 @@ def test_the_daemon_is_clean_under_tsan(amp):
     load.finish()
     daemon.terminate()
     assert daemon.wait() == 0
-
-
-def works(amp, *command):
-    return amp.bare(*command, status=None).returncode == 0
 
 
 def at_rest(amp, pid):

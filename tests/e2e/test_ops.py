@@ -54,7 +54,7 @@ def test_a_custom_device_is_found_by_its_own_name(paddle_amp, toy_device):
     result = ops(paddle_amp, "INTEL_GPU", "fp16", "--format", "csv", env=env)
     rows = list(csv.DictReader(result.stdout.splitlines()))
     own = {row["op"] for row in rows if row["supported"] == "yes" and not row["note"]}
-    assert own == {f"{op}{grad}" for op in ("matmul", "add", "relu") for grad in ("", "_grad")}
+    assert own == {"add", "add_grad", "dot", "matmul", "matmul_grad", "relu", "relu_grad"}
     assert result.stderr == ""
     typo = ops(paddle_amp, "intel_gup", "fp16", env=env, status=1).stderr
     assert "unknown device 'intel_gup'" in typo and "knows: cpu, gpu, xpu, Intel_gpu." in typo

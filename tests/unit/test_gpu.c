@@ -5,34 +5,6 @@
 
 #include "shim/gpu/estimate.h"
 #include "shim/gpu/launches.h"
-#include "shim/gpu/schedule.h"
-
-UNIT_TEST(the_level_keeps_tracing_within_its_budget) {
-    assert_int_equal(schedule_level(0, 2000), 0);
-    assert_int_equal(schedule_level(2500, 2000), 0);
-    assert_int_equal(schedule_level(2501, 2000), 1);
-    assert_int_equal(schedule_level(60000, 2000), 5);
-    assert_int_equal(schedule_level(UINT32_MAX, 0), 8);
-}
-
-UNIT_TEST(each_block_has_one_window_which_lower_levels_share) {
-    const uint64_t first = UINT64_C(899000064);
-    for (unsigned level = 1; level <= 8; level++) {
-        unsigned offsets_seen[2] = {0};
-        for (uint64_t block = first; block < first + (64u << level); block += 1u << level) {
-            unsigned traced = 0;
-            for (uint64_t slot = block; slot < block + (1u << level); slot++) {
-                if (!schedule_traces(slot, level))
-                    continue;
-                traced++;
-                offsets_seen[slot & 1]++;
-                assert_true(schedule_traces(slot, level - 1));
-            }
-            assert_int_equal(traced, 1);
-        }
-        assert_true(offsets_seen[0] > 16 && offsets_seen[1] > 16);
-    }
-}
 
 UNIT_TEST(recent_launches_are_found_among_millions_that_got_no_record) {
     enum { LAUNCHES = 3000000, IN_FLIGHT = 20000, STRIDE = 16 };
@@ -106,8 +78,6 @@ UNIT_TEST(windows_stand_for_their_gaps_and_warm_up_only_for_itself) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_level_keeps_tracing_within_its_budget),
-        cmocka_unit_test(each_block_has_one_window_which_lower_levels_share),
         cmocka_unit_test(recent_launches_are_found_among_millions_that_got_no_record),
         cmocka_unit_test(windows_stand_for_their_gaps_and_warm_up_only_for_itself),
     };

@@ -37,14 +37,14 @@ static struct journal_row *row_named(const char *name) {
 }
 
 static void add(const char *name, wide_count flops) {
-    journal_row_add(row_named(name), &(struct work){.flops = flops, .bytes = 1});
+    journal_row_add(row_named(name), 1, &(struct work){.flops = flops, .bytes = 1});
 }
 
 enum { THREADS = 4, ADDS = 50000 };
 
 static void *add_often(void *row) {
     for (int i = 0; i < ADDS; i++)
-        journal_row_add(row, &(struct work){.flops = UINT64_MAX, .bytes = 3});
+        journal_row_add(row, 1, &(struct work){.flops = UINT64_MAX, .bytes = 3});
     return NULL;
 }
 

@@ -1,0 +1,257 @@
+#include "shim/budget/budget.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+
+#include "common/job_env.h"
+#include "common/notes.h"
+#include "shim/meter.h"
+#include "shim/recorder.h"
+#include "shim/schedule.h"
+#include "shim/sites/sampling.h"
+
+enum {
+    WINDOW_MS = 100,
+    WINDOW_MIN_TICKS = 2048,
+    WINDOW_MAX_TICKS = 1 << 20,
+    STEPS_REMEMBERED = 8,
+    TICKS_TO_JUDGE = 1000, /* the meter times only a few of them */
+    TICKS_REMEMBERED = 20000,
+    PERIODS_PER_LEVEL = 4, /* the first level takes this many, and each next one twice as many */
+    SPARE_PERIODS_MAX = 24,
+    WAIT_TRIES = 10000,
+    RESTING_TICK_NS = 6, /* too little to time */
+};
+
+struct budget_ticks budget_ticks;
+THREAD_LOCAL bool budget_thread_rests, budget_thread_left_op;
+
+static double allowed_share;
+static void (*switch_framework_hooks)(bool on);
+static atomic_bool must_stay_awake;
+
+/* Whoever sets this may use all below. Another thread does not wait: its period goes on. */
+static atomic_flag is_busy = ATOMIC_FLAG_INIT;
+
+static struct progress {
+    uint64_t periods, steps, windows;
+    uint64_t step_ticks[STEPS_REMEMBERED], ticks_in_step, unsettled_ticks;
+    unsigned window_ticks, level;
+    double spare_periods; /* that may be counted outside the schedule */
+    bool is_left_out, has_rested, had_sampling;
+    struct meter_reading period_start;
+    double cost_ns, busy_ns, ticks; /* of counted periods, the older ones fading */
+} progress;
+
+static void start_afresh(void) {
+    progress = (struct progress){
+        .window_ticks = WINDOW_MIN_TICKS, .spare_periods = SPARE_PERIODS_MAX, .had_sampling = true};
+    budget_ticks.limit = WINDOW_MIN_TICKS;
+    budget_ticks.hooks_rest = must_stay_awake = budget_thread_rests = false;
+    budget_ticks.total = 0;
+    for (size_t i = 0; i < MIX_BUCKETS; i++)
+        budget_ticks.by_op[i] = 0;
+    kinds_forget();
+    atomic_flag_clear(&is_busy);
+}
+
+static void let_hooks_rest(bool rest) {
+    if (rest != budget_ticks.hooks_rest && switch_framework_hooks)
+        switch_framework_hooks(!rest);
+    budget_ticks.hooks_rest = rest;
+}
+
+/* It gives up in the end, since a signal handler may have interrupted the holder. */
+static bool wait_for_turn(void) {
+    for (int i = 0; i < WAIT_TRIES; i++) {
+        if (!atomic_flag_test_and_set(&is_busy))
+            return true;
+        sched_yield();
+    }
+    return false;
+}
+
+static THREAD_LOCAL bool forks_in_turn;
+
+/* Switching takes a lock of the framework's, which a child could find held for ever. */
+static void before_fork(void) {
+    int saved_errno = errno;
+    forks_in_turn = wait_for_turn();
+    if (forks_in_turn && switch_framework_hooks)
+        switch_framework_hooks(true);
+    errno = saved_errno;
+}
+
+static void after_fork_in_parent(void) {
+    if (!forks_in_turn)
+        return;
+    int saved_errno = errno;
+    if (budget_ticks.hooks_rest && switch_framework_hooks)
+        switch_framework_hooks(false);
+    atomic_flag_clear(&is_busy);
+    errno = saved_errno;
+}
+
+double budget_share(void) {
+    const char *text = job_env_get(ENV_BUDGET);
+    double share = 0;
+    return text && job_env_parse_budget(text, &share) == 0 ? share : 0;
+}
+
+void budget_start(void (*switch_hooks)(bool on)) {
+    if (switch_hooks)
+        switch_framework_hooks = switch_hooks;
+    if (budget_ticks.is_on)
+        return;
+    allowed_share = budget_share();
+    if (allowed_share > 0 && kinds_create() == 0 &&
+        pthread_atfork(before_fork, after_fork_in_parent, start_afresh) == 0) {
+        start_afresh();
+        budget_ticks.is_on = true;
+    }
+}
+
+static void take_ticks(struct period *period) {
+    for (size_t i = 0; i < MIX_BUCKETS; i++) {
+        period->by_op[i] = atomic_load_explicit(&budget_ticks.by_op[i], memory_order_relaxed);
+        atomic_store_explicit(&budget_ticks.by_op[i], 0, memory_order_relaxed);
+        period->ticks += period->by_op[i];
+    }
+    atomic_store_explicit(&budget_ticks.total, 0, memory_order_relaxed);
+}
+
+/* The meter may be out by half, and spare periods may double what the schedule counts. */
+static void learn_cost(uint64_t ticks) {
+    const double fading = TICKS_REMEMBERED / (TICKS_REMEMBERED + (double)ticks);
+    struct meter_reading now = meter_read();
+    progress.cost_ns = progress.cost_ns * fading + now.cost_ns - progress.period_start.cost_ns;
+    progress.busy_ns = progress.busy_ns * fading + meter_busy_ns(progress.period_start, now);
+    progress.ticks = progress.ticks * fading + (double)ticks;
+    if (progress.busy_ns <= 0 || progress.ticks < TICKS_TO_JUDGE)
+        return;
+    double share = progress.cost_ns / progress.busy_ns;
+    progress.level = share <= allowed_share / 2 ? 0 : schedule_level(share, allowed_share / 4);
+    double window = progress.ticks / progress.busy_ns * WINDOW_MS * 1e6;
+    progress.window_ticks = window < WINDOW_MIN_TICKS   ? WINDOW_MIN_TICKS
+                            : window > WINDOW_MAX_TICKS ? WINDOW_MAX_TICKS
+                                                        : (unsigned)window;
+}
+
+/* A quarter more than the longest recent step but one, which may have held an evaluation. */
+static unsigned find_tick_limit(void) {
+    uint64_t longest = 0, second = 0;
+    for (size_t i = 0; i < STEPS_REMEMBERED; i++) {
+        uint64_t ticks = progress.step_ticks[i];
+        second = ticks > longest ? longest : ticks > second ? ticks : second;
+        longest = ticks > longest ? ticks : longest;
+    }
+    uint64_t limit = second + second / 4;
+    return !second ? progress.window_ticks : limit < INT32_MAX ? (unsigned)limit : INT32_MAX;
+}
+
+/* A short job is counted more densely, so that it too has enough samples. */
+static unsigned level_now(void) {
+    unsigned level = 0;
+    while (level < progress.level && progress.periods >= (uint64_t)PERIODS_PER_LEVEL << (level + 1))
+        level++;
+    return level;
+}
+
+static bool counts_next(bool after_step) {
+    unsigned level = level_now();
+    if (progress.spare_periods < SPARE_PERIODS_MAX)
+        progress.spare_periods += 1.0 / (1u << level);
+    if (sampling_is_on() || schedule_picks(after_step ? progress.steps : progress.windows, level))
+        return true;
+    if (progress.spare_periods < 1 || !kinds_expect_unsampled())
+        return false;
+    progress.spare_periods--;
+    return true;
+}
+
+static void close_period(struct journal *journal, const struct period *period) {
+    progress.periods++;
+    if (progress.is_left_out) {
+        meter_add_ns(period->ticks * RESTING_TICK_NS);
+        kinds_add_left_out(period);
+        progress.unsettled_ticks += period->ticks;
+    } else {
+        kinds_add_counted(period, journal, progress.window_ticks);
+        if (!progress.had_sampling)
+            learn_cost(period->ticks);
+    }
+    /* Often enough that a job which is killed loses little. */
+    if (progress.unsettled_ticks >= progress.window_ticks) {
+        kinds_settle(journal, false);
+        progress.unsettled_ticks = 0;
+    }
+}
+
+static void open_period(struct journal *journal, bool is_counted) {
+    if (is_counted) {
+        kinds_begin_counting(journal);
+        progress.period_start = meter_read();
+        progress.had_sampling = sampling_is_on();
+    } else if (!progress.has_rested) {
+        progress.has_rested = true;
+        recorder_note(NOTE_SAMPLED, "1");
+    }
+    progress.is_left_out = !is_counted;
+    recorder_pause(!is_counted);
+    let_hooks_rest(!is_counted && !must_stay_awake);
+}
+
+static void next_period(bool after_step) {
+    if (atomic_flag_test_and_set(&is_busy))
+        return;
+    int saved_errno = errno;
+    struct journal *journal = recorder_journal();
+    struct period period = {.is_window = !after_step};
+    take_ticks(&period);
+    progress.ticks_in_step += period.ticks;
+    if (after_step) {
+        progress.step_ticks[progress.steps++ % STEPS_REMEMBERED] = progress.ticks_in_step;
+        progress.ticks_in_step = 0;
+    } else {
+        progress.windows++;
+    }
+    if (journal && period.ticks) {
+        close_period(journal, &period);
+        open_period(journal, counts_next(after_step));
+    }
+    budget_ticks.limit = find_tick_limit();
+    errno = saved_errno;
+    atomic_flag_clear(&is_busy);
+}
+
+void budget_end_window(void) {
+    next_period(false);
+}
+
+void budget_saw_step(void) {
+    if (budget_ticks.is_on)
+        next_period(true);
+    budget_between_ops();
+}
+
+void budget_keep_awake(bool is_needed) {
+    must_stay_awake = is_needed;
+    if (budget_ticks.is_on && wait_for_turn()) {
+        let_hooks_rest(progress.is_left_out && !is_needed);
+        atomic_flag_clear(&is_busy);
+    }
+}
+
+/* The framework may be gone by now, so its hooks are left as they are. */
+void budget_finish(void) {
+    struct journal *journal = budget_ticks.is_on ? recorder_own_journal() : NULL;
+    if (!journal || !wait_for_turn())
+        return;
+    budget_ticks.is_on = false;
+    struct period period = {.is_window = true};
+    take_ticks(&period);
+    if (period.ticks)
+        close_period(journal, &period);
+    kinds_settle(journal, true);
+}

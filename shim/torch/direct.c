@@ -1,0 +1,214 @@
+#include "shim/torch/direct.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <unwind.h>
+
+#include "common/job_env.h"
+#include "common/notes.h"
+#include "common/text.h"
+#include "shim/imports.h"
+#include "shim/libraries.h"
+#include "shim/recorder.h"
+#include "shim/torch/abi_calls.h"
+#include "shim/torch/direct_ops.h"
+#include "shim/torch/observer.h"
+
+#define ENTRIES_MAX 128
+#define STUB_SIZE 16
+#define TEXT(number) #number
+#define TEXT_OF(number) TEXT(number)
+
+enum { CHECKS_TO_PASS = 3, DEPTH_MAX = 16 };
+
+static struct entry {
+    _Atomic(const struct torch_op *) op; /* once it has earned the path */
+    struct signature signature;
+    atomic_bool has_failed;
+    atomic_uint checks_passed;
+    const char *name; /* in PyTorch's table of symbols, and not ended by a NUL */
+    size_t name_length;
+} entries[ENTRIES_MAX];
+static size_t entry_count;
+
+/* The stubs use these two. */
+static __attribute__((used)) torch_entry *originals[ENTRIES_MAX];
+static __attribute__((used)) THREAD_LOCAL unsigned entered;
+
+struct direct_call {
+    struct entry *entry;
+    union call_words words;
+};
+
+static THREAD_LOCAL struct {
+    const struct direct_call *starting, *to_check;
+    unsigned depth;
+    const void *open[DEPTH_MAX]; /* compared and never followed: a coroutine may move the stack */
+} thread;
+
+static inline void leave(unsigned depth, const void *call) {
+    thread.depth = depth;
+    thread.starting = thread.to_check = NULL;
+    observer_end(call, NULL);
+}
+
+/* The unwinder calls this as an exception leaves on_call. A C cleanup would need libgcc. */
+static __attribute__((used)) _Unwind_Reason_Code on_unwind(int version, _Unwind_Action actions) {
+    (void)version;
+    unsigned depth = thread.depth - 1;
+    if ((actions & _UA_CLEANUP_PHASE) && thread.depth)
+        leave(depth, depth < DEPTH_MAX ? thread.open[depth] : &thread);
+    return _URC_CONTINUE_UNWIND;
+}
+
+static __attribute__((used)) void *on_call(CALL_PARAMETERS) {
+    __asm__(".cfi_personality 0x1b, on_unwind");
+    unsigned index = entered, depth = thread.depth++;
+    const struct direct_call call = {&entries[index], CALL_WORDS};
+    if (depth < DEPTH_MAX)
+        thread.open[depth] = thread.starting = &call;
+    void *result = originals[index](CALL_ARGUMENTS);
+    leave(depth, &call);
+    return result;
+}
+
+#ifdef __x86_64__
+/* One stub for each entry. It changes no register that holds an argument, and goes straight on to
+ * PyTorch inside a kernel and while the thread rests. */
+// clang-format off
+__asm__(".pushsection .text\n"
+        ".balign " TEXT_OF(STUB_SIZE) "\n"
+        ".type direct_stubs, @function\n"
+        "direct_stubs:\n"
+        ".cfi_startproc\n"
+        ".set stub_index, 0\n"
+        ".rept " TEXT_OF(ENTRIES_MAX) "\n"
+        "    endbr64\n"
+        "    movl $stub_index, %r11d\n"
+        "    jmp 1f\n"
+        "    .balign " TEXT_OF(STUB_SIZE) "\n"
+        "    .set stub_index, stub_index + 1\n"
+        ".endr\n"
+        "1:  movq observer_in_kernel@gottpoff(%rip), %rax\n"
+        "    movq budget_thread_rests@gottpoff(%rip), %r10\n"
+        "    movzbl %fs:(%rax), %eax\n"
+        "    orb %fs:(%r10), %al\n"
+        "    jnz 2f\n"
+        "    movq entered@gottpoff(%rip), %rax\n"
+        "    movl %r11d, %fs:(%rax)\n"
+        "    jmp on_call\n"
+        "2:  leaq originals(%rip), %rax\n"
+        "    jmp *(%rax, %r11, 8)\n"
+        ".cfi_endproc\n"
+        ".size direct_stubs, . - direct_stubs\n"
+        ".popsection\n");
+// clang-format on
+extern const char direct_stubs[] __attribute__((visibility("hidden")));
+#else
+static const char direct_stubs[ENTRIES_MAX * STUB_SIZE];
+#endif
+
+bool direct_take(bool is_allowed) {
+    const struct direct_call *call = thread.starting;
+    thread.starting = thread.to_check = NULL;
+    if (!call)
+        return false;
+    const struct entry *entry = call->entry;
+    const struct torch_op *op = atomic_load_explicit(&entry->op, memory_order_acquire);
+    if (!op || !is_allowed) {
+        thread.to_check = call;
+        return false;
+    }
+    struct torch_value values[CALL_ARGUMENTS_MAX];
+    abi_box(&entry->signature, &call->words, values);
+    observer_begin(call, op, (struct torch_values){values, entry->signature.count});
+    return true;
+}
+
+static bool is_entry_of(const struct entry *entry, const struct torch_op *op) {
+    if (!text_starts_with(op->name, "aten::"))
+        return false;
+    const char *name = op->name + strlen("aten::");
+    size_t length = strlen(name);
+    return length <= entry->name_length && memcmp(name, entry->name, length) == 0;
+}
+
+static bool agrees(const struct direct_call *call, const struct torch_op *op,
+                   struct torch_values inputs) {
+    const struct entry *entry = call->entry;
+    if (!is_entry_of(entry, op) || (!entry->op && !abi_can_box(&entry->signature, &call->words)))
+        return false;
+    struct torch_value values[CALL_ARGUMENTS_MAX];
+    abi_box(&entry->signature, &call->words, values);
+    return abi_boxed_alike(&entry->signature, values, inputs) &&
+           measure_alike(op, (struct torch_values){values, inputs.count}, inputs);
+}
+
+void direct_check(const struct torch_record *record) {
+    const struct direct_call *call = thread.to_check;
+    const struct torch_op *op;
+    thread.to_check = NULL;
+    if (!call || call->entry->has_failed || torch_op_find(record, &op))
+        return;
+    int saved_errno = errno;
+    struct entry *entry = call->entry;
+    if (!agrees(call, op, abi_inputs(record))) {
+        entry->has_failed = true;
+        recorder_note(NOTE_DIRECT_FAILED, op->name);
+    } else if (!entry->op && ++entry->checks_passed == CHECKS_TO_PASS) {
+        static atomic_bool is_noted;
+        entry->op = op;
+        if (!atomic_exchange(&is_noted, true))
+            recorder_note(NOTE_DIRECT, op->name);
+    }
+    if (entry->has_failed)
+        entry->op = NULL;
+    errno = saved_errno;
+}
+
+/* Another preloaded tool may stand in front of the op, and keeps its place. */
+static torch_entry *find_original(const char *symbol) {
+    void *address = library_symbol(abi.library_path, symbol);
+    void *first_in_line = dlsym(RTLD_DEFAULT, symbol);
+    if (!first_in_line)
+        dlerror();
+    torch_entry *original = NULL;
+    if (!first_in_line || first_in_line == address)
+        memcpy((void *)&original, (void *)&address, sizeof address);
+    return original;
+}
+
+static const void *find_stub(const char *symbol) {
+    size_t length;
+    bool returns_object;
+    const char *name = abi_entry_name(symbol, &length);
+    if (!name || !direct_ops_include(name, length, &returns_object))
+        return NULL;
+    torch_entry *original = find_original(symbol);
+    if (!original)
+        return NULL;
+    size_t index = 0;
+    while (index < entry_count && originals[index] != original)
+        index++;
+    if (index == entry_count) {
+        if (index == ENTRIES_MAX ||
+            abi_read_signature(symbol, returns_object, &entries[index].signature))
+            return NULL;
+        entries[index].name = name;
+        entries[index].name_length = length;
+        originals[entry_count++] = original;
+    }
+    return direct_stubs + index * STUB_SIZE;
+}
+
+void direct_start(const char *library) {
+    const char *setting = job_env_get(ENV_DIRECT);
+    if (setting && strcmp(setting, "0") == 0)
+        return;
+    void *dispatcher;
+    memcpy((void *)&dispatcher, (void *)&abi.dispatcher, sizeof dispatcher);
+    const char *core = library_containing(dispatcher);
+    if (core)
+        imports_redirect_chosen(core, find_stub);
+    imports_redirect_chosen(library, find_stub);
+}
