@@ -15,6 +15,7 @@
 #include "client/install.h"
 #include "common/daemon_start.h"
 #include "common/job_env.h"
+#include "common/token.h"
 
 enum { LOG_SIZE_MAX = 1 << 20 };
 
@@ -56,6 +57,7 @@ static _Noreturn void become_daemon(const char *program, const struct paths *pat
     }
     sigprocmask(SIG_SETMASK, &none, NULL);
     unsetenv("LD_PRELOAD");
+    token_make_file_absolute(); /* `daemon restart` may be run in another folder */
     execl(program, program, DAEMON_HANDOVER_OPTION, (char *)NULL);
     dprintf(DAEMON_READY_FD, "cannot run %s: %s", program, strerror(errno));
     _exit(1);

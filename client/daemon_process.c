@@ -10,6 +10,7 @@
 #include "common/daemon_start.h"
 #include "common/paths.h"
 #include "common/text.h"
+#include "common/token.h"
 
 struct proc_path {
     char text[64];
@@ -57,12 +58,16 @@ void daemon_process_adopt_settings(int pid) {
     struct buffer variables = {0};
     if (text_file_read(proc_path(pid, "environ").text, &variables, NULL))
         buffer_clear(&variables);
+    /* The old token would outrank a new one that is given in a file. */
+    bool has_token = getenv(ENV_TOKEN) || getenv(ENV_TOKEN_FILE);
     for (size_t at = 0; at < variables.size;) {
         char *value = variables.data + at;
         at += strlen(value) + 1;
         const char *name = strsep(&value, "=");
         /* Our own variables have led us to its files, and its path may be relative. */
-        if (value && text_starts_with(name, "AMPPROF_") && strcmp(name, ENV_HOME) != 0)
+        bool is_ours =
+            strcmp(name, ENV_HOME) == 0 || (has_token && text_starts_with(name, ENV_TOKEN));
+        if (value && text_starts_with(name, "AMPPROF_") && !is_ours)
             setenv(name, value, 0);
     }
     buffer_free(&variables);

@@ -42,9 +42,7 @@ void preload_apply(const void *context) {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     setenv(ENV_WRAPPER_HOST, host, 1);
-    char token_file[PATH_MAX]; /* the job may change its folder */
-    if (job_env_get(ENV_TOKEN_FILE) && realpath(job_env_get(ENV_TOKEN_FILE), token_file))
-        setenv(ENV_TOKEN_FILE, token_file, 1);
+    token_make_file_absolute(); /* the job may change its folder */
     setenv(ENV_GPU, gpu_mode_names[preload->gpu], 1);
     if (preload->budget)
         setenv(ENV_BUDGET, preload->budget, 1);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -63,4 +65,10 @@ bool token_matches(const struct token *token, const char *offered) {
     for (size_t i = 0; i < sizeof padded.text; i++)
         difference |= (unsigned char)(token->text[i] ^ padded.text[i]);
     return difference == 0;
+}
+
+void token_make_file_absolute(void) {
+    char path[PATH_MAX];
+    if (job_env_get(ENV_TOKEN_FILE) && realpath(job_env_get(ENV_TOKEN_FILE), path))
+        setenv(ENV_TOKEN_FILE, path, 1);
 }

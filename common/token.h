@@ -20,6 +20,9 @@ struct token {
  * With neither, and after a failure, the token is empty. */
 int token_read(struct token *token, struct error *error);
 
+/* Makes the path in ENV_TOKEN_FILE absolute. For a child, before its exec. */
+void token_make_file_absolute(void);
+
 static inline bool token_is_set(const struct token *token) {
     return token->text[0] != '\0';
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, ROOT, process_state, rows, wait_for
+from support import BUILD, ROOT, fetch, process_state, rows, wait_for
 
 NOBODY = 65534
 MATMUL = "torch.ones(2, 3).bfloat16() @ torch.ones(3, 5).bfloat16()"
@@ -216,3 +216,16 @@ def test_a_supervisors_daemon_is_left_to_it(amp):
     assert "systemctl restart ampprofd" in amp("runs").stderr
     assert "under a supervisor" in amp("daemon", "restart", status=1).stderr
     assert daemon.poll() is None
+
+
+def test_a_restart_keeps_the_token_until_another_is_given(amp):
+    def statuses(daemon):
+        url = f"{daemon['url']}/api/v1/runs"
+        return [fetch(url, headers={"Authorization": f"Bearer {each}"})[0] for each in (old, new)]
+
+    old, new = "old" * 8, "new" * 8
+    amp("daemon", "start", env={"AMPPROF_TOKEN": old})
+    assert statuses(amp.json("daemon", "restart")) == [200, 401]
+    (amp.folder / "token").write_text(new)
+    amp("daemon", "restart", env={"AMPPROF_TOKEN_FILE": "token"})
+    assert statuses(amp.json("daemon", "restart", cwd="/")) == [401, 200]

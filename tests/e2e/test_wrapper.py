@@ -4,9 +4,11 @@ import fcntl
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 import termios
+from collections import Counter
 
 import pytest
 
@@ -172,6 +174,21 @@ def test_a_child_with_no_framework_behaves_as_before(amp, flags):
     bare, result = amp.bare(program, **options), amp("run", "-q", "--", program, **options)
     assert (result.stdout, result.stderr) == (bare.stdout, bare.stderr)
     assert amp.show()["run"]["processes"] == 0
+
+
+def test_in_a_child_with_no_framework_the_shim_makes_no_system_call(amp):
+    strace = shutil.which("strace")
+    if not strace or amp.bare(strace, "true", status=None).returncode:
+        pytest.skip("strace cannot be used here")
+
+    def calls(*wrapper):
+        lines = amp.bare(*wrapper, strace, "-f", "true").stderr.splitlines()
+        return Counter(line.partition("(")[0] for line in lines)
+
+    added = calls(amp.program, "run", "-q", "--") - calls()
+    # The rest is the loader's, which maps one more library.
+    assert added.pop("openat") == added.pop("close") == 1
+    assert set(added) <= {"read", "pread64", "fstat", "newfstatat", "mmap", "munmap", "mprotect"}
 
 
 def test_a_shell_behaves_as_before(amp):

@@ -1,7 +1,7 @@
 """Makes a sample of each format whose current version has none. `make format-samples` runs it.
 
-The job runs in namespaces with a host name and a folder of their own, so that a sample tells nothing
-of the machine that made it.
+The job runs in namespaces with a host name and a folder of their own, so that a sample tells
+nothing of the machine that made it.
 """
 
 import argparse
