@@ -77,6 +77,16 @@ def test_unrelated_jobs_stay_apart(amp, first, second, options):
     assert cluster.counts() == [1, 1]
 
 
+def test_another_users_job_stays_apart(amp):
+    if amp.bare("unshare", "--user", "true", status=None).returncode:
+        pytest.skip("this machine does not let a user make user namespaces")
+    cluster = Cluster(amp)
+    cluster.start(torchrun(0))
+    node = {**team.node(amp, cluster.address, "other"), **torchrun(1)}
+    amp.bare("unshare", "--user", DRIVE_RECORDER, input="count op 1 1\n", env=node)
+    assert cluster.counts() == [1, 1]
+
+
 @pytest.mark.parametrize(("launcher", "counts"), [(torchrun, [1, 1]), (slurm, [2])])
 def test_only_slurms_tasks_may_run_one_after_the_other(amp, launcher, counts):
     cluster = Cluster(amp)
