@@ -181,8 +181,8 @@ void db_shrink(struct db *db) {
     sqlite3_db_release_memory(db->connection);
 }
 
-static void migrate(struct db *db, int64_t version, int64_t goal) {
-    for (; !db->result && version < goal; version++) {
+static void migrate(struct db *db, size_t version, size_t goal) {
+    for (; !db->result && version < goal && version < COUNT_OF(migrations); version++) {
         char stamp[96];
         snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d;",
                  DB_APPLICATION_ID, (int)version + 1);
@@ -207,8 +207,8 @@ static void connect_to(struct db *db, const char *path, enum db_mode mode) {
 }
 
 /* Returns the file's version. */
-static int64_t check_file(struct db *db) {
-    int64_t version = db_check_file(db, COUNT_OF(migrations));
+static size_t check_file(struct db *db) {
+    size_t version = (size_t)db_check_file(db, COUNT_OF(migrations));
     if (!db->result) {
         struct db model;
         connect_to(&model, ":memory:", DB_WRITE);
@@ -230,7 +230,7 @@ static void prepare_for_writing(struct db *db) {
     sqlite3_db_config(db->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log(db), NULL);
     if (sqlite3_db_readonly(db->connection, NULL) > 0)
         db_fail(db, EIO, "it is read-only");
-    int64_t version = check_file(db);
+    size_t version = check_file(db);
     if (db->result)
         return;
     sqlite3_db_config(db->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);

@@ -42,6 +42,7 @@ static void defer(struct service *service, struct request *request, const char *
 static void store_reports(struct service *service, struct request *batch) {
     struct error error;
     uint64_t stored = 0, repeated = 0;
+    const int64_t oldest_ms = batch->queued_ms;
     store_begin(&service->store);
     for (struct request *request = batch; request; request = request->next) {
         int result = store_report(&service->store, &request->message, FROM_SOURCE, &error);
@@ -60,7 +61,7 @@ static void store_reports(struct service *service, struct request *batch) {
         service->status->reports_repeated += repeated;
     }
     const int64_t now_ms = steady_ms();
-    const uint32_t interval_ms = pace_interval(&service->pace, now_ms, now_ms - batch->queued_ms);
+    const uint32_t interval_ms = pace_interval(&service->pace, now_ms, now_ms - oldest_ms);
     for (struct request *request = batch; request; request = request->next) {
         if (request->reply.size)
             continue;

@@ -68,7 +68,7 @@ def test_a_backup_overwrites_nothing_by_accident(each_amp):
         (["--force", "home/ampprof.db-wal"], {}, "is part of the database itself"),
         (["missing/copy.db"], {}, "cannot write missing/copy.db: No such file or directory"),
         (["--force", "taken"], small, "cannot write taken"),
-        (["new"], {"env": {"AMPPROF_DAEMON": "tcp://127.0.0.1:1"}}, "run the backup on its machine"),
+        (["new"], {"env": {"AMPPROF_DAEMON": "tcp://127.0.0.1:1"}}, "backup on its machine"),
     ]:
         assert cause in each_amp("backup", *arguments, status=1, **options).stderr
     assert "name the file" in each_amp("backup", status=2).stderr

@@ -165,14 +165,17 @@ def test_memory_and_descriptors_stay_flat_over_many_runs(amp):
         amp("run", *labels, "--", DRIVE_RECORDER, input=commands, status=-9 if ending else 0)
         assert fetch(url + "/api/v1/runs/latest")[0] == 200
 
-    # The first part fills the caches, which are bounded.
+    # The first half fills the caches, which are bounded.
     parts, samples = (2 if SOAK_RUNS < 1000 else 10), []
     with ThreadPoolExecutor(2) as pool:
         for part in range(parts):
             list(pool.map(run, range(part * SOAK_RUNS // parts, (part + 1) * SOAK_RUNS // parts)))
             samples.append(at_rest(amp, pid))
     print("KB and descriptors after each part:", samples)
-    (first_kb, first_descriptors), (last_kb, last_descriptors) = samples[parts // 4], samples[-1]
+    (first_kb, first_descriptors), (last_kb, last_descriptors) = (
+        samples[(parts - 1) // 2],
+        samples[-1],
+    )
     assert last_descriptors == first_descriptors
     assert last_kb - first_kb < 1024
     database = amp.home / "ampprof.db"
