@@ -9,6 +9,8 @@
 #include "daemon/db.h"
 #include "daemon/status.h"
 
+#define API_TOO_MANY_ANSWERS "too many large answers are under way; try again"
+
 struct api_call {
     struct db *db; /* in a read transaction */
     const struct status *status;

@@ -15,6 +15,8 @@
 #define HEALTH_PATH "/healthz"
 #define SESSION_PATH "/api/v1/session"
 
+enum { HELD_BYTES_MAX = 128 << 20, SMALL_ANSWER = 64 << 10 /* there is always room for one */ };
+
 static const struct wire_pair common_headers[] = {
     {"Cache-Control", "no-store"},
     {"Content-Security-Policy",
@@ -33,6 +35,7 @@ struct http_request {
     struct MHD_Connection *connection;
     const char *content_type; /* of an answer that is no error */
     struct buffer cookie;     /* to set */
+    size_t held_bytes;
     bool answered;
 };
 
@@ -114,6 +117,12 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
 /* The server is run from the loop and not from here, because this may be inside its callback. */
 static void on_answered(struct request *request) {
     struct http_request *own = (struct http_request *)request;
+    if (request->reply.size > SMALL_ANSWER && own->http->held_bytes > HELD_BYTES_MAX) {
+        buffer_free(&request->reply);
+        api_answer_error(&request->reply, HTTP_UNAVAILABLE, API_TOO_MANY_ANSWERS);
+    }
+    own->held_bytes = request->reply.size;
+    own->http->held_bytes += own->held_bytes;
     own->answered = true;
     own->http->has_resumed = true;
     MHD_resume_connection(own->connection);
@@ -220,6 +229,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     if (!own)
         return;
     http_clients_enter(&own->http->clients, connection, CLIENT_IDLE, 0);
+    own->http->held_bytes -= own->held_bytes;
     buffer_free(&own->request.message);
     buffer_free(&own->request.reply);
     buffer_free(&own->cookie);

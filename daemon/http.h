@@ -15,7 +15,8 @@ struct http {
     struct health health;
     uv_poll_t poll;
     uv_timer_t timer;
-    bool has_resumed; /* a connection, since the server last began to run */
+    size_t held_bytes; /* of answers that clients have yet to take */
+    bool has_resumed;  /* a connection, since the server last began to run */
 };
 
 /* Also writes the URL to the service's status. */

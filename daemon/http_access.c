@@ -16,8 +16,6 @@
 #define BEARER "Bearer "
 #define SEPARATORS ", "
 
-enum { COOKIE_LIFE_S = 30 * 24 * 3600 };
-
 static void add_name(struct http_access *access, const char *prefix, const char *name) {
     buffer_append_text(&access->names, prefix);
     buffer_append(&access->names, name, strlen(name) + 1);
@@ -66,7 +64,7 @@ int http_access_open(struct http_access *access, const struct status *status, st
     int result = list ? add_listed_names(access, list, error) : 0;
     if (!result && access->names.failed)
         result = fail(error, ENOMEM, "out of memory");
-    return result ? result : sign_in_init(error);
+    return result;
 }
 
 void http_access_close(struct http_access *access) {
@@ -137,7 +135,7 @@ int http_access_check_reader(const struct http_access *access, struct MHD_Connec
     const char *cookie =
         MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, cookie_name_for(connection).text);
     if ((bearer && token_matches(access->token, bearer)) ||
-        (cookie && token_matches(sign_in_session(), cookie)))
+        (cookie && sign_in_has_session(cookie, sign_in_now_ms())))
         return 0;
     return fail(error, EACCES, "%s",
                 bearer ? "the token is wrong"
@@ -147,14 +145,18 @@ int http_access_check_reader(const struct http_access *access, struct MHD_Connec
 int http_access_sign_in(const struct http_access *access, struct MHD_Connection *connection,
                         struct buffer *cookie, struct error *error) {
     const char *bearer = bearer_of(connection);
-    int result = bearer && sign_in_use_ticket(bearer)
-                     ? 0
-                     : http_access_check_reader(access, connection, error);
-    if (result || !token_is_set(access->token))
+    /* A cookie gets no new one, or it would never expire. */
+    if (!bearer || !(sign_in_use_ticket(bearer) || token_matches(access->token, bearer)))
+        return http_access_check_reader(access, connection, error);
+    if (!token_is_set(access->token))
+        return 0;
+    struct token session;
+    int result = sign_in_open_session(&session, sign_in_now_ms(), error);
+    if (result)
         return result;
     const char *scheme = header_of(connection, "X-Forwarded-Proto");
     buffer_printf(cookie, "%s=%s; Path=/; Max-Age=%d; HttpOnly; SameSite=Lax%s",
-                  cookie_name_for(connection).text, sign_in_session()->text, COOKIE_LIFE_S,
+                  cookie_name_for(connection).text, session.text, SESSION_LIFE_S,
                   scheme && strcasecmp(scheme, "https") == 0 ? "; Secure" : "");
     return 0;
 }

@@ -10,18 +10,21 @@
 
 /* The tasks of a Slurm step need not wait for each other, and its key comes back only when the
  * cluster's job numbers start again. */
-enum { SLURM_GAP_MS = 24 * 3600 * 1000 };
+enum { SLURM_GAP_MS = 24 * 3600 * 1000, EAGER_REPORTS = 16, JOB_KEY_MAX = 64 };
 
-/* Two runs that both still run overlap, whatever their hosts' clocks say. */
+/* A run was alive until its last report, and no longer for all we know: its host may have died.
+ * Sources that still report can also be placed on the daemon's clock, whatever their own say. */
 static const char find_partner[] =
     "WITH candidates AS (SELECT DISTINCT run FROM run_members WHERE job = ?1 AND run != ?2"
     "  EXCEPT SELECT run FROM run_members WHERE job = ?1"
     "  AND rank IN (SELECT rank FROM run_members WHERE job = ?1 AND run = ?2)),"
-    " spans AS (SELECT run, min(started_ms) AS began,"
-    "  iif(max(state = 'running'), 1 << 62, max(updated_ms)) + ?3 AS ended FROM sources"
+    " spans AS (SELECT run, min(started_ms) AS began, max(updated_ms) + ?3 AS ended,"
+    "  min(iif(state = 'running', heard_ms - (updated_ms - started_ms), NULL)) AS began_here,"
+    "  max(iif(state = 'running', heard_ms, NULL)) AS heard_here FROM sources"
     "  WHERE run IN (SELECT run FROM candidates UNION ALL SELECT ?2 FROM candidates) GROUP BY run)"
     " SELECT other.run FROM spans AS own, spans AS other WHERE own.run = ?2 AND other.run != ?2"
-    " AND other.ended >= own.began AND own.ended >= other.began"
+    " AND ((other.ended >= own.began AND own.ended >= other.began)"
+    "  OR (other.heard_here > own.began_here AND own.heard_here > other.began_here))"
     " ORDER BY abs(other.began - own.began) LIMIT 1";
 
 #define LABELS "model, version, name, command, host, git_commit, git_branch, git_dirty"
@@ -59,26 +62,59 @@ static int64_t merge(struct db *db, int64_t one, int64_t other) {
     return first;
 }
 
-static int64_t join_by_note(struct db *db, int64_t run, const char *note) {
+static void add_member(struct db *db, int64_t run, const char *note) {
     char number[16];
     int64_t rank;
     const char *job = strchr(note, ' ');
-    if (!job)
-        return run;
+    if (!job || strlen(job) > JOB_KEY_MAX)
+        return;
     snprintf(number, sizeof number, "%.*s", (int)(job++ - note), note);
-    if (text_to_number(number, INT32_MAX, &rank))
-        return run;
-    db_run(db, "INSERT OR IGNORE INTO run_members VALUES (?, ?, ?)", "tii", job, run, rank);
-    int64_t gap_ms = text_starts_with(job, JOB_SLURM_PREFIX) ? SLURM_GAP_MS : 0;
-    for (int64_t partner; (partner = db_run(db, find_partner, "tii", job, run, gap_ms)) >= 0;)
-        run = merge(db, run, partner);
-    return run;
+    if (text_to_number(number, INT32_MAX, &rank) == 0)
+        db_run(db, "INSERT OR IGNORE INTO run_members VALUES (?, ?, ?)", "tii", job, run, rank);
 }
 
+/* Replaces `job` with the run's next one. */
+static bool next_job(struct db *db, int64_t run, char job[JOB_KEY_MAX]) {
+    char last[JOB_KEY_MAX];
+    memcpy(last, job, sizeof last);
+    sqlite3_stmt *next =
+        db_query(db, "SELECT job FROM run_members WHERE run = ? AND job > ? ORDER BY job LIMIT 1",
+                 "it", run, last);
+    if (!db_next(db, next))
+        return false;
+    snprintf(job, JOB_KEY_MAX, "%s", db_text(next, 0));
+    sqlite3_reset(next);
+    return true;
+}
+
+bool join_is_due(struct db *db, const struct wire_report *report) {
+    const struct wire_source *source = &report->source;
+    for (size_t i = 0; i < report->note_count; i++)
+        if (strcmp(report->notes[i].key, NOTE_JOB) == 0)
+            return true;
+    /* Ever more rarely, as a rank may be missing for good. */
+    bool tries_again = source->state != STATE_RUNNING || source->sequence <= EAGER_REPORTS ||
+                       (source->sequence & (source->sequence - 1)) == 0;
+    return tries_again &&
+           db_run(db,
+                  "SELECT 1 FROM runs WHERE key = (SELECT run FROM run_ids WHERE id = ?)"
+                  " AND coalesce(ranks < world_size, 1)"
+                  " AND EXISTS (SELECT 1 FROM run_members WHERE run = key)",
+                  "t", source->run_id) > 0;
+}
+
+/* Both loops stop at what one journal can hold, as each turn costs a search. */
 int64_t join_runs(struct db *db, int64_t run, const struct wire_report *report) {
-    /* Each costs a search, and no journal holds more. */
+    if (!join_is_due(db, report))
+        return run;
     for (size_t i = 0; i < report->note_count && i < JOURNAL_NOTES; i++)
         if (strcmp(report->notes[i].key, NOTE_JOB) == 0)
-            run = join_by_note(db, run, report->notes[i].value);
+            add_member(db, run, report->notes[i].value);
+    char job[JOB_KEY_MAX] = "";
+    for (int i = 0; i < JOURNAL_NOTES && next_job(db, run, job); i++) {
+        int64_t gap_ms = text_starts_with(job, JOB_SLURM_PREFIX) ? SLURM_GAP_MS : 0;
+        for (int64_t partner; (partner = db_run(db, find_partner, "tii", job, run, gap_ms)) >= 0;)
+            run = merge(db, run, partner);
+    }
     return run;
 }

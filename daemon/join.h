@@ -10,6 +10,10 @@
 #include "common/wire.h"
 #include "daemon/db.h"
 
+/* Whether join_runs may merge runs for this report. Ranks that came one after the other are joined
+ * only by a later report, which shows that the first is still alive. */
+bool join_is_due(struct db *db, const struct wire_report *report);
+
 /* Call it once the report's source is stored in `run`. Returns the key of the run that now holds
  * it. Any other run that was merged, perhaps `run` itself, is gone. */
 int64_t join_runs(struct db *db, int64_t run, const struct wire_report *report);

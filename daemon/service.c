@@ -154,10 +154,18 @@ static void after_write(struct lane *lane, struct request *request) {
     }
 }
 
+/* None of a batch's answers is sent until all are made. */
 static void read_batch(struct lane *lane, struct request *batch) {
+    enum { BATCH_BYTES_MAX = 128 << 20 };
     struct reader *reader = (struct reader *)lane;
-    for (struct request *request = batch; request; request = request->next)
-        api_answer(&reader->db, reader->service->status, &request->message, &request->reply);
+    size_t bytes = 0;
+    for (struct request *request = batch; request; request = request->next) {
+        if (bytes > BATCH_BYTES_MAX)
+            api_answer_error(&request->reply, HTTP_UNAVAILABLE, API_TOO_MANY_ANSWERS);
+        else
+            api_answer(&reader->db, reader->service->status, &request->message, &request->reply);
+        bytes += request->reply.size;
+    }
 }
 
 static void after_read(struct lane *lane, struct request *request) {

@@ -4,17 +4,15 @@
 #include <stdio.h>
 #include <sys/random.h>
 
-#include "common/clock.h"
+enum { SECRET_BYTES = 20, TICKETS_MAX = 32, TICKET_LIFE_MS = 10 * 60 * 1000, SESSIONS_MAX = 256 };
 
-enum { SECRET_BYTES = 20, TICKETS_MAX = 32, TICKET_LIFE_MS = 10 * 60 * 1000 };
-
-static struct token session;
-static pthread_mutex_t tickets_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct ticket {
+struct pass {
     struct token secret;
     int64_t expires_ms;
-} tickets[TICKETS_MAX];
-static size_t tickets_issued;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct pass tickets[TICKETS_MAX], sessions[SESSIONS_MAX];
 
 /* Not id_generate, which makes do with the clock when it gets no random bytes. */
 static int make_secret(struct token *secret, struct error *error) {
@@ -27,34 +25,48 @@ static int make_secret(struct token *secret, struct error *error) {
     return 0;
 }
 
-int sign_in_init(struct error *error) {
-    return make_secret(&session, error);
-}
-
-const struct token *sign_in_session(void) {
-    return &session;
-}
-
-int sign_in_issue_ticket(struct token *ticket, struct error *error) {
-    int result = make_secret(ticket, error);
+static int issue(struct pass *passes, size_t count, int64_t expires_ms, struct token *secret,
+                 struct error *error) {
+    int result = make_secret(secret, error);
     if (result)
         return result;
-    pthread_mutex_lock(&tickets_lock);
-    tickets[tickets_issued++ % TICKETS_MAX] =
-        (struct ticket){*ticket, steady_ms() + TICKET_LIFE_MS};
-    pthread_mutex_unlock(&tickets_lock);
+    pthread_mutex_lock(&lock);
+    struct pass *oldest = passes;
+    for (struct pass *pass = passes; pass < passes + count; pass++)
+        if (pass->expires_ms < oldest->expires_ms)
+            oldest = pass;
+    *oldest = (struct pass){*secret, expires_ms};
+    pthread_mutex_unlock(&lock);
     return 0;
 }
 
-bool sign_in_use_ticket(const char *offered) {
+static bool check(struct pass *passes, size_t count, int64_t now_ms, const char *offered,
+                  bool uses_up) {
     bool is_good = false;
-    pthread_mutex_lock(&tickets_lock);
-    for (struct ticket *ticket = tickets; ticket < tickets + TICKETS_MAX; ticket++) {
-        if (token_matches(&ticket->secret, offered)) {
-            is_good = steady_ms() < ticket->expires_ms;
-            *ticket = (struct ticket){0};
+    pthread_mutex_lock(&lock);
+    for (struct pass *pass = passes; pass < passes + count; pass++) {
+        if (now_ms < pass->expires_ms && token_matches(&pass->secret, offered)) {
+            is_good = true;
+            if (uses_up)
+                *pass = (struct pass){0};
         }
     }
-    pthread_mutex_unlock(&tickets_lock);
+    pthread_mutex_unlock(&lock);
     return is_good;
+}
+
+int sign_in_issue_ticket(struct token *ticket, struct error *error) {
+    return issue(tickets, TICKETS_MAX, sign_in_now_ms() + TICKET_LIFE_MS, ticket, error);
+}
+
+bool sign_in_use_ticket(const char *offered) {
+    return check(tickets, TICKETS_MAX, sign_in_now_ms(), offered, true);
+}
+
+int sign_in_open_session(struct token *session, int64_t now_ms, struct error *error) {
+    return issue(sessions, SESSIONS_MAX, now_ms + SESSION_LIFE_S * INT64_C(1000), session, error);
+}
+
+bool sign_in_has_session(const char *offered, int64_t now_ms) {
+    return check(sessions, SESSIONS_MAX, now_ms, offered, false);
 }

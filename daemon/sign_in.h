@@ -1,21 +1,27 @@
 /* The secrets with which a browser reads the pages, so that it never has to keep the token.
  *
- * A ticket is good for one sign-in, soon. The session's key is what a signed-in browser has in its
- * cookie; it lasts until the daemon stops. There is one set for the process. Any thread. */
+ * A ticket is good for one sign-in, soon. A session is what a signed-in browser has in its cookie.
+ * With too many of a kind, the oldest stops working. There is one set for the process, and times
+ * are those of sign_in_now_ms. Any thread. */
 #ifndef DAEMON_SIGN_IN_H
 #define DAEMON_SIGN_IN_H
 
+#include "common/clock.h"
 #include "common/token.h"
 
-/* Call once, before the others. */
-int sign_in_init(struct error *error);
+enum { SESSION_LIFE_S = 30 * 24 * 3600 };
 
-const struct token *sign_in_session(void);
+/* Unlike the steady clock, it runs on while the machine sleeps. */
+static inline int64_t sign_in_now_ms(void) {
+    return clock_ms(CLOCK_BOOTTIME);
+}
 
-/* With too many unused, the oldest stops working. */
 int sign_in_issue_ticket(struct token *ticket, struct error *error);
 
 /* Whether `offered` is a ticket that is still good. It is not, after this. */
 bool sign_in_use_ticket(const char *offered);
+
+int sign_in_open_session(struct token *session, int64_t now_ms, struct error *error);
+bool sign_in_has_session(const char *offered, int64_t now_ms);
 
 #endif

@@ -237,7 +237,7 @@ int store_report(struct store *store, const struct buffer *message, enum report_
     if (result)
         return result;
     /* join_runs may add up two runs' stored sums. */
-    if (note_value(&report, NOTE_JOB))
+    if (join_is_due(db, &report))
         ledger_settle(&store->ledger, db);
     db_run(db, "SAVEPOINT report", "");
     result = apply(store, &report, report.source.replayed ? FROM_JOURNAL : origin, error);

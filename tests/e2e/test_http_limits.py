@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+import wire
 from support import DRIVE_RECORDER, fetch, fetch_json, wait_for
 
 ROUNDS = int(os.environ.get("HTTP_ROUNDS", "600"))
@@ -40,6 +41,23 @@ def test_a_crowd_of_slow_clients_keeps_nobody_out(each_amp):
         assert fetch_json(url + "/api/v1/runs/latest")["ops"][0]["calls"] == 3
         assert counters(each_amp)["http_clients_dropped"] >= 400 - 256
     wait_for(lambda: len(descriptors(status["pid"])) < before + 10)
+
+
+def test_answers_that_nobody_takes_are_bounded(amp):
+    with wire.connect(amp) as daemon:
+        # Each byte of these names takes six in JSON, so that an answer outgrows a socket's buffer.
+        rows = [wire.row(f"{number}" + "\1" * 250, 1, 1) for number in range(4000)]
+        assert daemon.report(wire.source(), *rows) == wire.STORED
+    url, statuses = amp.daemon()["url"], []
+    size = len(fetch(url + "/api/v1/runs/latest")[2])
+    with contextlib.ExitStack() as stack:
+        for _ in range((128 << 20) // size + 3):
+            client = stack.enter_context(connect(url))
+            client.sendall(b"GET /api/v1/runs/latest HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            statuses.append(client.recv(12)[-3:])
+        assert statuses == [b"200"] * (len(statuses) - 2) + [b"503"] * 2
+        assert len(fetch_json(url + "/api/v1/runs")["runs"]) == 1
+    wait_for(lambda: fetch(url + "/api/v1/runs/latest")[0] == 200)
 
 
 def test_a_request_that_trickles_in_is_cut_off(amp):

@@ -1,8 +1,11 @@
 """Which wrappers and ranks form one run, across hosts."""
 
+import time
+
 import pytest
 
 import team
+import wire
 from support import DRIVE_RECORDER, blind_spots, wait_for
 from team import calls
 
@@ -72,8 +75,8 @@ def test_ranks_join_and_the_same_job_again_is_another_run(amp, launcher, inside)
 )
 def test_unrelated_jobs_stay_apart(amp, first, second, options):
     cluster = Cluster(amp)
-    cluster.start(first)
-    cluster.start(second, *options)
+    for rank in [cluster.start(first), cluster.start(second, *options)]:
+        rank.communicate()
     assert cluster.counts() == [1, 1]
 
 
@@ -81,9 +84,10 @@ def test_another_users_job_stays_apart(amp):
     if amp.bare("unshare", "--user", "true", status=None).returncode:
         pytest.skip("this machine does not let a user make user namespaces")
     cluster = Cluster(amp)
-    cluster.start(torchrun(0))
+    first = cluster.start(torchrun(0))
     node = {**team.node(amp, cluster.address, "other"), **torchrun(1)}
     amp.bare("unshare", "--user", DRIVE_RECORDER, input="count op 1 1\n", env=node)
+    first.communicate()
     assert cluster.counts() == [1, 1]
 
 
@@ -93,6 +97,29 @@ def test_only_slurms_tasks_may_run_one_after_the_other(amp, launcher, counts):
     for number in (0, 1):
         cluster.start(launcher(number)).communicate()
     assert cluster.counts() == counts
+
+
+@pytest.mark.parametrize("skew_ms", [0, 3_600_000])
+def test_a_relaunch_does_not_join_an_attempt_whose_host_died(each_amp, skew_ms):
+    def report(run, rank, started, age, sequence=1):
+        numbers = wire.SOURCE_LAYOUT.pack(0, 0, 1, sequence, started, started + age, 0, 0)
+        notes = (
+            {"rank": str(rank), "world_size": "2", "job": f"{rank} key"} if sequence == 1 else {}
+        )
+        records = [wire.record(wire.NOTE, *note) for note in notes.items()]
+        origin = wire.record(wire.SOURCE, run, run, numbers)
+        assert daemon.report(origin, *records, wire.row("op", 1, 1)) == wire.STORED
+        return sorted((run["id"], run["ranks"]) for run in each_amp.runs())
+
+    with wire.connect(each_amp) as daemon:
+        report("dead", 0, 1000, 500)
+        began = time.monotonic()
+        assert report("one", 1, 9000 + skew_ms, 0) == [("dead", 1), ("one", 1)]
+        assert len(report("zero", 0, 9001, 0)) == 3
+        for sequence in (2, 3):
+            for run, rank, started in [("one", 1, 9000 + skew_ms), ("zero", 0, 9001)]:
+                runs = report(run, rank, started, int((time.monotonic() - began) * 1000), sequence)
+    assert runs == [("dead", 1), ("one", 2)]
 
 
 def test_a_run_id_says_it_outright(amp):
@@ -133,7 +160,8 @@ def test_an_offline_node_joins_its_run_when_it_is_imported(each_amp):
 def test_a_removed_run_stays_away_under_all_its_ids(each_amp):
     cluster = Cluster(each_amp)
     ranks = [cluster.start(torchrun(number), inside=True) for number in (0, 1)]
-    assert cluster.counts() == [2]
+    team.tell(ranks[0], "count op 1 1")
+    wait_for(lambda: cluster.counts() == [3])
     each_amp("rm", "latest")
     for rank in ranks:
         rank.communicate("count op 1 1\n")
