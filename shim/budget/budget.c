@@ -19,7 +19,7 @@ enum {
     TICKS_TO_JUDGE = 1000, /* the meter times only a few of them */
     TICKS_REMEMBERED = 20000,
     PERIODS_PER_LEVEL = 4, /* the first level takes this many, and each next one twice as many */
-    SPARE_PERIODS_MAX = 24,
+    SPARE_PERIODS_MAX = 64,
     WAIT_TRIES = 10000,
     RESTING_TICK_NS = 6, /* too little to time */
 };
@@ -38,7 +38,8 @@ static struct progress {
     uint64_t periods, steps, windows;
     uint64_t step_ticks[STEPS_REMEMBERED], ticks_in_step, unsettled_ticks;
     unsigned window_ticks, level;
-    double spare_periods; /* that may be counted outside the schedule */
+    double spare_periods;     /* that may be counted outside the schedule */
+    unsigned unusual_windows; /* that are still to be counted, unless the step ends first */
     bool is_left_out, has_rested, had_sampling;
     struct meter_reading period_start;
     double cost_ns, busy_ns, ticks; /* of counted periods, the older ones fading */
@@ -49,11 +50,16 @@ static void start_afresh(void) {
         .window_ticks = WINDOW_MIN_TICKS, .spare_periods = SPARE_PERIODS_MAX, .had_sampling = true};
     budget_ticks.limit = WINDOW_MIN_TICKS;
     budget_ticks.hooks_rest = must_stay_awake = budget_thread_rests = false;
-    budget_ticks.total = 0;
+    budget_ticks.total = budget_ticks.period = 0;
     for (size_t i = 0; i < MIX_BUCKETS; i++)
         budget_ticks.by_op[i] = 0;
     kinds_forget();
     atomic_flag_clear(&is_busy);
+}
+
+static void after_fork_in_child(void) {
+    switch_framework_hooks = NULL;
+    start_afresh();
 }
 
 static void let_hooks_rest(bool rest) {
@@ -106,7 +112,7 @@ void budget_start(void (*switch_hooks)(bool on)) {
         return;
     allowed_share = budget_share();
     if (allowed_share > 0 && kinds_create() == 0 &&
-        pthread_atfork(before_fork, after_fork_in_parent, start_afresh) == 0) {
+        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0) {
         start_afresh();
         budget_ticks.is_on = true;
     }
@@ -164,7 +170,7 @@ static bool counts_next(bool after_step) {
         progress.spare_periods += 1.0 / (1u << level);
     if (sampling_is_on() || schedule_picks(after_step ? progress.steps : progress.windows, level))
         return true;
-    if (progress.spare_periods < 1 || !kinds_expect_unsampled())
+    if (progress.spare_periods < 1 || !(progress.unusual_windows || kinds_expect_unsampled()))
         return false;
     progress.spare_periods--;
     return true;
@@ -202,10 +208,11 @@ static void open_period(struct journal *journal, bool is_counted) {
     let_hooks_rest(!is_counted && !must_stay_awake);
 }
 
-static void next_period(bool after_step) {
-    if (atomic_flag_test_and_set(&is_busy))
-        return;
+enum cut { AT_STEP, AT_LIMIT, AT_UNUSUAL_CALL };
+
+static void next_period(enum cut cut) {
     int saved_errno = errno;
+    bool after_step = cut == AT_STEP;
     struct journal *journal = recorder_journal();
     struct period period = {.is_window = !after_step};
     take_ticks(&period);
@@ -216,22 +223,39 @@ static void next_period(bool after_step) {
     } else {
         progress.windows++;
     }
-    if (journal && period.ticks) {
+    /* By the end of these, going back to training is unusual in its turn. */
+    if (cut == AT_UNUSUAL_CALL)
+        progress.unusual_windows = HABIT_PERIODS + 1;
+    else if (progress.unusual_windows)
+        progress.unusual_windows = after_step ? 0 : progress.unusual_windows - 1;
+    if (journal && period.ticks)
         close_period(journal, &period);
+    if (journal && (period.ticks || cut == AT_UNUSUAL_CALL))
         open_period(journal, counts_next(after_step));
-    }
+    budget_ticks.period = (unsigned)progress.periods;
     budget_ticks.limit = find_tick_limit();
     errno = saved_errno;
+}
+
+static void cut_period(enum cut cut) {
+    if (atomic_flag_test_and_set(&is_busy))
+        return;
+    if (cut != AT_UNUSUAL_CALL || !progress.unusual_windows)
+        next_period(cut);
     atomic_flag_clear(&is_busy);
 }
 
 void budget_end_window(void) {
-    next_period(false);
+    cut_period(AT_LIMIT);
+}
+
+void budget_saw_unusual_call(void) {
+    cut_period(AT_UNUSUAL_CALL);
 }
 
 void budget_saw_step(void) {
     if (budget_ticks.is_on)
-        next_period(true);
+        cut_period(AT_STEP);
     budget_between_ops();
 }
 

@@ -1,8 +1,9 @@
 /* `--budget`: counts some of a job's steps, and lets the hooks rest during the others.
  *
  * The job's life is cut into periods. One is a whole step, or a window of it where there are no
- * steps or one runs long, as it does with an evaluation in it. A resting hook still ticks once for
- * each op. The ticks tell what kind of period it was, and a counted one of that kind stands in.
+ * steps, where one runs long, or from where it does something unusual, such as an evaluation.
+ * A resting hook still ticks once for each op. The ticks tell what kind of period it was, and a
+ * counted one of that kind stands in.
  *
  * Threads: any, without waiting. Each changes over only between its ops, or it would take an op's
  * helpers for ops. Every function keeps errno. Fork: the child starts again, counting. */
@@ -14,11 +15,14 @@
 #include "shim/budget/kinds.h"
 #include "shim/shim.h"
 
+enum { HABIT_BITS = 12, HABIT_PERIODS = 8 };
+
 /* Hooks may read `is_on`. The rest is for the inline functions. */
 extern struct budget_ticks {
     atomic_bool is_on;
     atomic_bool hooks_rest;
-    atomic_uint limit, total, by_op[MIX_BUCKETS];
+    atomic_uint limit, period, total, by_op[MIX_BUCKETS];
+    _Atomic uint16_t last_period[1 << HABIT_BITS]; /* in which each way of calling was seen */
 } budget_ticks;
 
 /* While it is set, a hook only ticks and looks out for steps. */
@@ -31,7 +35,7 @@ extern THREAD_LOCAL bool budget_thread_left_op;
 double budget_share(void);
 
 /* Inside dlopen, for each framework that ticks. `switch_hooks`, which may be NULL, turns the
- * framework's hooks off and on again for all threads. They are on whenever the job forks. */
+ * framework's hooks off and on again for all threads. They stay on in a forked child. */
 void budget_start(void (*switch_hooks)(bool on));
 
 /* Threads that tick at once may lose a tick. That costs less than a locked instruction would. */
@@ -40,15 +44,20 @@ static inline void budget_count_tick(atomic_uint *ticks) {
                           memory_order_relaxed);
 }
 
+static inline size_t budget_hash(uint64_t value, unsigned bits) {
+    return value * 0x9E3779B97F4A7C15u >> (64 - bits);
+}
+
 /* `op` is any address that tells one op from another. */
 static inline void budget_tick(const void *op) {
     if (!budget_ticks.is_on)
         return;
     budget_count_tick(&budget_ticks.total);
-    budget_count_tick(&budget_ticks.by_op[(uintptr_t)op * 0x9E3779B97F4A7C15u >> (64 - MIX_BITS)]);
+    budget_count_tick(&budget_ticks.by_op[budget_hash((uintptr_t)op, MIX_BITS)]);
 }
 
 void budget_end_window(void);
+void budget_saw_unusual_call(void);
 
 /* The thread is not inside an op. */
 static inline void budget_between_ops(void) {
@@ -57,6 +66,19 @@ static inline void budget_between_ops(void) {
     if (budget_ticks.total >= budget_ticks.limit)
         budget_end_window();
     budget_thread_rests = budget_ticks.hooks_rest;
+}
+
+/* In place of budget_between_ops, as the script starts an op. `way` is a small number that tells
+ * how it is called, such as with or without autocast. */
+static inline void budget_before_op(const void *op, unsigned way) {
+    if (!budget_ticks.is_on)
+        return;
+    size_t habit = budget_hash((uintptr_t)op ^ (uintptr_t)way << 48, HABIT_BITS);
+    uint16_t now = (uint16_t)budget_ticks.period, last = budget_ticks.last_period[habit];
+    atomic_store_explicit(&budget_ticks.last_period[habit], now, memory_order_relaxed);
+    if ((uint16_t)(now - last) > HABIT_PERIODS)
+        budget_saw_unusual_call();
+    budget_between_ops();
 }
 
 void budget_saw_step(void);

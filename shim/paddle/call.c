@@ -86,7 +86,7 @@ bool call_begin(const struct paddle_op *op, int32_t dtype, struct paddle_backend
         recorder_drop();
         return false;
     }
-    budget_between_ops();
+    budget_before_op(op, (unsigned)dtype);
     enum phase phase = paddle_phase_of(op, mode); /* which may end a step */
     budget_tick(op);
     if (budget_thread_rests)

@@ -18,6 +18,8 @@ static const double observed_cost = 1.5, direct_cost = 1.7;
 /* The direct path's stubs cost up to 1% even while the hooks rest. */
 static const double direct_path_from_budget = 0.04;
 
+static atomic_bool callbacks_are_on;
+
 static THREAD_LOCAL struct {
     bool is_alone; /* nobody else observed the last op that we asked about */
     uint64_t timed_from;
@@ -46,14 +48,13 @@ static void switch_callbacks(bool on) {
         {sampler_on_node, NULL, 1, .scopes[SCOPE_NODE] = true},
     };
     static uint64_t handles[COUNT_OF(callbacks)];
-    static bool are_on;
-    for (size_t i = 0; on != are_on && i < (abi.knows_nodes ? 2u : 1u); i++) {
+    for (size_t i = 0; on != callbacks_are_on && i < (abi.knows_nodes ? 2u : 1u); i++) {
         if (on)
             handles[i] = abi.add_global_callback(callbacks[i]);
         else
             abi.remove_callback(handles[i]);
     }
-    are_on = on;
+    callbacks_are_on = on;
 }
 
 /* This thread takes up the change now, under PyTorch's lock, and not in a forked child. Nobody
@@ -129,6 +130,12 @@ route_scope(struct torch_observers *observers, uint8_t scope, torch_step_callbac
     return is_only(observers, sampler_on_node) && !sampling_is_on() ? nobody(observers) : observers;
 }
 
+static __attribute__((noinline)) struct torch_observers *pass_by(struct torch_observers *observers,
+                                                                 torch_step_callbacks *ask) {
+    ask(observers, SCOPE_FUNCTION);
+    return is_only(observers, on_start) ? nobody(observers) : observers;
+}
+
 /* Wraps the function through which the dispatcher asks who observes an op. If we are the only one
  * and do not need PyTorch to box the arguments, it answers "nobody", and the op takes the fast
  * path. Any program that loads libtorch calls this, whether or not we have attached. */
@@ -145,11 +152,10 @@ struct torch_observers *wrap_step_callbacks(struct torch_observers *result, uint
     if (scope != SCOPE_FUNCTION)
         return route_scope(result, scope, ask);
     if (budget_ticks.is_on && budget_thread_left_op)
-        rest_before_first_call();
+        rest_before_first_call(__builtin_return_address(0));
     budget_tick(__builtin_return_address(0));
-    /* If our callback is on again, it knows to wait. */
     if (budget_thread_rests)
-        return ask(result, scope);
+        return callbacks_are_on ? pass_by(result, ask) : ask(result, scope);
     return observer_in_kernel && thread.is_alone ? nobody(result) : route_op(result, ask);
 }
 #endif

@@ -55,6 +55,11 @@ static bool prepare_thread(void) {
     return thread.keys != NULL;
 }
 
+bool observer_sees_autocast(void) {
+    return (thread.keys || prepare_thread()) &&
+           abi_active_keys(abi.autocast_keys, thread.keys) & abi.autocast_keys;
+}
+
 static void start_call(struct call *call, const void *id, const struct torch_op *op,
                        const struct input_summary *summary, uint64_t keys) {
     call->id = id;

@@ -19,4 +19,7 @@ void observer_begin_record(const struct torch_record *record);
 /* Also for a call that was never begun. `record` gives its outputs, and may be NULL. */
 void observer_end(const void *call, const struct torch_record *record);
 
+/* Whether this thread has autocast on, for any device. */
+bool observer_sees_autocast(void);
+
 #endif

@@ -5,6 +5,7 @@
 #include "shim/budget/budget.h"
 #include "shim/imports.h"
 #include "shim/steps.h"
+#include "shim/torch/observer.h"
 #include "shim/torch/phase.h"
 
 static struct {
@@ -14,9 +15,9 @@ static struct {
 } real;
 
 /* Only the first call after Python had the GIL is sure to be no op's helper. */
-void rest_before_first_call(void) {
+void rest_before_first_call(const void *op) {
     budget_thread_left_op = false;
-    budget_between_ops();
+    budget_before_op(op, 2 * observer_sees_autocast() + abi.is_grad_enabled());
     if (steps_await_forward && budget_thread_rests && abi.backward_pass_id() < 0)
         steps_saw_forward();
 }

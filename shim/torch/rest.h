@@ -7,6 +7,6 @@
 int rest_start(const char *library);
 
 /* The dispatcher is starting a call, and budget_thread_left_op is set. */
-void rest_before_first_call(void);
+void rest_before_first_call(const void *op);
 
 #endif

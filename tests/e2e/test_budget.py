@@ -52,6 +52,7 @@ def test_a_job_with_no_steps_is_counted_in_windows(amp):
     "loop",
     [
         pytest.param("skipped_updates", marks=pytest.mark.matrix),
+        "uneven_epochs",
         "update_in_backward",
         "forward_on_another_thread",
         pytest.param("forks", marks=pytest.mark.matrix),

@@ -35,13 +35,24 @@ def evaluate(batches):
 
 def periodic():
     """Its periods are powers of two, as the schedule's are."""
-    for number in range(1, 2049):
+    for number in range(1, 1025):
         value = step(passes=2 if number % 2 else 4)
         if number % 64 == 0:
             evaluate(2)
         if number % 512 == 0:
             evaluate(600)
     print(value.hex())
+
+
+def uneven_epochs():
+    """Each evaluation is a few ops with much work, and no two are the same distance apart."""
+    validation = torch.rand(500, 8)
+    for steps, batches in ((300, 1), (211, 1), (277, 7), (190, 1), (233, 90), (150, 1)):
+        for _ in range(steps):
+            step()
+        with torch.no_grad():
+            for _ in range(batches):
+                MODEL(validation[: 500 // batches]).sum().item()
 
 
 def no_steps():
