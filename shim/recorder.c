@@ -1,11 +1,13 @@
 #include "shim/recorder.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/filesystem.h"
 #include "common/notes.h"
 #include "common/sender.h"
 #include "shim/destination.h"
@@ -37,10 +39,11 @@ static struct {
     /* Set once, by recorder_open. */
     bool open;
     struct destination destination;
+    const unsigned long *python_version; /* NULL before Python 3.11 */
 
     pthread_mutex_t lock; /* for everything below, except reading `ready` and the index */
     atomic_bool ready;    /* the journal and the index exist, and the sender has been started */
-    bool failed, finished;
+    bool failed, finished, was_sending;
     const char *framework, *version;
     _Atomic pid_t owner;
     struct journal journal;
@@ -99,13 +102,29 @@ static void before_fork(void) {
     int saved_errno = errno;
     pthread_mutex_lock(&recorder.lock);
     recorder.ready = false;
+    recorder.was_sending = sender.running;
     if (recorder.owner == getpid())
         sender_stop(&sender);
     errno = saved_errno;
 }
 
+/* From 3.12 on, Python counts the threads just after a fork, and warns if there are two. */
+static bool python_would_notice_a_thread(void) {
+    enum { PYTHON_3_12 = 0x030C0000, LINKS_WITH_ONE_THREAD = 3 };
+    struct stat threads;
+    return recorder.python_version && *recorder.python_version >= PYTHON_3_12 &&
+           (filesystem_stat("/proc/self/task", &threads, 0) ||
+            threads.st_nlink <= LINKS_WITH_ONE_THREAD);
+}
+
+/* A remote daemon takes a silent process for dead, and the parent may run no op for hours. */
 static void after_fork_in_parent(void) {
+    int saved_errno = errno;
+    if (recorder.was_sending && sender.endpoint->is_remote &&
+        (sender.folder || !python_would_notice_a_thread()))
+        sender_start(&sender);
     pthread_mutex_unlock(&recorder.lock);
+    errno = saved_errno;
 }
 
 static void after_fork_in_child(void) {
@@ -130,6 +149,8 @@ int recorder_open(const char *framework, const char *version) {
     struct destination *destination = &recorder.destination;
     recorder.framework = framework;
     recorder.version = version;
+    recorder.python_version = dlsym(RTLD_DEFAULT, "Py_Version");
+    dlerror(); /* a miss is not the job's error */
     int result = destination_open(destination);
     sender.endpoint = &destination->endpoint;
     sender.folder = destination->forwards ? destination->folder : NULL;
@@ -141,6 +162,9 @@ int recorder_open(const char *framework, const char *version) {
         pthread_mutex_lock(&recorder.lock);
         recorder.open = create_journal();
         result = recorder.open ? 0 : -ENOMEM;
+        /* A launcher may never run an op, and still has the wrapper's work to do. */
+        if (recorder.open && sender.folder)
+            sender_start(&sender);
         pthread_mutex_unlock(&recorder.lock);
     }
     errno = saved_errno;

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import team
-from support import BUILD, DRIVE_RECORDER, rows
+from support import BUILD, DRIVE_RECORDER, rows, wait_for
 from team import calls
 
 PRELOAD = {"LD_PRELOAD": BUILD / "libampprof.so"}
@@ -68,6 +68,16 @@ def test_the_defaults_come_from_git_as_the_wrappers_do(amp):
         wrapped = amp.show()["run"]
         assert (by_hand["model"], by_hand["version"]) == ("resnet", wrapped["version"])
         assert by_hand["git"] == {**wrapped["git"], "dirty": None}
+
+
+def test_a_parent_that_runs_no_op_names_the_run_and_forwards_after_a_fork(amp):
+    node = {**team.node(amp, team.start(amp)), "AMPPROF_MODEL": "gpt"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with subprocess.Popen([DRIVE_RECORDER], env=node, **pipes) as parent:
+        wait_for(lambda: [run["model"] for run in amp.runs()] == ["gpt"])
+        team.tell(parent, "fork")
+        wait_for(lambda: calls(amp.show()) == 1)
+        assert amp.show()["run"]["status"] == "running"
 
 
 def test_jobs_of_one_shell_are_runs_of_their_own(amp):

@@ -4,6 +4,7 @@
  *   count NAME CALLS FLOPS   that many bf16 matmul calls, each with FLOPS (a real number)
  *   flood ROWS               one call each of that many different ops
  *   close                    closes all descriptors, then opens "victim" under each number
+ *   fork                     a child counts one call of "op", and ends with no last report
  *   kill                     dies by SIGKILL */
 #include <fcntl.h>
 #include <signal.h>
@@ -61,6 +62,11 @@ int main(void) {
             count(name, calls, strtod(next_word(), NULL));
         } else if (strcmp(command, "flood") == 0) {
             flood(strtol(next_word(), NULL, 10));
+        } else if (strcmp(command, "fork") == 0) {
+            if (fork() == 0) {
+                count("op", 1, 1);
+                _exit(0);
+            }
         } else if (strcmp(command, "close") == 0) {
             reuse_descriptors();
         } else {
