@@ -94,8 +94,8 @@ CREATE INDEX run_aliases_by_run ON run_aliases (run);
 -- Every id that leads to a run.
 CREATE VIEW run_ids (id, run) AS SELECT id, key FROM runs UNION ALL SELECT id, run FROM run_aliases;
 
--- So that a late report does not bring a run back. A job that was still running is shut out for
--- good; otherwise a later job may use the id again.
+-- So that a late report does not bring a run back. A later job may use the id again: see
+-- is_shut_out in daemon/store.c. Old rows go in change_free_space.
 CREATE TABLE removed_runs (
     id               TEXT PRIMARY KEY,
     ignored_until_ms INTEGER NOT NULL -- sources that started until then are ignored
@@ -104,9 +104,10 @@ CREATE TABLE removed_runs (
 CREATE TRIGGER run_shut_out BEFORE DELETE ON runs
 WHEN NOT old.imported AND NOT EXISTS (SELECT 1 FROM run_aliases WHERE id = old.id) BEGIN
     INSERT OR REPLACE INTO removed_runs
-    SELECT id, iif(old.status = 'running', 0x7FFFFFFFFFFFFFFF, max(old.ended_ms, now_ms))
-    FROM run_ids, (SELECT CAST((julianday() - 2440587.5) * 86400000 AS INTEGER) AS now_ms)
-    WHERE run = old.key;
+    -- A host's clock may be ahead of the daemon's.
+    SELECT id, max(CAST(round((julianday() - 2440587.5) * 86400000) AS INTEGER),
+        (SELECT coalesce(max(max(started_ms, updated_ms)), 0) FROM sources WHERE run = old.key))
+    FROM run_ids WHERE run = old.key;
 END;
 
 CREATE TRIGGER run_removed AFTER DELETE ON runs BEGIN
@@ -143,13 +144,14 @@ CREATE TABLE imported_members (
     PRIMARY KEY (run, name)
 ) STRICT;
 
--- The writer of one journal, or one rank of an imported run.
+-- The writer of one journal, or one rank of an imported run. In the state `snapshot`, its last word
+-- is an imported journal that tells no end: it is taken for dead, but more of it may come.
 CREATE TABLE sources (
     key           INTEGER PRIMARY KEY,
     id            TEXT NOT NULL UNIQUE,
     run           INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     role          TEXT NOT NULL,                   -- process, launch or imported
-    state         TEXT NOT NULL DEFAULT 'running', -- running, silent, exited or vanished
+    state         TEXT NOT NULL DEFAULT 'running', -- running, silent, snapshot, exited or vanished
     processes     INTEGER NOT NULL DEFAULT 1,      -- more once ended ones are folded into it
     sequence      INTEGER NOT NULL DEFAULT 0,      -- of the last report that was applied
     host          TEXT,

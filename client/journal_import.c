@@ -50,7 +50,7 @@ bool journal_import_takes(const char *path) {
 static int read_report(struct read_journal *journal, int fd, struct error *error) {
     struct wire_report report;
     struct error why;
-    int result = report_from_file(&journal->report, fd, error);
+    int result = report_from_file(&journal->report, fd, WRITER_MAY_LIVE, error);
     if (result)
         return result;
     if (wire_decode_report(&journal->report, &report, &why))

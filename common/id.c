@@ -38,6 +38,10 @@ void id_generate(char *id, size_t digits) {
     id[digits] = '\0';
 }
 
+bool id_looks_generated(const char *run_id) {
+    return strspn(run_id, "0123456789abcdef") == RUN_ID_DIGITS && run_id[RUN_ID_DIGITS] == '\0';
+}
+
 uint64_t id_hash(uint64_t hash, const char *text) {
     do
         hash = (hash ^ (unsigned char)*text) * 0x100000001B3u;

@@ -13,6 +13,9 @@ enum {
 /* Writes `digits` random hexadecimal digits, at most ID_MAX, and a NUL. */
 void id_generate(char *id, size_t digits);
 
+/* Whether it has the form of the ids that ampprof gives to runs. */
+bool id_looks_generated(const char *run_id);
+
 /* Folds `text` into a hash, for ids that several processes must agree on (FNV-1a). */
 #define ID_HASH_START UINT64_C(0xCBF29CE484222325)
 uint64_t id_hash(uint64_t hash, const char *text);

@@ -27,7 +27,8 @@ static bool read_if_ended(const char *path, struct buffer *report) {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0)
         return false;
-    bool is_read = flock(fd, LOCK_SH | LOCK_NB) == 0 && report_from_file(report, fd, NULL) == 0;
+    bool is_read = flock(fd, LOCK_SH | LOCK_NB) == 0 &&
+                   report_from_file(report, fd, WRITER_IS_DEAD, NULL) == 0;
     close(fd);
     return is_read;
 }

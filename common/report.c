@@ -123,11 +123,13 @@ bool report_encode(struct buffer *out, const struct journal *journal, uint64_t s
     return add_sites(out, journal, cursor) || changed;
 }
 
-int report_from_file(struct buffer *out, int fd, struct error *error) {
+int report_from_file(struct buffer *out, int fd, enum journal_writer writer, struct error *error) {
     struct journal journal;
     int result = journal_load(&journal, fd, error);
     if (result)
         return result;
+    if (writer == WRITER_IS_DEAD && journal.header->state == STATE_RUNNING)
+        journal.header->state = STATE_VANISHED; /* in this process's copy */
     report_encode(out, &journal, journal.header->sequence, NULL);
     journal_close(&journal);
     if (out->failed)

@@ -20,7 +20,10 @@ struct report_cursor {
 bool report_encode(struct buffer *out, const struct journal *journal, uint64_t sequence,
                    struct report_cursor *cursor);
 
+/* A free lock proves a writer dead only in the folder where it wrote: a copy is never locked. */
+enum journal_writer { WRITER_MAY_LIVE, WRITER_IS_DEAD };
+
 /* Replays the journal file at `fd`, which it only reads. -EBADMSG: it is damaged or newer. */
-int report_from_file(struct buffer *out, int fd, struct error *error);
+int report_from_file(struct buffer *out, int fd, enum journal_writer writer, struct error *error);
 
 #endif

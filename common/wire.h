@@ -86,7 +86,7 @@ struct wire_source {
     uint64_t traced_ms, gpu_wall_ms; /* kernels were traced for the first out of the second */
     uint64_t dropped_kernels, untimed_kernels;
     uint64_t overhead_ns, measured_ns; /* the shim cost about the first, of the second */
-    bool replayed; /* made from the journal of a source that has ended, by someone else */
+    bool replayed; /* made from its journal by someone else; if STATE_RUNNING, maybe from a copy */
 };
 
 /* The launches of one GPU kernel by one kind of op. */

@@ -8,7 +8,8 @@
 
 #include "daemon/db.h"
 
-/* Call it when `source` has ended, once its notes and samples are stored. It folds only others. */
+/* Call it when `source` has ended for certain, once its notes and samples are stored. It folds only
+ * others that ended the same way. Nothing more can be added to what it has compacted. */
 void compact_after(struct db *db, int64_t run, int64_t source);
 
 bool compact_has_folded(struct db *db, int64_t run, const char *source_id);

@@ -257,7 +257,7 @@ static void refresh_blind_spots(struct db *db, int64_t run, const struct census 
     /* A process with no journal that dies before its first report leaves no trace at all, so a
      * wrapper that had no room for one is warning enough. */
     db_run(db,
-           "INSERT INTO blind_spots SELECT ?1, '" BLIND_LOST_COUNTS "',"
+           "INSERT OR IGNORE INTO blind_spots SELECT ?1, '" BLIND_LOST_COUNTS "',"
            " 'a process that did not exit normally may have lost counts: ' || unjournaled"
            " FROM sources WHERE run = ?1 AND unjournaled IS NOT NULL"
            " AND (role = 'launch' OR state != 'exited') LIMIT 1",

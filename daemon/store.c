@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/id.h"
 #include "common/notes.h"
 #include "common/text.h"
 #include "daemon/compact.h"
@@ -19,6 +20,7 @@ enum {
 struct source_keys {
     int64_t source, run;
     bool is_new, had_ended;
+    bool is_repeat;        /* for the ack; it is applied all the same */
     int64_t dropped_calls; /* before this report */
 };
 
@@ -44,12 +46,18 @@ static const char *note_value(const struct wire_report *report, const char *key)
     return NULL;
 }
 
-/* A run that was removed, or that came whole from a document, takes no reports. */
+/* A run that came whole from a document takes no reports, and a removed one none from what had
+ * started by then. What starts later may be a new job with the same id. But only a launch takes up
+ * a generated id again, so until one does, a later process is the removed job's, such as a data
+ * worker.
+ */
 static bool is_shut_out(struct db *db, const struct wire_source *source) {
+    bool needs_launch = source->role == ROLE_PROCESS && id_looks_generated(source->run_id);
     return db_run(db,
-                  "SELECT 1 FROM removed_runs WHERE id = ?1 AND ?2 <= ignored_until_ms"
+                  "SELECT 1 FROM removed_runs WHERE id = ?1 AND (?2 <= ignored_until_ms"
+                  " OR ?3 AND NOT EXISTS (SELECT 1 FROM run_ids WHERE id = ?1))"
                   " UNION ALL SELECT 1 FROM runs WHERE id = ?1 AND imported",
-                  "ti", source->run_id, source->started_ms) > 0;
+                  "tii", source->run_id, source->started_ms, (int64_t)needs_launch) > 0;
 }
 
 static void add_source(struct db *db, const struct wire_source *source, struct source_keys *keys) {
@@ -79,22 +87,31 @@ static int admit_source(struct store *store, const struct wire_source *source,
     return 0;
 }
 
+/* A journal that does not tell an end, and that nobody has found dead, may be a copy that was taken
+ * while its source lived. */
+static bool may_be_snapshot(const struct wire_source *source, enum report_origin origin) {
+    return origin == FROM_JOURNAL && source->state == STATE_RUNNING;
+}
+
 /* A journal is its source's last word whatever its sequence number, which a power cut can set
- * back. It only says nothing new if the source's end is known already. An earlier copy of it, taken
- * while the source lived, has not told that end. */
+ * back. It only says nothing new if the source's end is known already. Of two snapshots, the later
+ * can have more counts under the same time. */
 static int find_source(struct store *store, const struct wire_source *source,
                        enum report_origin origin, struct source_keys *keys) {
     struct db *db = &store->db;
     sqlite3_stmt *known =
         db_query(db,
                  "SELECT key, run, state IN ('exited', 'vanished'), dropped_calls, sequence,"
-                 " state = 'vanished' AND updated_ms < ?, processes FROM sources WHERE id = ?",
+                 " state = 'vanished' AND updated_ms < ?1, processes,"
+                 " state = 'snapshot' AND updated_ms >= ?1 FROM sources WHERE id = ?2",
                  "it", source->updated_ms, source->source_id);
     if (!db_next(db, known))
         return admit_source(store, source, keys);
     *keys = (struct source_keys){.source = db_integer(known, 0),
                                  .run = db_integer(known, 1),
                                  .had_ended = db_integer(known, 2) == 1,
+                                 .is_repeat =
+                                     may_be_snapshot(source, origin) && db_integer(known, 7) == 1,
                                  .dropped_calls = db_integer(known, 3)};
     bool is_news = origin == FROM_JOURNAL ? !keys->had_ended || db_integer(known, 5) == 1
                                           : (int64_t)source->sequence > db_integer(known, 4);
@@ -103,7 +120,7 @@ static int find_source(struct store *store, const struct wire_source *source,
     return is_news && !holds_others ? 0 : -EALREADY;
 }
 
-static void update_source(struct db *db, const struct wire_source *source, enum source_state state,
+static void update_source(struct db *db, const struct wire_source *source, const char *state,
                           int64_t key) {
     db_run(db,
            "UPDATE sources SET state = ?, heard_ms = ?, sequence = max(sequence, ?),"
@@ -112,11 +129,11 @@ static void update_source(struct db *db, const struct wire_source *source, enum 
            " gpu_wall_ms = max(gpu_wall_ms, ?), dropped_kernels = max(dropped_kernels, ?),"
            " untimed_kernels = max(untimed_kernels, ?), overhead_ns = max(overhead_ns, ?),"
            " measured_ns = max(measured_ns, ?) WHERE key = ?",
-           "tiiiiiiiiiiii", source_state_names[state], wall_ms(), (int64_t)source->sequence,
-           source->updated_ms, (int64_t)source->steps, (int64_t)source->dropped_calls,
-           (int64_t)source->traced_ms, (int64_t)source->gpu_wall_ms,
-           (int64_t)source->dropped_kernels, (int64_t)source->untimed_kernels,
-           (int64_t)source->overhead_ns, (int64_t)source->measured_ns, key);
+           "tiiiiiiiiiiii", state, wall_ms(), (int64_t)source->sequence, source->updated_ms,
+           (int64_t)source->steps, (int64_t)source->dropped_calls, (int64_t)source->traced_ms,
+           (int64_t)source->gpu_wall_ms, (int64_t)source->dropped_kernels,
+           (int64_t)source->untimed_kernels, (int64_t)source->overhead_ns,
+           (int64_t)source->measured_ns, key);
 }
 
 /* The first launch names the run. Its later reports must not undo what a user has changed. */
@@ -199,8 +216,8 @@ static int apply(struct store *store, const struct wire_report *report, enum rep
     int result = find_source(store, source, origin, &keys);
     if (result)
         return result;
-    bool vanished = origin == FROM_JOURNAL && source->state == STATE_RUNNING;
-    const enum source_state state = vanished ? STATE_VANISHED : source->state;
+    const char *state =
+        may_be_snapshot(source, origin) ? "snapshot" : source_state_names[source->state];
     update_source(db, source, state, keys.source);
     if (keys.is_new && source->role == ROLE_LAUNCH)
         describe_run(db, report, keys.run);
@@ -210,7 +227,7 @@ static int apply(struct store *store, const struct wire_report *report, enum rep
         return result;
     keys.run = join_runs(db, keys.run, report);
     size_t sites_left_out = store_sites(db, report, keys);
-    if (state != STATE_RUNNING)
+    if (source->state != STATE_RUNNING)
         compact_after(db, keys.run, keys.source);
     /* No step after this one can refuse the report: a rollback would not undo it. */
     size_t rows_left_out = ledger_book(&store->ledger, db, keys.run, keys.source, report);
@@ -218,6 +235,8 @@ static int apply(struct store *store, const struct wire_report *report, enum rep
         db_run(db, "UPDATE runs SET overflowed = 1 WHERE key = ?", "i", keys.run);
     if (db->result)
         return db->result;
+    if (keys.is_repeat)
+        return -EALREADY;
     store->losses.rows_dropped += rows_left_out + sites_left_out;
     if ((int64_t)source->dropped_calls > keys.dropped_calls)
         store->losses.calls_dropped += source->dropped_calls - (uint64_t)keys.dropped_calls;

@@ -5,7 +5,7 @@
 #include "daemon/ledger.h"
 #include "daemon/status.h"
 
-/* A report from the source itself, or one that was made from its journal after it ended. */
+/* A report from the source itself, or one that was made from its journal by someone else. */
 enum report_origin { FROM_SOURCE, FROM_JOURNAL };
 
 /* What a transaction's reports held, or said they had, that no run will show. */

@@ -27,7 +27,7 @@ struct pass {
 
 static int replay(struct pass *pass, int fd, struct error *error) {
     struct buffer message = {0};
-    int result = report_from_file(&message, fd, error);
+    int result = report_from_file(&message, fd, WRITER_IS_DEAD, error);
     if (!result) {
         if (!pass->began)
             store_begin(pass->store);

@@ -1,13 +1,19 @@
 /* Removes runs, by name or by age. The schema's cascades and triggers do most of it. */
 #include <errno.h>
 
+#include "common/clock.h"
 #include "common/document/read.h"
 #include "daemon/change/change.h"
 #include "daemon/run_select.h"
 #include "daemon/run_summary.h"
 #include "daemon/series.h"
 
+/* Far longer than a removed run's job goes on, or its journals wait. */
+static const int64_t REMOVED_IDS_KEPT_MS = INT64_C(365) * 24 * 3600 * 1000;
+
 void change_free_space(struct db *db) {
+    db_run(db, "DELETE FROM removed_runs WHERE ignored_until_ms < ?", "i",
+           wall_ms() - REMOVED_IDS_KEPT_MS);
     series_delete_unused(db);
     sqlite3_stmt *vacuum = db_query(db, "PRAGMA incremental_vacuum", "");
     while (db_next(db, vacuum))

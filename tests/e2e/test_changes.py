@@ -225,18 +225,23 @@ def test_rm_is_all_or_nothing_and_frees_what_only_those_runs_used(each_amp):
     assert (each_amp.home / "ampprof.db").stat().st_size < size / 2
 
 
+GENERATED_ID = "0123456789abcdef"
+
+
 def test_late_reports_do_not_bring_a_run_back(each_amp):
     later = int(time.time() * 1000) + 3_600_000
     with wire.connect(each_amp) as daemon:
         daemon.report(source("ended", "a"), row("mm", 1))
-        daemon.report(source("running", "b", state=0), row("mm", 1))
-        each_amp("rm", "ended", "running")
+        daemon.report(source(GENERATED_ID, "b", state=0), row("mm", 1))
+        daemon.report(source("ahead", "d", state=0, started=later), row("mm", 1))
+        each_amp("rm", "ended", GENERATED_ID, "ahead")
         store(each_amp, document("imported"))
         for late in (
             source("ended", "a", sequence=2),
             source("ended", "unheard"),
-            source("running", "b", sequence=2),
-            source("running", "child", started=later),
+            source(GENERATED_ID, "b", sequence=2),
+            source(GENERATED_ID, "child", started=later),
+            source("ahead", "d", sequence=2, started=later),
             source("imported", "c", started=later),
         ):
             assert daemon.report(late, row("mm", 2)) == STORED
@@ -244,6 +249,32 @@ def test_late_reports_do_not_bring_a_run_back(each_amp):
         assert each_amp.show()["ops"] == [op()]
         daemon.report(source("ended", "another-job", started=later), row("mm", 3))
     assert each_amp.show("ended")["ops"][0]["calls"] == 3
+
+
+def test_a_job_that_starts_after_a_removal_may_use_the_id_again(each_amp):
+    later = int(time.time() * 1000) + 3_600_000
+    with wire.connect(each_amp) as daemon:
+        for run in ("chosen", GENERATED_ID):
+            daemon.report(source(run, f"old-{run}", state=0), row("mm", 1))
+            each_amp("rm", run)
+        daemon.report(source(GENERATED_ID, "launch", role=1, started=later))
+        for run in ("chosen", GENERATED_ID):
+            daemon.report(source(run, f"new-{run}", started=later), row("mm", 30))
+            daemon.report(source(run, f"old-{run}", sequence=2), row("mm", 2))
+            assert each_amp.show(run)["ops"][0]["calls"] == 30
+
+
+def test_a_removed_id_is_forgotten_after_a_year(amp):
+    amp.daemon()
+    with contextlib.closing(sqlite3.connect(amp.home / "ampprof.db")) as database:
+        with database:
+            for days in (364, 366):
+                then = int(time.time() - days * 86400) * 1000
+                database.execute("INSERT INTO removed_runs VALUES (?, ?)", (str(days), then))
+        with wire.connect(amp) as daemon:
+            daemon.report(source(), row("mm", 1))
+        amp("rm", "run")
+        assert database.execute("SELECT id FROM removed_runs").fetchall() == [("364",), ("run",)]
 
 
 def test_prune_goes_by_the_end_and_spares_running_runs(each_amp):

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import shutil
 import sqlite3
 import struct
 import time
@@ -9,13 +10,14 @@ from pathlib import Path
 
 import pytest
 
+import team
 import wire
 from load import Load, query
 from made_runs import covered, save
 from support import DRIVE_RECORDER, blind_spots, fetch_json, rows, wait_for
 from wire import NOTE, REPORT, RETRY, STORED, message, record, row, site, source
 
-RUNNING = 0
+RUNNING, EXITED, VANISHED = range(3)
 MM = ("mm", "bf16", "forward")
 
 
@@ -116,6 +118,65 @@ def test_ended_workers_are_folded_and_still_not_counted_twice(each_amp):
     assert fetch_json(url) == shown
     sizes = "SELECT (SELECT count(*) FROM sources), (SELECT count(*) FROM source_samples)"
     assert query(each_amp.home / "ampprof.db", sizes) == [(6, 0)]
+
+
+@pytest.mark.parametrize("finder", ["sweep", "host"])
+def test_workers_are_folded_once_found_dead_and_not_for_a_copy_of_their_journals(amp, finder):
+    database, copies = amp.home / "ampprof.db", amp.folder / "copies"
+    address = team.free_address()
+    env = team.node(amp, address) if finder == "host" else {"AMPPROF_HOME": amp.home}
+    offline = {**env, "AMPPROF_AUTOSTART": "0"}
+    workers = [team.start_driver(amp, offline, "--run-id", "run", count=10) for _ in range(8)]
+    copies.mkdir()
+    for path in team.waiting(env):
+        shutil.copy(path, copies)
+    team.start(amp, address=address)
+    amp("import", copies)
+    processes = "SELECT count(*) FROM sources WHERE role = 'process'"
+    assert (team.calls(amp.show()), query(database, processes)) == (80, [(8,)])
+    amp("daemon", "stop")
+    for worker in workers:
+        worker.communicate("count op 90 1\nkill\n")
+    team.start(amp, address=address)
+    amp("runs", env=env)
+    wait_for(lambda: not team.waiting(env))
+    amp("import", copies)
+    assert (team.calls(amp.show()), query(database, processes)) == (800, [(3,)])
+
+
+@pytest.mark.parametrize(
+    "end",
+    [{"state": EXITED, "sequence": 2}, {"state": VANISHED, "replayed": True}],
+    ids=["reports", "is found dead"],
+)
+def test_what_follows_a_snapshot_adds_only_what_is_new(each_amp, end):
+    def report(calls, **about):
+        for number in range(8):
+            counts = row("mm", calls, calls), site("mm", "layer", typical=(calls, calls, 0))
+            assert daemon.report(source(name=f"w{number}", **about), *counts) == STORED
+        assert rows(each_amp.show()) == {MM: (8 * calls, 8 * calls)}
+        assert query(database, "SELECT calls FROM run_samples") == [(8 * calls,)]
+
+    database = each_amp.home / "ampprof.db"
+    sizes = "SELECT (SELECT count(*) FROM sources), (SELECT count(*) FROM source_samples)"
+    with wire.connect(each_amp) as daemon:
+        report(10, state=RUNNING, replayed=True)
+        report(11, state=RUNNING, replayed=True)
+        assert (each_amp.show()["run"]["status"], query(database, sizes)) == ("lost", [(8, 8)])
+        report(12, **end)
+    assert query(database, sizes) == [(3, 0)]
+
+
+def test_a_note_that_repeats_the_daemons_own_blind_spot_is_stored(each_amp):
+    detail = "a process that did not exit normally may have lost counts: no room"
+    notes = record(NOTE, "unjournaled", "no room"), record(NOTE, "blind.lost-counts", detail)
+    with wire.connect(each_amp) as daemon:
+        assert daemon.report(source(name="a", state=VANISHED), notes[0], row("mm", 1, 1)) == STORED
+        expected = [{"kind": "lost-counts", "detail": detail}]
+        assert each_amp.show()["blind_spots"] == expected
+        assert daemon.report(source(name="b"), notes[1], row("mm", 2, 2)) == STORED
+    shown = each_amp.show()
+    assert (rows(shown), shown["blind_spots"]) == ({MM: (3, 3)}, expected)
 
 
 def test_a_flood_of_names_from_many_processes_is_a_counted_overflow(each_amp):

@@ -29,10 +29,22 @@ def record(tag, *content):
     return struct.pack("<BI", tag, sum(map(len, parts))) + b"".join(parts)
 
 
-def source(run="run", name="source", *, sequence=1, role=0, state=1, started=1000, steps=0, gpu=()):
+def source(
+    run="run",
+    name="source",
+    *,
+    sequence=1,
+    role=0,
+    state=1,
+    started=1000,
+    steps=0,
+    gpu=(),
+    replayed=False,
+):
     """`gpu` is the optional tail: traced and wall time, dropped and untimed kernels."""
     numbers = SOURCE_LAYOUT.pack(role, state, 1, sequence, started, started + 1, steps, 0)
-    return record(SOURCE, run, name, numbers, struct.pack(f"<{len(gpu)}Q", *gpu))
+    tail = struct.pack(f"<{len(gpu)}Q", *gpu)
+    return record(SOURCE, run, name, numbers, tail.ljust(48, b"\0") + b"\1" if replayed else tail)
 
 
 def row(

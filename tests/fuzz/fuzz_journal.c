@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct buffer message = {0};
     struct wire_report report;
     struct error error = {""};
-    int result = report_from_file(&message, fd, &error);
+    int result = report_from_file(&message, fd, WRITER_IS_DEAD, &error);
     require(!result || (result == -EBADMSG && error.text[0]));
     if (!result && !wire_decode_report(&message, &report, &error)) {
         require(report.source.replayed);

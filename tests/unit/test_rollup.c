@@ -102,7 +102,7 @@ UNIT_TEST(a_journal_older_than_the_last_report_ends_its_source_and_lowers_nothin
     const struct given replay = {
         .source = {.source_id = "a", .sequence = 3}, .row = &older, .origin = FROM_JOURNAL};
     assert_int_equal(submit(replay), 0);
-    expect("SELECT state || ' ' || calls FROM sources, run_counts", "vanished 9");
+    expect("SELECT state || ' ' || calls FROM sources, run_counts", "snapshot 9");
     assert_int_equal(submit(replay), -EALREADY);
 }
 
