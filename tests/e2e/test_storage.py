@@ -117,7 +117,7 @@ def test_a_history_that_turns_read_only_is_named_and_kept(amp, path, reason):
     job; "$AMPPROF" daemon stop >/dev/null
     mount --bind -o ro {path} {path}
     DRIVER=true job; "$AMPPROF" runs || echo "runs $?"
-    umount {path}
+    umount --lazy {path}  # the daemon that could not start may still be exiting
     job; "$AMPPROF" runs --format json
     """
     (*lines, listed), errors = in_sandbox(amp, script, {"AMPPROF_HOME": amp.home})
