@@ -214,7 +214,7 @@ static void next_period(enum cut cut) {
     int saved_errno = errno;
     bool after_step = cut == AT_STEP;
     struct journal *journal = recorder_journal();
-    struct period period = {.is_window = !after_step};
+    struct period period = {.is_window = !after_step, .is_remnant = cut == AT_UNUSUAL_CALL};
     take_ticks(&period);
     progress.ticks_in_step += period.ticks;
     if (after_step) {
@@ -273,7 +273,7 @@ void budget_finish(void) {
     if (!journal || !wait_for_turn())
         return;
     budget_ticks.is_on = false;
-    struct period period = {.is_window = true};
+    struct period period = {.is_window = true, .is_remnant = true};
     take_ticks(&period);
     if (period.ticks)
         close_period(journal, &period);

@@ -144,6 +144,8 @@ void kinds_begin_counting(const struct journal *journal) {
 
 void kinds_add_counted(const struct period *period, const struct journal *journal,
                        uint64_t pooled_ticks) {
+    if (period->is_remnant)
+        return;
     struct kind *kind = sort(period);
     /* The periods since the last sample go with that one, as those after this will go with this. */
     if (kind->sampled_ticks && !kind->windows_missing)
@@ -165,7 +167,8 @@ void kinds_add_counted(const struct period *period, const struct journal *journa
 }
 
 void kinds_add_left_out(const struct period *period) {
-    sort(period)->owed_ticks += period->ticks;
+    struct kind *kind = period->is_remnant && state.latest ? state.latest : sort(period);
+    kind->owed_ticks += period->ticks;
 }
 
 /* A window tends to be followed by its like, and any period to come round at the same distance. */

@@ -27,7 +27,7 @@ static int close_journal(void **state) {
 
 /* Each call is one tick, and ten FLOPs. */
 static void run_period(uint32_t training, uint32_t evaluation, bool is_counted) {
-    const struct period period = {training + evaluation, {training, evaluation}, false};
+    const struct period period = {.ticks = training + evaluation, .by_op = {training, evaluation}};
     if (!is_counted) {
         kinds_add_left_out(&period);
         return;

@@ -52,7 +52,7 @@ def uneven_epochs():
             step()
         with torch.no_grad():
             for _ in range(batches):
-                MODEL(validation[: 500 // batches]).sum().item()
+                MODEL(validation if batches == 1 else validation[:20]).sum().item()
 
 
 def no_steps():
