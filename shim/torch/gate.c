@@ -13,7 +13,7 @@
 #include "shim/torch/sampler.h"
 
 /* What a call costs in all, as a multiple of the part up to its kernel. From the benchmark. */
-static const double observed_cost = 1.5, direct_cost = 1.7;
+static const double observed_cost = 2.0, direct_cost = 2.1;
 
 /* The direct path's stubs cost up to 1% even while the hooks rest. */
 static const double direct_path_from_budget = 0.04;

@@ -1,14 +1,16 @@
 """Step time and memory under ampprof and under other observers, against a bare run.
 
-A shared machine's speed drifts far more than the differences being measured. So one process for
-each observer stays alive on the same core, they take steps in turn, and the figure is the median
-ratio of steps from the same round. A second bare process shows the noise that is left.
+A shared machine's speed drifts far more than the differences being measured. So processes for
+each observer stay alive on the same core, they take steps in turn, and the figure is the median
+ratio of steps from the same round. Two like processes can differ by 3% for all their lives, so the
+close comparisons average several. A second set of bare processes shows the noise that is left.
 
 Under a budget most steps cost nothing and a few cost more, which a median step would hide. So the
 figure there compares the sums of blocks of rounds.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import random
@@ -30,9 +32,10 @@ WRAPPERS = {
     BUDGET: [AMPPROF, "run", "--budget", "1%"],
     OBSERVER: ["env", "AMPPROF_DIRECT=0", AMPPROF, "run"],
 }
-ROUNDS = {
-    "torch": {"dispatch-bound": 2000, "compute-bound": 100, "compute-bound-fp32": 800},
-    "paddle": {"eager": 2000, "to_static": 2000},
+# Rounds, and processes for each side of a close comparison.
+MODELS = {
+    "torch": {"dispatch-bound": (700, 5), "compute-bound": (32, 1), "compute-bound-fp32": (260, 3)},
+    "paddle": {"eager": (1000, 4), "to_static": (1000, 4)},
 }
 OTHER_OBSERVERS = {
     "torch": {"torch.profiler": "profiler", "dispatch mode": "mode"},
@@ -63,9 +66,15 @@ class Worker:
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
         )
-        pid, self.version = self.read().split()
-        self.pid = int(pid)
         self.times: list[float] = []
+
+    def wait_until_ready(self, core: int) -> str:
+        """Moves all its threads to that core, and returns the framework's version."""
+        pid, version = self.read().split()
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), {core})
+        return version
 
     def read(self) -> str:
         assert self.process.stdout
@@ -93,49 +102,77 @@ def read_run(run_id: str, steps: int) -> Any:
     return document
 
 
-def added_time(worker: Worker, bare: Worker, block: int) -> float:
+def time_of(workers: list[Worker], start: int, rounds: int) -> float:
+    return statistics.fmean(sum(worker.times[start : start + rounds]) for worker in workers)
+
+
+def added_time(workers: list[Worker], bare: list[Worker], block: int) -> float:
     """The median ratio of blocks of that many rounds, less one."""
-    starts = range(WARM_UP_ROUNDS, max(len(bare.times) - block, WARM_UP_ROUNDS) + 1, block)
-    ratios = (sum(worker.times[i : i + block]) / sum(bare.times[i : i + block]) for i in starts)
-    return statistics.median(ratios) - 1
+    starts = range(WARM_UP_ROUNDS, max(len(bare[0].times) - block, WARM_UP_ROUNDS) + 1, block)
+    return (
+        statistics.median(time_of(workers, i, block) / time_of(bare, i, block) for i in starts) - 1
+    )
 
 
-def measure(framework: str, model: str, rounds: int, baseline: str | None) -> dict[str, Side]:
+def memory_of(workers: list[Worker]) -> float:
+    return statistics.median(worker.resident_mb() for worker in workers)
+
+
+def run_id(model: str, side: str, copy: int) -> str:
+    return f"{model}-{list(WRAPPERS).index(side)}-{copy}"
+
+
+def start_sides(
+    framework: str, model: str, copies: int, baseline: str | None
+) -> dict[str, list[Worker]]:
     job = [sys.executable, str(HERE / f"{framework}_worker.py"), model]
-    wrappers = {
-        name: WRAPPERS[name] for name in WRAPPERS if name != OBSERVER or framework == "torch"
-    }
-    run_ids = {name: f"{model}-{number}".replace("_", "-") for number, name in enumerate(wrappers)}
-    commands = {"bare": [*job, "none"], "bare, again": [*job, "none"]}
-    for name, wrapper in wrappers.items():
-        commands[name] = [*wrapper, "--run-id", run_ids[name], "-q", "--", *job, "none"]
+    bare = [*job, "none"]
+    commands = {"bare": [bare] * copies, "bare, again": [bare] * copies}
+    for name, count in {EXACT: copies, BUDGET: copies, OBSERVER: int(framework == "torch")}.items():
+        commands[name] = [
+            [*WRAPPERS[name], "--run-id", run_id(model, name, copy), "-q", "--", *bare]
+            for copy in range(count)
+        ]
     if baseline:
-        home = f"AMPPROF_HOME={os.environ['AMPPROF_HOME']}/baseline"
-        commands["baseline"] = ["env", home, "AMPPROF_AUTOSTART=0", baseline, "run", "-q", "--"]
-        commands["baseline"] += commands["bare"]
-    commands |= {name: [*job, observer] for name, observer in OTHER_OBSERVERS[framework].items()}
-    workers = {name: Worker(command) for name, command in commands.items()}
-    order = list(workers.values())
+        apart = [
+            "env",
+            f"AMPPROF_HOME={os.environ['AMPPROF_HOME']}/baseline",
+            "AMPPROF_AUTOSTART=0",
+        ]
+        commands["baseline"] = [[*apart, baseline, "run", "-q", "--", *bare]] * copies
+    commands |= {name: [[*job, observer]] for name, observer in OTHER_OBSERVERS[framework].items()}
+    return {name: list(map(Worker, listed)) for name, listed in commands.items() if listed}
+
+
+def measure(framework: str, model: str, scale: float, baseline: str | None) -> dict[str, Side]:
+    rounds, copies = MODELS[framework][model]
+    rounds = max(1, round(rounds * scale))
+    cores = os.sched_getaffinity(0)
+    workers = start_sides(framework, model, copies, baseline)
+    order = [worker for side in workers.values() for worker in side]
+    (version,) = {worker.wait_until_ready(max(cores)) for worker in order}
+    os.sched_setaffinity(0, {max(cores)})
     for _ in range(WARM_UP_ROUNDS + rounds):
         random.shuffle(order)
         for worker in order:
             worker.step()
+    os.sched_setaffinity(0, cores)
 
     bare = workers["bare"]
     sides = {
         name: Side(
-            added_time(worker, bare, 1),
-            added_time(worker, bare, BLOCK_ROUNDS),
-            worker.resident_mb() - bare.resident_mb(),
+            added_time(side, bare, 1),
+            added_time(side, bare, BLOCK_ROUNDS),
+            memory_of(side) - memory_of(bare),
         )
-        for name, worker in workers.items()
+        for name, side in workers.items()
     }
     for worker in order:
         worker.process.communicate()
-    for name, run_id in run_ids.items():
-        sides[name].document = read_run(run_id, WARM_UP_ROUNDS + rounds)
-    print(f"\n{model}: {framework} {bare.version}, {rounds} rounds,", end=" ")
-    print(f"bare step {statistics.median(bare.times) * 1000:.2f} ms")
+    for name in WRAPPERS.keys() & sides:
+        sides[name].document = read_run(run_id(model, name, 0), WARM_UP_ROUNDS + rounds)
+    print(f"\n{model}: {framework} {version}, {rounds} rounds,", end=" ")
+    print(f"bare step {statistics.median(bare[0].times) * 1000:.2f} ms")
     print(f"  {'':16}{'median step':>12}{'blocks':>8}{'added memory':>15}{'own estimate':>14}")
     for name, side in sides.items():
         estimate = f"{side.document['run']['overhead']:14.2%}" if side.document else ""
@@ -183,18 +220,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of rounds")
     parser.add_argument("--baseline", help="another build's ampprof, to measure beside this one")
-    parser.add_argument("framework", choices=ROUNDS)
+    parser.add_argument("framework", choices=MODELS)
     options = parser.parse_args()
-    # The daemon inherits this too, so its work competes with the steps.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(AMPPROF_HOME=home, AMPPROF_HTTP="127.0.0.1:0")
         try:
             results = {
-                model: measure(
-                    options.framework, model, max(1, round(count * options.scale)), options.baseline
-                )
-                for model, count in ROUNDS[options.framework].items()
+                model: measure(options.framework, model, options.scale, options.baseline)
+                for model in MODELS[options.framework]
             }
         finally:
             subprocess.run([AMPPROF, "daemon", "stop"], stdout=subprocess.DEVNULL, check=False)
