@@ -35,8 +35,6 @@ static struct state {
     uint32_t rows;
 } state;
 
-#define EACH_KIND(kind) (struct kind *kind = state.kinds; kind < state.kinds + KINDS_MAX; kind++)
-
 int kinds_create(void) {
     void *memory =
         mmap(NULL, sizeof *amounts, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -62,16 +60,15 @@ static float distance(const float *a, const float *b) {
 
 static struct kind *find_nearest(const float *mix, bool needs_sample, float limit) {
     struct kind *nearest = NULL;
-    for
-        EACH_KIND(kind) {
-            if (!kind->last_seen || (needs_sample && !kind->sampled_ticks))
-                continue;
-            float apart = distance(mix, kind->mix);
-            if (apart <= limit) {
-                limit = apart;
-                nearest = kind;
-            }
+    for (struct kind *kind = state.kinds; kind < state.kinds + KINDS_MAX; kind++) {
+        if (!kind->last_seen || (needs_sample && !kind->sampled_ticks))
+            continue;
+        float apart = distance(mix, kind->mix);
+        if (apart <= limit) {
+            limit = apart;
+            nearest = kind;
         }
+    }
     return nearest;
 }
 
@@ -97,15 +94,14 @@ static void pay(struct kind *kind) {
 static struct kind *make_room(void) {
     struct kind *oldest[2] = {NULL, NULL};
     unsigned unsampled = 0;
-    for
-        EACH_KIND(kind) {
-            if (!kind->last_seen)
-                return kind;
-            bool has_sample = kind->sampled_ticks > 0;
-            unsampled += !has_sample;
-            if (!oldest[has_sample] || kind->last_used < oldest[has_sample]->last_used)
-                oldest[has_sample] = kind;
-        }
+    for (struct kind *kind = state.kinds; kind < state.kinds + KINDS_MAX; kind++) {
+        if (!kind->last_seen)
+            return kind;
+        bool has_sample = kind->sampled_ticks > 0;
+        unsampled += !has_sample;
+        if (!oldest[has_sample] || kind->last_used < oldest[has_sample]->last_used)
+            oldest[has_sample] = kind;
+    }
     struct kind *evicted = oldest[unsampled < KINDS_MAX / 2];
     pay(evicted);
     return evicted;
@@ -173,18 +169,16 @@ void kinds_add_left_out(const struct period *period) {
 
 /* A window tends to be followed by its like, and any period to come round at the same distance. */
 bool kinds_expect_unsampled(void) {
-    for
-        EACH_KIND(kind)
-    if (!kind->sampled_ticks && kind->gap && kind->last_seen + kind->gap == state.now + 1)
-        return true;
+    for (struct kind *kind = state.kinds; kind < state.kinds + KINDS_MAX; kind++)
+        if (!kind->sampled_ticks && kind->gap && kind->last_seen + kind->gap == state.now + 1)
+            return true;
     return state.latest && state.latest->windows_missing;
 }
 
 void kinds_settle(struct journal *journal, bool is_last) {
-    for
-        EACH_KIND(kind)
-    if (kind->sampled_ticks || is_last)
-        pay(kind);
+    for (struct kind *kind = state.kinds; kind < state.kinds + KINDS_MAX; kind++)
+        if (kind->sampled_ticks || is_last)
+            pay(kind);
     for (uint32_t i = 0; i < state.rows; i++) {
         struct amount *due = &amounts->due[i];
         if (due->calls < 0.5)
