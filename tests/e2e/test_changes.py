@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import wire
-from documents import document, mix, op, store
+from documents import dated, mix, mm, op, store
 from support import DRIVE_RECORDER, Ampprof, blind_spots, fetch, wait_for
 from wire import NATIVE, NOTE, STORED, kernel, record, row, source
 
@@ -85,17 +85,17 @@ def test_an_imports_findings_and_modules_are_kept(each_amp):
     said = {"reason": "r", "modules": [], "basis": "flops", "cause": "c", "advice": "a"}
     members = {
         "findings": [{**said, "line": 2**60 + 1, "share": 0.30000000000000004}],
-        "by_module": [{"module": "a.b", "ops": [op()]}],
+        "by_module": [{"module": "a.b", "ops": mm("bf16")}],
     }
-    store(each_amp, document("a", members=members))
+    store(each_amp, dated("a", members=members))
     shown = each_amp.show()
     assert shown["findings"] == members["findings"]
-    assert shown["by_module"][0]["ops"] == [op()]
+    assert shown["by_module"][0]["ops"] == mm("bf16")
     assert shown["by_module"][0]["coverage"]["low_precision"] == 1
 
 
 def test_an_import_says_how_the_stored_run_differs_and_leaves_it_alone(each_amp):
-    first = document("a", ops=mix(1, 2), started=None, ended=None)
+    first = dated("a", ops=mix(1, 2), started=None, ended=None)
     store(each_amp, first)
     before = each_amp("export").stdout
     with wire.connect(each_amp) as daemon:
@@ -110,21 +110,21 @@ def test_an_import_says_how_the_stored_run_differs_and_leaves_it_alone(each_amp)
 
 
 def test_counts_that_an_export_lacks_stay_unknown(amp):
-    store(amp, document("a"))
+    store(amp, dated("a"))
     run = amp.show()["run"]
     assert (run["processes"], run["ranks"]) == (None, None)
 
 
 def test_a_thousand_ranks_fit(amp):
-    ops = [op(f"aten::a_fairly_long_name_{number}") for number in range(150)]
+    ops = [op(f"aten::a_fairly_long_name_{number}", "bf16") for number in range(150)]
     ranks = [{"rank": rank, "host": f"node{rank}", "ops": ops} for rank in range(1000)]
-    store(amp, document("big", ops=ops, members={"by_rank": ranks}))
+    store(amp, dated("big", ops=ops, members={"by_rank": ranks}))
     assert (amp.folder / "run-0.json").stat().st_size > 20 << 20
     assert [len(rank["ops"]) for rank in amp.show()["by_rank"]] == [150] * 1000
 
 
 def test_a_snapshot_is_not_left_running_and_yields_to_the_final_export(each_amp):
-    snapshot = document("a", status="running", ended=None)
+    snapshot = dated("a", status="running", ended=None)
     store(each_amp, snapshot, snapshot)
     shown = each_amp.show()
     assert (shown["run"]["status"], shown["run"]["complete"]) == ("lost", False)
@@ -132,7 +132,7 @@ def test_a_snapshot_is_not_left_running_and_yields_to_the_final_export(each_amp)
     with wire.connect(each_amp) as daemon:
         for again in (snapshot, shown):
             assert daemon.change(wire.IMPORT, json.dumps(again).encode())[1]["added"] is False
-    store(each_amp, document("a", ops=[op(calls=5)]), snapshot)
+    store(each_amp, dated("a", ops=[op("aten::mm", "bf16", 5)]), snapshot)
     shown = each_amp.show()
     assert (shown["run"]["status"], shown["ops"][0]["calls"], shown["blind_spots"]) == (
         "finished",
@@ -142,14 +142,14 @@ def test_a_snapshot_is_not_left_running_and_yields_to_the_final_export(each_amp)
 
 
 def test_a_bad_document_stores_nothing(each_amp):
-    rank = {"rank": 0, "ops": [op()]}
+    rank = {"rank": 0, "ops": mm("bf16")}
     with wire.connect(each_amp) as daemon:
         for content, cause in (
             (b"{", "not valid JSON"),
             (b"\xff", "not UTF-8"),
-            (document("a", ops=[op(dtype="fp31")]), "ops[0].dtype"),
-            (document("a", members={"by_rank": [rank, rank]}), "by_rank lists rank 0 twice"),
-            (document("a", ops=[op(calls=2**62)] * 2), "beyond 64 bits"),
+            (dated("a", ops=mm("fp31")), "ops[0].dtype"),
+            (dated("a", members={"by_rank": [rank, rank]}), "by_rank lists rank 0 twice"),
+            (dated("a", ops=[op("aten::mm", "bf16", 2**62, bytes=8)] * 2), "beyond 64 bits"),
         ):
             text = content if isinstance(content, bytes) else json.dumps(content).encode()
             status, answer = daemon.change(wire.IMPORT, text)
@@ -163,14 +163,14 @@ def test_a_bad_document_stores_nothing(each_amp):
 
 
 def test_http_changes_nothing(amp):
-    store(amp, document("a"))
+    store(amp, dated("a"))
     url = amp.daemon()["url"] + "/api/v1/runs/a"
     assert [fetch(url, method=method)[0] for method in ("POST", "PUT", "DELETE")] == [405] * 3
     assert ids(amp) == ["a"]
 
 
 def test_edit_changes_only_what_it_names(each_amp):
-    store(each_amp, document("a", version="v1", name="old", tags={"keep": "1", "drop": "2"}))
+    store(each_amp, dated("a", version="v1", name="old", tags={"keep": "1", "drop": "2"}))
     before = each_amp.show()
     each_amp(
         "edit",
@@ -204,20 +204,20 @@ def test_an_edit_outlasts_the_jobs_later_reports(amp):
 
 
 def test_rm_is_all_or_nothing_and_frees_what_only_those_runs_used(each_amp):
-    own = [op(f"op{number}" * 20) for number in range(3000)]
+    own = [op(f"op{number}" * 20, "bf16") for number in range(3000)]
     ranks = {"by_rank": [{"rank": 0, "ops": own}]}
     store(
         each_amp,
-        document("a", 1, version="v1"),
-        document("b", 2, own, members=ranks),
-        document("c", 3),
+        dated("a", 1, version="v1"),
+        dated("b", 2, own, members=ranks),
+        dated("c", 3),
     )
     assert "no run matches 'zz'" in each_amp("rm", "a", "zz", status=1).stderr
     assert ids(each_amp) == ["c", "b", "a"]
     each_amp("daemon", "stop")
     size = (each_amp.home / "ampprof.db").stat().st_size
     assert "Removed 2 runs" in each_amp("rm", "latest", "latest", "b").stdout
-    assert each_amp.show()["ops"] == [op()]
+    assert each_amp.show()["ops"] == mm("bf16")
     assert [
         count(each_amp, name) for name in ("series", "run_counts", "packed_counts", "sources")
     ] == [1, 1, 0, 0]
@@ -235,7 +235,7 @@ def test_late_reports_do_not_bring_a_run_back(each_amp):
         daemon.report(source(GENERATED_ID, "b", state=0), row("mm", 1))
         daemon.report(source("ahead", "d", state=0, started=later), row("mm", 1))
         each_amp("rm", "ended", GENERATED_ID, "ahead")
-        store(each_amp, document("imported"))
+        store(each_amp, dated("imported"))
         for late in (
             source("ended", "a", sequence=2),
             source("ended", "unheard"),
@@ -246,7 +246,7 @@ def test_late_reports_do_not_bring_a_run_back(each_amp):
         ):
             assert daemon.report(late, row("mm", 2)) == STORED
         assert ids(each_amp) == ["imported"]
-        assert each_amp.show()["ops"] == [op()]
+        assert each_amp.show()["ops"] == mm("bf16")
         daemon.report(source("ended", "another-job", started=later), row("mm", 3))
     assert each_amp.show("ended")["ops"][0]["calls"] == 3
 
@@ -282,9 +282,9 @@ def test_prune_goes_by_the_end_and_spares_running_runs(each_amp):
     (fresh,) = each_amp.runs()
     store(
         each_amp,
-        document("old", 1),
-        document("other", 2, model="n"),
-        document("long", 3, mix(1, 1), ended=fresh["ended"]),
+        dated("old", 1),
+        dated("other", 2, model="n"),
+        dated("long", 3, mix(1, 1), ended=fresh["ended"]),
     )
     with wire.connect(each_amp) as daemon:
         daemon.report(source("running", state=0))

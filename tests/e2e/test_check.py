@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from made_runs import covered, document, finding, gpu, kernel, located, mm, op, save
+from documents import covered, document, finding, gpu, kernel, located, mm, op, save
 from support import compile_c
 
 PASS, FAIL, UNKNOWN = 0, 1, 2

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from made_runs import HOSTILE, covered, document, gpu, kernel, op, save
+from documents import HOSTILE, covered, document, gpu, kernel, op, save
 from support import fetch, fetch_json
 
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from made_runs import HOSTILE, covered, finding, gpu, kernel, located, mm, op, save
+from documents import HOSTILE, covered, finding, gpu, kernel, located, mm, op, save
 
 
 def diff(amp, a, b, *options):

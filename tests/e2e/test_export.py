@@ -7,7 +7,7 @@ import resource
 
 import pytest
 
-from made_runs import HOSTILE, covered, document, op, save
+from documents import HOSTILE, covered, document, op, save
 
 RUN = document(op("aten::mm", "fp16", 3, 300), op(HOSTILE, "fp32", 1, 100), model=HOSTILE + "😀")
 TEXT = json.dumps(RUN, ensure_ascii=False, indent=4)

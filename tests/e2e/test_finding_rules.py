@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 
 import wire
-from documents import document, mix, store
+from documents import dated, mix, store
 from support import BUILD, Ampprof
 from wire import NOTE, STORED, record, row, site, source
 
@@ -281,7 +281,7 @@ GPUS = {
 def test_tf32_is_suggested_only_where_it_would_apply(shared, rows, setting):
     mixed, plain = (f"run{next(RUN_NUMBERS)}" for _ in range(2))
     for name, ops in ((mixed, mix(1, 1)), (plain, mix(0, 1))):
-        store(shared, document(name, ops=ops, kind="trace", members={"gpu": {"rows": rows}}))
+        store(shared, dated(name, ops=ops, kind="trace", members={"gpu": {"rows": rows}}))
     found = shared.show(mixed)["findings"]
     assert [(f["reason"], f["basis"], f["share"], f["calls"]) for f in found] == (
         [("tf32-off", "gpu_time", 0.5, 2)] if setting else []

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from documents import document, op, store
+from documents import dated, op, store
 from made_traces import NCCL, PLAIN_GEMM, TENSOR_GEMM, launch, mm, write
 
 MULTIPLY = (
@@ -82,5 +82,5 @@ def test_the_verdict_fits_the_kind_of_run(amp):
     }
     for number, (verdict, facts) in enumerate(verdicts.items()):
         facts.update(framework="paddle", framework_version="3.3")
-        store(amp, document(f"run{number}", ops=[op("matmul")], **facts))
+        store(amp, dated(f"run{number}", ops=[op("matmul", "bf16", flops=100)], **facts))
         assert verdict in amp("show", f"run{number}").stdout

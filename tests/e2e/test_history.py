@@ -10,14 +10,14 @@ from urllib.parse import urlencode
 
 import pytest
 
-from documents import document, mix, op, store
+from documents import dated, mix, mm, op, store
 from support import BUILD, ROOT, Ampprof, fetch, fetch_json
 
 HOSTILE = ["<img src=x>", "a'b\"c;--", "org/net@2", "=1+1", "模型@一", "%_\\|*\x1b[2J"]
 
 
 def add(dtype, **others):
-    return op("aten::add", dtype, None, op_class="elementwise", **others)
+    return op("aten::add", dtype, **others)
 
 
 GEMM = {
@@ -40,7 +40,7 @@ RICH = {
     "blind_spots": [{"kind": "custom-op", "detail": "ext::op"}],
 }
 HISTORY = [
-    document(
+    dated(
         "r1",
         1,
         [*mix(0, 8), add("fp32")],
@@ -48,43 +48,49 @@ HISTORY = [
         version="v1",
         tags={"data": "small", "gpu": "a"},
     ),
-    document(
+    dated(
         "r2",
         2,
-        [*mix(8, 0), add("fp32"), op("aten::t", flops=None, op_class="view")],
+        [*mix(8, 0), add("fp32"), op("aten::t", "bf16", kind="view")],
         model="resnet",
         version="v2",
         tags={"data": "small"},
         name="First AMP",
     ),
-    document("r3", 3, [add("fp32")], model="resnet", version="v3", status="failed", complete=False),
-    document(
+    dated("r3", 3, [add("fp32")], model="resnet", version="v3", status="failed", complete=False),
+    dated(
         "r4",
         4,
-        [op(flops=6, device="cuda"), op(dtype="fp32", flops=2, phase="backward"), add("bf16")],
+        [
+            op("aten::mm", "bf16", flops=6, device="cuda"),
+            op("aten::mm", "fp32", flops=2, phase="backward"),
+            add("bf16"),
+        ],
         model="resnet",
         version="v3",
         framework_version="2.2",
         tags={"data": "big"},
         members=RICH,
     ),
-    document(
+    dated(
         "r5", 5, [*mix(0, 8), add("fp32")], model="resnet", version="v1", framework_version="2.2"
     ),
-    document("e1", 6, [op("matmul", "fp16")], model="ernie", version="a", framework="paddle"),
-    document(
+    dated(
+        "e1", 6, [op("matmul", "fp16", flops=100)], model="ernie", version="a", framework="paddle"
+    ),
+    dated(
         "e2",
         7,
-        [op("matmul", "fp32")],
+        [op("matmul", "fp32", flops=100)],
         model="ernie",
         version="b",
         framework="paddle",
         kind="static",
     ),
-    document(
+    dated(
         "e3",
         8,
-        [op("matmul", "bf16", None, calls=3), add("fp32")],
+        [op("matmul", "bf16", 3, kind="matmul", bytes=8), add("fp32")],
         model="ernie",
         version="c",
         framework="paddle",
@@ -250,10 +256,10 @@ def test_a_trend_has_one_basis_and_keeps_static_runs_apart(history):
 def test_a_static_run_neither_sets_the_basis_nor_is_a_step_in_the_trend(amp):
     store(
         amp,
-        document("a", 1, mix(3, 1)),
-        document("b", 2, [op(dtype="fp32", flops=None)], kind="static"),
-        document("c", 3, mix(0, 1), kind="static"),
-        document("d", 4, mix(4, 0)),
+        dated("a", 1, mix(3, 1)),
+        dated("b", 2, [op("aten::mm", "fp32", kind="matmul")], kind="static"),
+        dated("c", 3, mix(0, 1), kind="static"),
+        dated("d", 4, mix(4, 0)),
     )
     trend = get(amp, "trend", model="m")
     assert (trend["basis"], shares(trend)) == ("flops", [0.75, None, 0, 1])
@@ -265,11 +271,11 @@ def test_a_static_run_neither_sets_the_basis_nor_is_a_step_in_the_trend(amp):
 def test_a_crashed_rerun_does_not_hide_its_version(amp):
     store(
         amp,
-        document("good", 1, version="1"),
-        document("setup", 2, [add("fp32")], version="1", status="failed"),
-        document("empty", 3, [], version="1", status="failed"),
-        document("older", 4, [], version="2", status="failed"),
-        document("newer", 5, [], version="2", status="failed"),
+        dated("good", 1, version="1"),
+        dated("setup", 2, [add("fp32")], version="1", status="failed"),
+        dated("empty", 3, [], version="1", status="failed"),
+        dated("older", 4, [], version="2", status="failed"),
+        dated("newer", 5, [], version="2", status="failed"),
     )
     assert ids(get(amp, "trend", model="m", by="version")["points"]) == "good newer"
     assert get(amp, "matrix", model="m") == get(amp, "matrix", run=["good", "newer"])
@@ -285,8 +291,8 @@ def test_an_empty_parameter_is_absent(history):
 def test_rounding_is_no_change(amp):
     store(
         amp,
-        document("a", 1, mix(3**40, 2 * 3**40), version="1"),
-        document("b", 2, mix(7**22 + 2**20, 2 * 7**22 + 2**21 + 3000), version="2"),
+        dated("a", 1, mix(3**40, 2 * 3**40), version="1"),
+        dated("b", 2, mix(7**22 + 2**20, 2 * 7**22 + 2**21 + 3000), version="2"),
     )
     trend = get(amp, "trend", model="m")
     assert len(set(shares(trend))) == 2
@@ -308,10 +314,10 @@ def test_a_runs_document_names_its_previous_version_as_the_list_does(history):
 def test_a_run_that_stopped_early_only_shows_dtypes_that_it_gained(amp):
     store(
         amp,
-        document("a", 1, mix(1, 1)),
-        document("b", 2, mix(0, 1), status="killed"),
-        document("c", 3, mix(1, 1)),
-        document("d", 4, [op(dtype="fp16")], status="killed"),
+        dated("a", 1, mix(1, 1)),
+        dated("b", 2, mix(0, 1), status="killed"),
+        dated("c", 3, mix(1, 1)),
+        dated("d", 4, mm("fp16"), status="killed"),
     )
     assert [p["changed_ops"] for p in amp.json("trend", "--model", "m")["points"]] == [0, 0, 0, 1]
 
@@ -325,7 +331,7 @@ def test_versions_follow_edits_and_removals(amp):
     store(
         amp,
         *(
-            document(name, day, version=v)
+            dated(name, day, version=v)
             for name, day, v in [("c", 3, "x"), ("b", 2, "y"), ("a", 1, "x")]
         ),
     )
@@ -385,7 +391,7 @@ def test_names_stay_text(each_amp):
         store(
             each_amp,
             *(
-                document(f"{n}{number}", day, [op(text, dtype)], **labels)
+                dated(f"{n}{number}", day, [op(text, dtype, flops=100)], **labels)
                 for n, day, dtype in [("a", 1, "fp16"), ("b", 2, "fp32")]
             ),
         )

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from documents import document, store
+from documents import dated, store
 from support import BUILD, PATIENCE_S, ROOT
 
 COMPLETION = ROOT / "packaging" / "completion"
@@ -152,7 +152,7 @@ def read_until(terminal, pattern):
 def test_the_tab_key_completes(amp, shell):
     if not shutil.which(shell):
         pytest.skip(f"{shell} is not installed")
-    store(amp, document("a", model="resnet", version="v2"), document("b", model=MODEL))
+    store(amp, dated("a", model="resnet", version="v2"), dated("b", model=MODEL))
     (amp.folder / "baseline.json").touch()
     shutil.copy(COMPLETION / "ampprof.zsh", amp.folder / "_ampprof")
     (amp.folder / "bin").mkdir()

@@ -14,8 +14,8 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 import wire
+from documents import HOSTILE, covered, save
 from made_jobs import exact_and_sampled, launch, process, products
-from made_runs import HOSTILE, covered, save
 from support import BUILD, DRIVE_RECORDER, ROOT, Ampprof, fetch, fetch_json, wait_for
 
 RULES = ROOT / "packaging" / "prometheus" / "ampprof.rules.yml"

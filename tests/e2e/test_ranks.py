@@ -5,8 +5,8 @@ import json
 import pytest
 
 import wire
+from documents import covered
 from made_jobs import products, ranks
-from made_runs import covered
 from support import DRIVE_RECORDER
 
 USUAL = products(bf16=900, fp32=100)

@@ -6,8 +6,8 @@ import io
 import pytest
 
 import wire
+from documents import located, mm, save
 from made_jobs import exact_and_sampled
-from made_runs import located, mm, save
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import csv
 import pytest
 
 import wire
-from made_runs import HOSTILE, covered, finding, gpu, kernel, located, mm, op, save
+from documents import HOSTILE, covered, finding, gpu, kernel, located, mm, op, save
 
 NORM = [op("aten::native_layer_norm", "fp32")]
 HEALTHY = {"body": mm("bf16"), "norm": NORM}

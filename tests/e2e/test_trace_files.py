@@ -8,7 +8,7 @@ import pty
 
 import pytest
 
-from documents import document, store
+from documents import dated, store
 from made_traces import TENSOR_GEMM, event, imported, kernels, launch, mm, op, text, write
 from support import rows
 
@@ -49,7 +49,7 @@ REFUSED = {
     "events nest deeper than 1000": text(
         *(op("aten::to", i, 5000 - 2 * i) for i in range(1001))
     ).encode(),
-    "ops is missing": json.dumps({**document("a"), "ops": 0}).replace('"ops"', '"x"').encode(),
+    "ops is missing": json.dumps({**dated("a"), "ops": 0}).replace('"ops"', '"x"').encode(),
 }
 
 
@@ -64,7 +64,7 @@ def test_other_spellings_of_a_trace_count_the_same(each_amp):
 
 def test_a_bad_file_is_named_and_nothing_is_stored(each_amp):
     good = write(each_amp, *EVENTS, name="good.json", distributedInfo={"rank": 0})
-    (each_amp.folder / "export.json").write_text(json.dumps(document("a")))
+    (each_amp.folder / "export.json").write_text(json.dumps(dated("a")))
     for reason, content in REFUSED.items():
         (each_amp.folder / "bad.json").write_bytes(content)
         said = each_amp("import", "export.json", "bad.json", good, status=1).stderr
@@ -102,11 +102,11 @@ def test_odd_names_are_stored_as_text(each_amp):
 
 def test_exports_and_traces_are_told_apart_by_content(each_amp):
     folder = each_amp.folder
-    (folder / "a").write_bytes(gzip.compress(json.dumps(document("a"), sort_keys=True).encode()))
-    (folder / "b").write_text(json.dumps(document("b")), encoding="utf-16")
+    (folder / "a").write_bytes(gzip.compress(json.dumps(dated("a"), sort_keys=True).encode()))
+    (folder / "b").write_text(json.dumps(dated("b")), encoding="utf-16")
     (folder / "t").write_bytes(GOOD)
     arguments = ["import", "a", "b", "t", "/dev/stdin"]
-    assert each_amp(*arguments, input=json.dumps(document("c"))).stdout.count("added run") == 4
+    assert each_amp(*arguments, input=json.dumps(dated("c"))).stdout.count("added run") == 4
     assert each_amp(*arguments[:-1]).stdout.count("already there") == 3
     assert sorted(run["kind"] for run in each_amp.runs()) == ["live"] * 3 + ["trace"]
     assert "ampprof edit" in each_amp("import", "a", "--model", "other", status=2).stderr
@@ -116,7 +116,7 @@ def test_scripts_get_the_ids(each_amp):
     paths = [
         write(each_amp, mm(1), name=f"r{rank}", distributedInfo={"rank": rank}) for rank in (0, 1)
     ]
-    (each_amp.folder / "export").write_text(json.dumps(document("a")))
+    (each_amp.folder / "export").write_text(json.dumps(dated("a")))
     traced, exported = each_amp.json("import", *paths, "export")["imports"]
     assert (traced["files"], traced["added"]) == (paths, True)
     assert (exported["files"], exported["id"]) == (["export"], "a")
@@ -129,8 +129,8 @@ def test_a_second_import_says_how_it_differs(each_amp):
     run = imported(each_amp, path)["run"]["id"]
     assert each_amp("import", path).stderr == ""
     assert f"ampprof edit {run}" in each_amp("import", path, "--model", "other").stderr
-    store(each_amp, document("a"))
-    assert "ampprof rm a" in store(each_amp, document("a", ops=[])).stderr
+    store(each_amp, dated("a"))
+    assert "ampprof rm a" in store(each_amp, dated("a", ops=[])).stderr
 
 
 def test_a_run_that_is_not_the_latest_is_named_by_its_id(each_amp):

@@ -12,8 +12,8 @@ import pytest
 
 import team
 import wire
+from documents import covered, save
 from load import Load, query
-from made_runs import covered, save
 from support import DRIVE_RECORDER, blind_spots, fetch_json, rows, wait_for
 from wire import NOTE, REPORT, RETRY, STORED, message, record, row, site, source
 
