@@ -193,7 +193,7 @@ test:
 	@tools=$$($(TOOLS)) && python=$$($(call torch_python,torch.txt test.txt)) && \
 	    paddle=$$($(paddle_python)) && cupti=$$($(CUPTI)) && \
 	    PYTHON="$$python" PADDLE_PYTHON="$$paddle" CUPTI_PYTHON="$$cupti" \
-	    "$$tools" -m pytest -n 2 $(PYTEST_ARGS)
+	    "$$tools" -m pytest -n 3 --dist worksteal $(PYTEST_ARGS)
 	@$(SUBMAKE) fuzz FUZZ_SECONDS=5
 
 FUZZ_SECONDS ?= 600

@@ -98,6 +98,8 @@ class Ampprof:
             GLOO_SOCKET_IFNAME="lo",
             OMP_NUM_THREADS="1",
             CUDA_VISIBLE_DEVICES="",
+            PYTHONPATH=str(ROOT / "tests" / "e2e" / "site"),
+            TORCHINDUCTOR_VEC_ISA_OK="1",  # or it spends many seconds on trying the compiler
         )
 
     def __enter__(self):

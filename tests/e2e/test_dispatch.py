@@ -155,9 +155,14 @@ def test_checkpointing_counts_only_what_it_computes_again(amp):
 
 def test_compilation_is_unchanged_and_its_tracing_is_not_counted(amp):
     job = amp.job("observed.py", "compiled")
-    # A cache each, or the second run would not trace.
-    bare = amp.bare(*job, env={"TORCHINDUCTOR_CACHE_DIR": amp.folder / "bare"})
-    result = amp("run", "--", *job, env={"TORCHINDUCTOR_CACHE_DIR": amp.folder / "profiled"})
+    # They share machine code and no graphs, or the second run would not trace.
+    cache = {
+        "TORCHINDUCTOR_CACHE_DIR": amp.folder / "cache",
+        "TORCHINDUCTOR_FX_GRAPH_CACHE": 0,
+        "TORCHINDUCTOR_AUTOGRAD_CACHE": 0,
+    }
+    bare = amp.bare(*job, env=cache)
+    result = amp("run", "--", *job, env=cache)
     assert json.loads(result.stdout) == json.loads(bare.stdout)
     assert json.loads(result.stdout)["stats"]["unique_graphs"] == 2
 

@@ -122,9 +122,10 @@ def test_distilgpt2_gets_a_right_summary(amp, transformers):
         work[dtype] += flops
     assert work == {"bf16": linear, "fp32": attention}
 
-    verdict, shares, url = [
-        line.removeprefix("ampprof: ") for line in result.stderr.splitlines()[-3:]
+    verdict, shares, assurance, cost, url = [
+        line.removeprefix("ampprof: ") for line in result.stderr.splitlines()[-5:]
     ]
+    assert assurance.startswith("no findings: ") and cost.startswith("overhead of ampprof: ")
     assert linear / (linear + attention) > 0.999
     assert verdict.startswith("mixed precision is working: >99.9% of FLOPs ran in low precision")
     assert verdict.endswith("bf16 autocast, 3 steps)")
