@@ -120,15 +120,17 @@ static int find_source(struct store *store, const struct wire_source *source,
     return is_news && !holds_others ? 0 : -EALREADY;
 }
 
+/* The overhead's two parts belong together, and both fall as start-up is left out of them. */
 static void update_source(struct db *db, const struct wire_source *source, const char *state,
                           int64_t key) {
     db_run(db,
-           "UPDATE sources SET state = ?, heard_ms = ?, sequence = max(sequence, ?),"
-           " updated_ms = max(updated_ms, ?), steps = max(steps, ?),"
+           "UPDATE sources SET state = ?, heard_ms = ?, sequence = max(sequence, ?3),"
+           " updated_ms = max(updated_ms, ?4), steps = max(steps, ?),"
            " dropped_calls = max(dropped_calls, ?), traced_ms = max(traced_ms, ?),"
            " gpu_wall_ms = max(gpu_wall_ms, ?), dropped_kernels = max(dropped_kernels, ?),"
-           " untimed_kernels = max(untimed_kernels, ?), overhead_ns = max(overhead_ns, ?),"
-           " measured_ns = max(measured_ns, ?) WHERE key = ?",
+           " untimed_kernels = max(untimed_kernels, ?),"
+           " overhead_ns = iif(sequence < ?3 OR updated_ms <= ?4, ?, overhead_ns),"
+           " measured_ns = iif(sequence < ?3 OR updated_ms <= ?4, ?, measured_ns) WHERE key = ?",
            "tiiiiiiiiiiii", state, wall_ms(), (int64_t)source->sequence, source->updated_ms,
            (int64_t)source->steps, (int64_t)source->dropped_calls, (int64_t)source->traced_ms,
            (int64_t)source->gpu_wall_ms, (int64_t)source->dropped_kernels,

@@ -140,6 +140,24 @@ UNIT_TEST(the_overhead_is_that_of_the_worst_ranks_longest_process) {
     expect("SELECT overhead || ' ' || sampled FROM runs", "0.02 1");
 }
 
+static void estimate(uint64_t time, uint64_t overhead_ns, uint64_t measured_ns,
+                     enum report_origin origin) {
+    submit((struct given){.source = {.source_id = "trainer",
+                                     .sequence = time,
+                                     .updated_ms = (int64_t)time,
+                                     .overhead_ns = overhead_ns,
+                                     .measured_ns = measured_ns},
+                          .origin = origin});
+}
+
+UNIT_TEST(the_steady_overhead_replaces_that_of_start_up) {
+    estimate(1, 200, 1000, FROM_SOURCE);
+    estimate(2, 5, 500, FROM_SOURCE);
+    expect("SELECT overhead FROM runs", "0.01");
+    estimate(1, 200, 1000, FROM_JOURNAL);
+    expect("SELECT overhead FROM runs", "0.01");
+}
+
 #define WITH_STORE(test) cmocka_unit_test_setup_teardown(test, open_store, close_store)
 
 int main(void) {
@@ -150,6 +168,7 @@ int main(void) {
         WITH_STORE(a_deleted_run_is_not_brought_back_by_its_sources),
         WITH_STORE(the_autocast_dtype_is_the_one_that_did_most_work),
         WITH_STORE(the_overhead_is_that_of_the_worst_ranks_longest_process),
+        WITH_STORE(the_steady_overhead_replaces_that_of_start_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
