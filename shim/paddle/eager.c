@@ -1,7 +1,6 @@
 /* Eager mode. abi.h gives the order in which an op makes these calls. */
 #include <string.h>
 
-#include "common/text.h"
 #include "shim/paddle/call.h"
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/sampler.h"
@@ -14,7 +13,7 @@
 
 static THREAD_LOCAL struct {
     struct paddle_backends backends;  /* of the last kernel selected */
-    bool is_sparse;                   /* likewise */
+    const struct paddle_op *kernel;   /* likewise, by its name */
     uintptr_t distributed_frame;      /* of an op on distributed tensors that is about to select */
     const struct paddle_op *selected; /* an op that was counted as its kernel was selected */
     uintptr_t frame;                  /* of the op whose tensors are wanted; 0 if there is none */
@@ -36,29 +35,6 @@ static struct {
     bool (*is_rank_in_mesh)(const void *mesh);
 } real;
 
-/* These two are written by hand, and may never call the counter. */
-static const struct paddle_op *find_uncounted_op(const struct paddle_string *kernel) {
-    static const struct paddle_string add_n = {"add_n", 5}, embedding_grad = {"embedding_grad", 14};
-    const char *name = kernel->data;
-    if (name[0] == 'a' && text_in_list(name, kernel->length, "add_n add_n_sr"))
-        return paddle_op_find(&add_n, SPELLING_API);
-    if (name[0] == 'e' &&
-        text_in_list(name, kernel->length,
-                     "embedding_grad embedding_sparse_grad sparse_weight_embedding_grad "
-                     "sparse_weight_embedding_sparse_grad"))
-        return paddle_op_find(&embedding_grad, SPELLING_API);
-    return NULL;
-}
-
-/* Its name holds "coo" or "csr". The key's layout does not tell. */
-static bool is_sparse_kernel(const char *name) {
-    for (; *name; name++)
-        if (name[0] == 'c' && (name[1] == 'o' || name[1] == 's') &&
-            name[2] == (name[1] == 'o' ? 'o' : 'r'))
-            return true;
-    return false;
-}
-
 static bool on_is_rank_in_mesh(const void *mesh) {
     bool is_in_mesh = real.is_rank_in_mesh(mesh);
     thread.distributed_frame = is_in_mesh ? FRAME : 0;
@@ -73,12 +49,12 @@ static struct paddle_selection on_select(const void *factory, const struct paddl
     struct paddle_selection selection = real.select(factory, name, key, strided);
     thread.backends = (struct paddle_backends){
         key->backend, selection.falls_back_to_cpu ? PADDLE_BACKEND_CPU : key->backend};
-    thread.is_sparse = is_sparse_kernel(name->data);
-    thread.selected = find_uncounted_op(name);
+    thread.kernel = paddle_op_find(name, SPELLING_API);
+    thread.selected = thread.kernel ? thread.kernel->uncounted : NULL;
     if (thread.distributed_frame == FRAME) {
         thread.distributed_frame = 0;
         if (!thread.selected)
-            thread.selected = paddle_op_find(name, SPELLING_API);
+            thread.selected = thread.kernel;
     }
     if (thread.selected) {
         thread.frame = 0;
@@ -89,8 +65,10 @@ static struct paddle_selection on_select(const void *factory, const struct paddl
 }
 
 static void on_count(void *factory, const struct paddle_string *name, const int32_t *dtype) {
-    const struct paddle_op *op =
-        paddle_op_find(name, thread.is_sparse ? SPELLING_SPARSE : SPELLING_API);
+    const struct paddle_op *op = thread.kernel;
+    enum paddle_spelling spelling = op && op->is_sparse_kernel ? SPELLING_SPARSE : SPELLING_API;
+    if (!op || !paddle_op_is(op, name, spelling))
+        op = paddle_op_find(name, spelling);
     bool is_counted = op && thread.selected && strcmp(op->name, thread.selected->name) == 0;
     bool waits = !is_counted && call_begin(op, *dtype, thread.backends, CALL_EAGER);
     thread.frame = waits || sampling_is_on() ? FRAME : 0;
@@ -106,7 +84,8 @@ static const struct paddle_tensor **on_prepare(const struct paddle_tensor **resu
     if (thread.frame == FRAME) {
         call_add_input(*result);
         /* A paddle::Tensor starts with the address of the tensor that it shares. */
-        paddle_sample_add_input(*(const void *const *)input, *result);
+        if (sampling_is_on())
+            paddle_sample_add_input(*(const void *const *)input, *result);
     }
     return result;
 }
@@ -140,7 +119,8 @@ static bool on_is_profiling(void) {
         thread.frame = 0;
         for (unsigned i = 0; i < thread.output_count; i++) {
             call_add_output(thread.outputs[i]);
-            paddle_sample_add_output(thread.outputs[i]);
+            if (sampling_is_on())
+                paddle_sample_add_output(thread.outputs[i]);
         }
         call_end();
     }

@@ -5,18 +5,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/id.h"
 #include "common/paddle_names.h"
 #include "common/text.h"
 
+/* Paddle's own code empties the caches between two ops, so a lookup costs what it touches. Ops lie
+ * side by side, and their slots start within the first few and spill over. */
 enum {
-    TABLE_SLOTS = 1 << 13,
-    TABLE_LIMIT = TABLE_SLOTS / 4 * 3, /* Paddle 3.3 has about 1,400 ops, most in two spellings */
+    TABLE_BITS = 13,
+    TABLE_SLOTS = 1 << TABLE_BITS,
+    NEAR_BITS = 8,
+    NEAR_PROBES = 4,
+    OPS_MAX = TABLE_SLOTS / 4 * 3, /* Paddle 3.3 has about 1,400 ops, most in two spellings */
 };
 
-/* Filled by compare-and-swap, so there is no lock for a fork to leave held. */
-static _Atomic(struct paddle_op *) table[TABLE_SLOTS];
-static atomic_uint table_used;
+static struct paddle_op ops[OPS_MAX];
+static atomic_uint ops_used;
+
+/* An op's place plus one. Filled by compare-and-swap, so there is no lock for a fork to leave held.
+ */
+static _Atomic uint16_t table[TABLE_SLOTS];
 
 /* Paddle's counter renames the op, and then drops any name that holds "_grad". */
 static bool find_native_name(const struct paddle_string *name, char native[ROW_NAME_MAX + 1]) {
@@ -24,7 +31,25 @@ static bool find_native_name(const struct paddle_string *name, char native[ROW_N
     return !strstr(native, "_grad");
 }
 
-static struct paddle_op *describe(const struct paddle_string *name, enum paddle_spelling spelling) {
+/* These two are written by hand, and may never call the counter. */
+static const struct paddle_op *find_uncounted_op(struct paddle_op *self) {
+    static const struct {
+        const char *op, *kernels;
+    } uncounted[] = {
+        {"add_n", "add_n add_n_sr"},
+        {"embedding_grad", "embedding_grad embedding_sparse_grad sparse_weight_embedding_grad "
+                           "sparse_weight_embedding_sparse_grad"},
+    };
+    for (size_t i = 0; i < COUNT_OF(uncounted); i++) {
+        const struct paddle_string op = {uncounted[i].op, strlen(uncounted[i].op)};
+        if (text_in_list(self->given, self->given_length, uncounted[i].kernels))
+            return paddle_op_is(self, &op, SPELLING_API) ? self : paddle_op_find(&op, SPELLING_API);
+    }
+    return NULL;
+}
+
+static int describe(struct paddle_op *op, const struct paddle_string *name,
+                    enum paddle_spelling spelling) {
     char canonical[ROW_NAME_MAX + 1], native[ROW_NAME_MAX + 1] = "";
     static void (*const readers[])(const char *name, char *canonical) = {
         [SPELLING_API] = paddle_name_from_api,
@@ -33,47 +58,70 @@ static struct paddle_op *describe(const struct paddle_string *name, enum paddle_
     readers[spelling](name->data, canonical);
     bool is_native = spelling != SPELLING_LEGACY && find_native_name(name, native);
     size_t canonical_size = strlen(canonical) + 1, native_size = strlen(native) + 1;
-    struct paddle_op *op = calloc(1, sizeof *op + name->length + canonical_size + native_size);
-    if (!op)
-        return NULL;
+    char *text = malloc(name->length + canonical_size + native_size);
+    if (!text)
+        return -ENOMEM;
     op->spelling = spelling;
     op->given_length = name->length;
-    memcpy(op->given, name->data, name->length);
-    op->name = memcpy(op->given + name->length, canonical, canonical_size);
+    op->given = memcpy(text, name->data, name->length);
+    if (name->length <= sizeof op->short_given)
+        op->given = memcpy(op->short_given, name->data, name->length);
+    op->name = memcpy(text + name->length, canonical, canonical_size);
     if (is_native)
-        op->native_name = memcpy(op->given + name->length + canonical_size, native, native_size);
+        op->native_name = memcpy(text + name->length + canonical_size, native, native_size);
     op->op_class = paddle_op_class(canonical);
     op->phase = paddle_op_phase(canonical);
     op->formula = paddle_formula_of(canonical);
     op->is_measured = op->formula || op->op_class == CLASS_CAST;
-    return op;
+    /* The kernel key's layout does not tell. */
+    op->is_sparse_kernel = strstr(name->data, "coo") || strstr(name->data, "csr");
+    op->uncounted = spelling == SPELLING_API ? find_uncounted_op(op) : NULL;
+    return 0;
+}
+
+/* The name's first and last bytes tell nearly all ops apart, and need no loop. */
+static inline uint64_t hash_of(const struct paddle_string *name) {
+    const uint64_t spread = 0x9E3779B97F4A7C15u;
+    uint64_t head = 0, tail = 0;
+    if (name->length >= sizeof head) {
+        memcpy(&head, name->data, sizeof head);
+        memcpy(&tail, name->data + name->length - sizeof tail, sizeof tail);
+    } else if (name->length >= 2) {
+        memcpy(&head, name->data, 2);
+        memcpy(&tail, name->data + name->length - 2, 2);
+    }
+    return ((head + name->length) * spread + tail) * spread;
+}
+
+static inline size_t slot_of(uint64_t hash, size_t probe) {
+    return ((hash >> (64 - (probe < NEAR_PROBES ? NEAR_BITS : TABLE_BITS))) + probe) % TABLE_SLOTS;
 }
 
 /* Two threads may add the same op. That costs a slot; rows are matched by name. */
-static __attribute__((noinline)) struct paddle_op *
-add_op(const struct paddle_string *name, enum paddle_spelling spelling, size_t slot) {
+static __attribute__((noinline)) struct paddle_op *add_op(const struct paddle_string *name,
+                                                          enum paddle_spelling spelling) {
+    size_t number = ops_used < OPS_MAX ? ops_used++ : OPS_MAX;
     int saved_errno = errno;
-    struct paddle_op *op = table_used < TABLE_LIMIT ? describe(name, spelling) : NULL;
+    int result = number < OPS_MAX ? describe(&ops[number], name, spelling) : -ENOSPC;
     errno = saved_errno;
-    if (!op)
+    if (result)
         return NULL;
-    table_used++;
-    for (;; slot = (slot + 1) % TABLE_SLOTS) {
-        struct paddle_op *vacant = NULL;
-        if (atomic_compare_exchange_strong(&table[slot], &vacant, op))
-            return op;
+    for (size_t probe = 0;; probe++) {
+        uint16_t vacant = 0;
+        if (atomic_compare_exchange_strong(&table[slot_of(hash_of(name), probe)], &vacant,
+                                           number + 1))
+            return &ops[number];
     }
 }
 
 /* Eager ops pass a temporary string, so only its content can be the key. */
 struct paddle_op *paddle_op_find(const struct paddle_string *name, enum paddle_spelling spelling) {
-    for (size_t slot = id_hash(ID_HASH_START, name->data) % TABLE_SLOTS;;
-         slot = (slot + 1) % TABLE_SLOTS) {
-        struct paddle_op *op = atomic_load_explicit(&table[slot], memory_order_acquire);
-        if (!op)
-            return add_op(name, spelling, slot);
-        if (op->given_length == name->length && op->spelling == spelling &&
-            memcmp(op->given, name->data, name->length) == 0)
-            return op;
+    uint64_t hash = hash_of(name);
+    for (size_t probe = 0;; probe++) {
+        unsigned held = atomic_load_explicit(&table[slot_of(hash, probe)], memory_order_acquire);
+        if (!held)
+            return add_op(name, spelling);
+        if (paddle_op_is(&ops[held - 1], name, spelling))
+            return &ops[held - 1];
     }
 }

@@ -12,12 +12,14 @@ figure there compares the sums of blocks of rounds.
 import argparse
 import contextlib
 import json
+import math
 import os
 import random
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,9 +34,15 @@ WRAPPERS = {
     BUDGET: [AMPPROF, "run", "--budget", "1%"],
     OBSERVER: ["env", "AMPPROF_DIRECT=0", AMPPROF, "run"],
 }
+# A CPU without bf16 instructions would need half an hour for one model's rounds.
+SECONDS_FOR_A_MODEL = 200
 # Rounds, and processes for each side of a close comparison.
 MODELS = {
-    "torch": {"dispatch-bound": (700, 5), "compute-bound": (32, 1), "compute-bound-fp32": (260, 3)},
+    "torch": {
+        "dispatch-bound": (1000, 6),
+        "compute-bound": (290, 4),
+        "compute-bound-fp32": (290, 4),
+    },
     "paddle": {"eager": (1000, 4), "to_static": (1000, 4)},
 }
 OTHER_OBSERVERS = {
@@ -144,6 +152,18 @@ def start_sides(
     return {name: list(map(Worker, listed)) for name, listed in commands.items() if listed}
 
 
+def take_turns(order: list[Worker], rounds: int, seconds: float) -> int:
+    """Returns how many rounds there was time for."""
+    deadline = time.monotonic() + seconds
+    for done in range(1, rounds + 1):
+        random.shuffle(order)
+        for worker in order:
+            worker.step()
+        if time.monotonic() > deadline:
+            return done
+    return rounds
+
+
 def measure(framework: str, model: str, scale: float, baseline: str | None) -> dict[str, Side]:
     rounds, copies = MODELS[framework][model]
     rounds = max(1, round(rounds * scale))
@@ -152,10 +172,8 @@ def measure(framework: str, model: str, scale: float, baseline: str | None) -> d
     order = [worker for side in workers.values() for worker in side]
     (version,) = {worker.wait_until_ready(max(cores)) for worker in order}
     os.sched_setaffinity(0, {max(cores)})
-    for _ in range(WARM_UP_ROUNDS + rounds):
-        random.shuffle(order)
-        for worker in order:
-            worker.step()
+    take_turns(order, WARM_UP_ROUNDS, math.inf)
+    rounds = take_turns(order, rounds, SECONDS_FOR_A_MODEL * scale)
     os.sched_setaffinity(0, cores)
 
     bare = workers["bare"]
