@@ -21,7 +21,7 @@ enum {
     PERIODS_PER_LEVEL = 4, /* the first level takes this many, and each next one twice as many */
     SPARE_PERIODS_MAX = 64,
     WAIT_TRIES = 10000,
-    RESTING_TICK_NS = 6, /* too little to time */
+    RESTING_TICK_NS = 16, /* too little to time; from the benchmark */
 };
 
 struct budget_ticks budget_ticks;

@@ -17,7 +17,10 @@
 static const struct work unmeasured = {.unknown = UNKNOWN_FLOPS | UNKNOWN_BYTES};
 
 /* What an op costs in all its hooks, as a multiple of call_begin. From the benchmark. */
-static const double whole_cost = 3;
+static const double whole_cost = 4;
+
+/* Its hooks stay in place while they rest. From the benchmark too. */
+enum { RESTING_NS = 300 };
 
 static THREAD_LOCAL struct {
     const struct paddle_op *op; /* NULL unless a call waits */
@@ -89,9 +92,12 @@ bool call_begin(const struct paddle_op *op, int32_t dtype, struct paddle_backend
     budget_before_op(op, (unsigned)dtype);
     enum phase phase = paddle_phase_of(op, mode); /* which may end a step */
     budget_tick(op);
-    if (budget_thread_rests)
-        return false;
     uint64_t started = meter_sample();
+    if (budget_thread_rests) {
+        if (started)
+            meter_add_ns((uint64_t)RESTING_NS * METER_PERIOD);
+        return false;
+    }
     call.key = key_of(op, dtype, backends.used, mode, phase);
     paddle_sample_begin(op, backends, mode);
     if (op->op_class != CLASS_CAST)

@@ -3,7 +3,7 @@
 A shared machine's speed drifts far more than the differences being measured. So processes for
 each observer stay alive on the same core, they take steps in turn, and the figure is the median
 ratio of steps from the same round. Two like processes can differ by 3% for all their lives, so the
-close comparisons average several. A second set of bare processes shows the noise that is left.
+close comparisons average several pairs. A second set of bare processes shows the noise that is left.
 
 Under a budget most steps cost nothing and a few cost more, which a median step would hide. So the
 figure there compares the sums of blocks of rounds.
@@ -11,8 +11,10 @@ figure there compares the sums of blocks of rounds.
 
 import argparse
 import contextlib
+import itertools
 import json
 import math
+import operator
 import os
 import random
 import statistics
@@ -43,7 +45,7 @@ MODELS = {
         "compute-bound": (290, 4),
         "compute-bound-fp32": (290, 4),
     },
-    "paddle": {"eager": (1000, 4), "to_static": (1000, 4)},
+    "paddle": {"eager": (1000, 6), "to_static": (1000, 6)},
 }
 OTHER_OBSERVERS = {
     "torch": {"torch.profiler": "profiler", "dispatch mode": "mode"},
@@ -110,16 +112,16 @@ def read_run(run_id: str, steps: int) -> Any:
     return document
 
 
-def time_of(workers: list[Worker], start: int, rounds: int) -> float:
-    return statistics.fmean(sum(worker.times[start : start + rounds]) for worker in workers)
+def block_times(worker: Worker, block: int) -> list[float]:
+    starts = range(WARM_UP_ROUNDS, max(len(worker.times) - block, WARM_UP_ROUNDS) + 1, block)
+    return [sum(worker.times[start : start + block]) for start in starts]
 
 
 def added_time(workers: list[Worker], bare: list[Worker], block: int) -> float:
-    """The median ratio of blocks of that many rounds, less one."""
-    starts = range(WARM_UP_ROUNDS, max(len(bare[0].times) - block, WARM_UP_ROUNDS) + 1, block)
-    return (
-        statistics.median(time_of(workers, i, block) / time_of(bare, i, block) for i in starts) - 1
-    )
+    """The median ratio of blocks of that many rounds, less one, on average over all pairs."""
+    sides = ([block_times(worker, block) for worker in side] for side in (workers, bare))
+    ratios = [statistics.median(map(operator.truediv, *pair)) for pair in itertools.product(*sides)]
+    return statistics.geometric_mean(ratios) - 1
 
 
 def memory_of(workers: list[Worker]) -> float:
@@ -242,6 +244,8 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(AMPPROF_HOME=home, AMPPROF_HTTP="127.0.0.1:0")
+        # Or Paddle's notices, from each process, would bury the figures.
+        os.environ.update(PYTHONWARNINGS="ignore", GLOG_minloglevel="2")
         try:
             results = {
                 model: measure(options.framework, model, options.scale, options.baseline)
