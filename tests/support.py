@@ -99,7 +99,7 @@ class Ampprof:
             OMP_NUM_THREADS="1",
             CUDA_VISIBLE_DEVICES="",
             PYTHONPATH=str(ROOT / "tests" / "e2e" / "site"),
-            TORCHINDUCTOR_VEC_ISA_OK="1",  # or it spends many seconds on trying the compiler
+            TORCHINDUCTOR_VEC_ISA_OK="0",  # or it spends many seconds trying instruction sets
         )
 
     def __enter__(self):

@@ -3,7 +3,7 @@
 A shared machine's speed drifts far more than the differences being measured. So processes for
 each observer stay alive on the same core, they take steps in turn, and the figure is the median
 ratio of steps from the same round. Two like processes can differ by 3% for all their lives, so the
-close comparisons average several pairs. A second set of bare processes shows the noise that is left.
+close comparisons average several pairs. More bare processes show the noise that is left.
 
 Under a budget most steps cost nothing and a few cost more, which a median step would hide. So the
 figure there compares the sums of blocks of rounds.
