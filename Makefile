@@ -215,7 +215,8 @@ endure:
 test-matrix:
 	@scripts/install-packages build test
 	@$(SUBMAKE) all $(MISLED_SHIM)
-	@tools=$$($(TOOLS)) && scripts/test-matrix "$$tools" $(MATRIX)
+	@tools=$$($(TOOLS)) && python=$$($(call torch_python,torch.txt)) && \
+	    PYTHON="$$python" scripts/test-matrix "$$tools" $(MATRIX)
 
 format-samples:
 	@scripts/install-packages build test
@@ -228,6 +229,7 @@ BENCH ?= startup torch memory paddle programs history traces ingest
 bench_torch  = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/overhead.py torch
 bench_memory = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/memory.py
 bench_paddle = python=$$($(paddle_python)) && "$$python" tests/bench/overhead.py paddle
+bench_programs = python=$$($(paddle_python)) && "$$python" tests/bench/programs.py
 bench:
 	@scripts/install-packages build
 	@$(SUBMAKE) all load-programs
