@@ -219,7 +219,7 @@ const struct command run_command = {
         "  --name N           a name for this run\n"
         "  --tag KEY=VALUE    a tag; repeat it for more\n"
         "  --run-id ID        report to this run; give every node of a job the same ID\n"
-        "  --budget PCT       slow the job by at most this, such as 1%: only some steps are\n"
+        "  --budget PCT       aim to cost at most this, such as 1%: only some steps are\n"
         "                     observed, and the counts are scaled up and marked as sampled\n"
         "  --gpu MODE         trace GPU kernels in windows (auto, the default), always, or not "
         "(off)\n"
