@@ -116,7 +116,7 @@ def test_counts_that_an_export_lacks_stay_unknown(amp):
 
 
 def test_a_thousand_ranks_fit(amp):
-    ops = [op(f"aten::a_fairly_long_name_{number}", "bf16") for number in range(150)]
+    ops = [op(f"aten::a_fairly_long_name_{number}", "bf16", flops=100) for number in range(150)]
     ranks = [{"rank": rank, "host": f"node{rank}", "ops": ops} for rank in range(1000)]
     store(amp, dated("big", ops=ops, members={"by_rank": ranks}))
     assert (amp.folder / "run-0.json").stat().st_size > 20 << 20
@@ -132,7 +132,7 @@ def test_a_snapshot_is_not_left_running_and_yields_to_the_final_export(each_amp)
     with wire.connect(each_amp) as daemon:
         for again in (snapshot, shown):
             assert daemon.change(wire.IMPORT, json.dumps(again).encode())[1]["added"] is False
-    store(each_amp, dated("a", ops=[op("aten::mm", "bf16", 5)]), snapshot)
+    store(each_amp, dated("a", ops=[op("aten::mm", "bf16", 5, 100, bytes=8)]), snapshot)
     shown = each_amp.show()
     assert (shown["run"]["status"], shown["ops"][0]["calls"], shown["blind_spots"]) == (
         "finished",
@@ -149,7 +149,7 @@ def test_a_bad_document_stores_nothing(each_amp):
             (b"\xff", "not UTF-8"),
             (dated("a", ops=mm("fp31")), "ops[0].dtype"),
             (dated("a", members={"by_rank": [rank, rank]}), "by_rank lists rank 0 twice"),
-            (dated("a", ops=[op("aten::mm", "bf16", 2**62, bytes=8)] * 2), "beyond 64 bits"),
+            (dated("a", ops=[op("aten::mm", "bf16", 2**62, 100, bytes=8)] * 2), "beyond 64 bits"),
         ):
             text = content if isinstance(content, bytes) else json.dumps(content).encode()
             status, answer = daemon.change(wire.IMPORT, text)
@@ -204,7 +204,7 @@ def test_an_edit_outlasts_the_jobs_later_reports(amp):
 
 
 def test_rm_is_all_or_nothing_and_frees_what_only_those_runs_used(each_amp):
-    own = [op(f"op{number}" * 20, "bf16") for number in range(3000)]
+    own = [op(f"op{number}" * 20, "bf16", flops=100) for number in range(3000)]
     ranks = {"by_rank": [{"rank": 0, "ops": own}]}
     store(
         each_amp,
