@@ -139,6 +139,11 @@ const char *journal_find_note(const struct journal *journal, const char *key);
 /* Finds or appends the row for a key, in linear time. NULL when the journal is full. */
 struct journal_row *journal_row(struct journal *journal, const struct row_key *wanted);
 
+/* Adds a call that brings no work, to a row that is already marked as unknown. Lock-free. */
+static inline void journal_row_add_call(struct journal_row *row) {
+    atomic_fetch_add_explicit(&row->calls, 1, memory_order_release);
+}
+
 /* Adds calls, and the work of them all. Lock-free. */
 void journal_row_add(struct journal_row *row, uint64_t calls, const struct work *work);
 

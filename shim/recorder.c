@@ -11,6 +11,7 @@
 #include "common/notes.h"
 #include "common/sender.h"
 #include "shim/destination.h"
+#include "shim/shim.h"
 
 enum {
     INDEX_BITS = 14,
@@ -36,20 +37,21 @@ struct slot {
 };
 
 static struct {
+    pthread_mutex_t lock; /* for the rest, except for reading these first ones, as every op does */
+    atomic_bool ready;    /* the journal and the index exist, and the sender has been started */
+    atomic_bool is_paused;
+    struct slot *index;
+    struct journal journal;
+
+    atomic_uint index_used;
+    bool failed, finished, was_sending;
+    const char *framework, *version;
+    _Atomic pid_t owner;
+
     /* Set once, by recorder_open. */
     bool open;
     struct destination destination;
     const unsigned long *python_version; /* NULL before Python 3.11 */
-
-    pthread_mutex_t lock; /* for everything below, except reading `ready` and the index */
-    atomic_bool ready;    /* the journal and the index exist, and the sender has been started */
-    bool failed, finished, was_sending;
-    const char *framework, *version;
-    _Atomic pid_t owner;
-    struct journal journal;
-    struct slot *index;
-    atomic_uint index_used;
-    atomic_bool is_paused;
 } recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static struct sender sender; /* under the recorder's lock */
@@ -241,6 +243,12 @@ void recorder_pause(bool is_paused) {
 int recorder_find_row(const struct row_key *key) {
     const struct journal_row *row = row_of(key);
     return row ? (int)(row - recorder.journal.rows) : -ENOSPC;
+}
+
+struct journal_row *recorder_rows(void) {
+    bool is_counting = atomic_load_explicit(&recorder.ready, memory_order_acquire) &
+                       !atomic_load_explicit(&recorder.is_paused, memory_order_relaxed);
+    return USUALLY(is_counting) ? recorder.journal.rows : NULL;
 }
 
 bool recorder_is_new(const struct row_key *key) {

@@ -21,6 +21,11 @@ void recorder_pause(bool is_paused);
 /* The index of the key's row, which is added with no calls if need be; or -ENOSPC. */
 int recorder_find_row(const struct row_key *key);
 
+/* The rows, for a hook that has kept their indexes and adds to them itself. NULL when it must go
+ * through recorder_count: in a pause, and after a fork. The indexes do not hold in a forked child.
+ */
+struct journal_row *recorder_rows(void);
+
 /* Whether the key's row has yet to count a call. */
 bool recorder_is_new(const struct row_key *key);
 

@@ -61,7 +61,8 @@ static void end_cycle(void) {
 }
 
 void steps_saw_update(bool inside_backward) {
-    bool ends_cycle = atomic_exchange(&unclaimed_backward, false) || thread.awaits_update;
+    bool ends_cycle =
+        (unclaimed_backward && atomic_exchange(&unclaimed_backward, false)) || thread.awaits_update;
     thread.awaits_update = false;
     thread.has_updated = true;
     if (!ends_cycle)

@@ -176,8 +176,7 @@ void gpu_set_op(const struct row_key *key) {
         stage = gpu.stage;
     }
     /* The row is found here, so that CUPTI's callback never waits for a lock of ours. */
-    int row = key && stage == STARTED ? recorder_find_row(key) : -ENOENT;
-    tracing_op = row < 0 ? 0 : (uint32_t)row + 1;
+    gpu_set_row(key && stage == STARTED ? recorder_find_row(key) : -ENOENT);
 }
 
 void gpu_yield(const char *tool) {

@@ -7,6 +7,7 @@
 #define SHIM_GPU_GPU_H
 
 #include "common/row.h"
+#include "shim/gpu/tracing.h"
 
 /* Reads the settings. Call it inside dlopen, when a framework has attached; repeats do nothing. */
 void gpu_prepare(void);
@@ -14,6 +15,12 @@ void gpu_prepare(void);
 /* The kernels that this thread launches from now on belong to that op, or with NULL to none. The
  * key's strings must last for ever. */
 void gpu_set_op(const struct row_key *key);
+
+/* The same, by the index of a row whose key this process has given gpu_set_op before; or with a
+ * negative number for none. */
+static inline void gpu_set_row(int row) {
+    tracing_op = row < 0 ? 0 : (uint32_t)row + 1;
+}
 
 /* Gives CUPTI up for good, or keeps us from starting, and returns when `tool` can have it. */
 void gpu_yield(const char *tool);

@@ -10,6 +10,7 @@
 #include "common/error.h"
 #include "common/paddle_flops.h"
 #include "common/vocabulary.h"
+#include "shim/shim.h"
 
 #define STRING_REF "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 
@@ -87,6 +88,9 @@ enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
         void *a10, void *a11, void *a12, void *a13, void *a14
 #define ANY_ARGUMENTS a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14
 typedef void *paddle_any_call(ANY_PARAMETERS);
+
+/* A std::string. However short it is, it has room for this many bytes. */
+enum { PADDLE_STRING_READABLE = 16 };
 
 struct paddle_string {
     const char *data;
@@ -206,7 +210,7 @@ int paddle_abi_bind(const char *library_path, const char **ops_path, struct erro
 /* Lets Paddle fill its own table, if the script has asked for that. */
 static inline void paddle_abi_count(void *factory, const struct paddle_string *name,
                                     const int32_t *dtype) {
-    if (*paddle_abi.flag >= 1)
+    if (RARELY(*paddle_abi.flag >= 1))
         paddle_abi.count(factory, name, dtype);
 }
 

@@ -11,19 +11,10 @@
 #include "shim/shim.h"
 #include "shim/sites/python.h"
 
-static THREAD_LOCAL struct amp_settings decision;
 static atomic_uint noted_levels, noted_dtypes;
 
 static int32_t (*amp_dtype)(const void *attributes);
 static int32_t (*decide_in_program)(const struct paddle_string *name, const void *inputs);
-
-struct amp_settings amp_decision(void) {
-    return decision;
-}
-
-void amp_forget_decision(void) {
-    decision = (struct amp_settings){0};
-}
 
 bool amp_was_used(void) {
     return noted_levels;
@@ -31,7 +22,7 @@ bool amp_was_used(void) {
 
 /* The settings belong to the thread, so any object will do. */
 bool amp_is_on(void) {
-    return paddle_amp_level_name(paddle_abi.amp_level(&decision));
+    return paddle_amp_level_name(paddle_abi.amp_level(&paddle_thread));
 }
 
 /* Paddle changes its sets in place. We take one share in each, and keep it. The GIL guards this. */
@@ -59,14 +50,10 @@ enum reason amp_look_up(const char *list_name, struct amp_settings settings) {
     return is_allowed ? REASON_NONE : REASON_PROMOTION;
 }
 
-static struct paddle_op *find_by_canonical_name(const char *name) {
-    return paddle_op_find(&(struct paddle_string){name, strlen(name)}, SPELLING_API);
-}
-
 enum reason amp_look_up_as_built(const struct paddle_op *op, struct amp_settings *settings) {
     char forward_name[ROW_NAME_MAX + 1];
     paddle_name_of_forward(op->name, forward_name);
-    const struct paddle_op *forward = find_by_canonical_name(forward_name);
+    const struct paddle_op *forward = paddle_op_named(forward_name);
     if (!forward)
         return REASON_UNKNOWN;
     *settings = (struct amp_settings){forward->built.level, forward->built.dtype};
@@ -77,10 +64,10 @@ enum reason amp_look_up_as_built(const struct paddle_op *op, struct amp_settings
  * nothing of its fp32 namesakes. */
 static int32_t on_decide_in_program(const struct paddle_string *name, const void *inputs) {
     int32_t dtype = decide_in_program(name, inputs);
-    const struct amp_settings settings = decision;
+    const struct amp_settings settings = amp_decision();
     amp_forget_decision();
     const struct paddle_op *listed = paddle_op_find(name, SPELLING_LEGACY);
-    struct paddle_op *op = listed ? find_by_canonical_name(listed->name) : NULL;
+    struct paddle_op *op = listed ? paddle_op_named(listed->name) : NULL;
     if (!op || !settings.level || paddle_dtype(dtype) != DTYPE_FP32)
         return dtype;
     enum reason reason =
@@ -136,7 +123,7 @@ static int32_t on_amp_dtype(const void *attributes) {
     const char *level_name = paddle_amp_level_name(level);
     enum dtype dtype = paddle_dtype(code);
     if (level_name && dtype_is_low_precision(dtype)) {
-        decision = (struct amp_settings){level, code};
+        paddle_thread.decision = (struct amp_settings){level, code};
         note_once(&noted_levels, (unsigned)level, NOTE_AMP_LEVEL_PREFIX, level_name);
         note_once(&noted_dtypes, dtype, NOTE_AUTOCAST_PREFIX, dtype_names[dtype]);
     }

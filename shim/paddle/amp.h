@@ -4,16 +4,17 @@
 #define SHIM_PADDLE_AMP_H
 
 #include "shim/paddle/ops.h"
-
-/* In Paddle's codes. All zeros where auto_cast had no say. */
-struct amp_settings {
-    int32_t level, dtype;
-};
+#include "shim/paddle/thread.h"
 
 /* Those with which auto_cast has just decided on this thread. The op runs at level O0, after the
  * casts of its inputs, and then has them forgotten. */
-struct amp_settings amp_decision(void);
-void amp_forget_decision(void);
+static inline struct amp_settings amp_decision(void) {
+    return paddle_thread.decision;
+}
+
+static inline void amp_forget_decision(void) {
+    paddle_thread.decision = (struct amp_settings){0};
+}
 
 bool amp_was_used(void);
 

@@ -6,7 +6,9 @@
 #ifndef SHIM_PADDLE_CALL_H
 #define SHIM_PADDLE_CALL_H
 
-#include "shim/paddle/ops.h"
+#include "shim/gpu/gpu.h"
+#include "shim/paddle/amp.h"
+#include "shim/paddle/sampler.h"
 
 enum call_mode { CALL_EAGER, CALL_STATIC };
 
@@ -17,13 +19,17 @@ bool call_begin(const struct paddle_op *op, int32_t dtype, struct paddle_backend
 /* For an eager op that will be counted only after its kernel: GPU kernels are now its own. */
 void call_announce(const struct paddle_op *op, int32_t dtype, uint8_t backend);
 
-/* The thread is known to be between ops. Cheap enough for each of them. */
-void call_leave(void);
-
 /* Adds to our copy of Paddle's own table. */
 void call_count_natively(const struct paddle_op *op, int32_t dtype);
 
-bool call_is_waiting(enum call_mode mode);
+/* call_begin and call_count_natively in one. It is far cheaper for an op that has been called in
+ * the same way before. */
+bool call_begin_natively(struct paddle_op *op, int32_t dtype, struct paddle_backends backends,
+                         enum call_mode mode);
+
+static inline bool call_is_waiting(enum call_mode mode) {
+    return paddle_thread.waiting && paddle_thread.waiting_mode == mode;
+}
 
 /* A call's tensors in order, NULL for an absent one, and then call_end. Ignored unless it waits. */
 void call_add_input(const struct paddle_tensor *tensor);
@@ -32,6 +38,16 @@ void call_end(void);
 
 /* Counts a call that still waits, without its shapes. */
 void call_give_up(void);
+
+/* The thread is known to be between ops. Cheap enough for each of them. */
+static inline void call_leave(void) {
+    if (RARELY(paddle_thread.waiting))
+        call_give_up();
+    if (RARELY(paddle_sample_is_held()))
+        paddle_sample_flush();
+    amp_forget_decision();
+    gpu_set_row(-1);
+}
 
 /* In a forked child: the parent will count it. */
 void call_forget(void);

@@ -13,7 +13,7 @@
 
 static THREAD_LOCAL struct {
     struct paddle_backends backends;  /* of the last kernel selected */
-    const struct paddle_op *kernel;   /* likewise, by its name */
+    struct paddle_op *kernel;         /* likewise, by its name */
     uintptr_t distributed_frame;      /* of an op on distributed tensors that is about to select */
     const struct paddle_op *selected; /* an op that was counted as its kernel was selected */
     uintptr_t frame;                  /* of the op whose tensors are wanted; 0 if there is none */
@@ -41,6 +41,20 @@ static bool on_is_rank_in_mesh(const void *mesh) {
     return is_in_mesh;
 }
 
+static __attribute__((noinline)) void count_if_counter_is_skipped(int32_t dtype, uintptr_t frame) {
+    thread.selected = thread.kernel ? thread.kernel->uncounted : NULL;
+    if (thread.distributed_frame == frame) {
+        thread.distributed_frame = 0;
+        if (!thread.selected)
+            thread.selected = thread.kernel;
+    }
+    if (thread.selected) {
+        thread.frame = 0;
+        call_begin(thread.selected, dtype, thread.backends, CALL_EAGER);
+        call_give_up();
+    }
+}
+
 static struct paddle_selection on_select(const void *factory, const struct paddle_string *name,
                                          const struct paddle_kernel_key *key, bool strided) {
     /* The op that waited has thrown, and its outputs are gone. */
@@ -50,30 +64,31 @@ static struct paddle_selection on_select(const void *factory, const struct paddl
     thread.backends = (struct paddle_backends){
         key->backend, selection.falls_back_to_cpu ? PADDLE_BACKEND_CPU : key->backend};
     thread.kernel = paddle_op_find(name, SPELLING_API);
-    thread.selected = thread.kernel ? thread.kernel->uncounted : NULL;
-    if (thread.distributed_frame == FRAME) {
-        thread.distributed_frame = 0;
-        if (!thread.selected)
-            thread.selected = thread.kernel;
-    }
-    if (thread.selected) {
-        thread.frame = 0;
-        call_begin(thread.selected, key->dtype, thread.backends, CALL_EAGER);
-        call_give_up();
-    }
+    thread.selected = NULL;
+    if (RARELY(thread.distributed_frame || (thread.kernel && thread.kernel->has_uncounted)))
+        count_if_counter_is_skipped(key->dtype, FRAME);
     return selection;
 }
 
+/* For an op whose name is not its kernel's, or that was counted as that was selected. */
+static __attribute__((noinline)) bool count_unusual(const struct paddle_string *name,
+                                                    int32_t dtype) {
+    bool is_sparse = thread.kernel && thread.kernel->is_sparse_kernel;
+    struct paddle_op *op = paddle_op_find(name, is_sparse ? SPELLING_SPARSE : SPELLING_API);
+    if (!op || !thread.selected || strcmp(op->name, thread.selected->name) != 0)
+        return call_begin_natively(op, dtype, thread.backends, CALL_EAGER);
+    call_count_natively(op, dtype);
+    return false;
+}
+
 static void on_count(void *factory, const struct paddle_string *name, const int32_t *dtype) {
-    const struct paddle_op *op = thread.kernel;
-    enum paddle_spelling spelling = op && op->is_sparse_kernel ? SPELLING_SPARSE : SPELLING_API;
-    if (!op || !paddle_op_is(op, name, spelling))
-        op = paddle_op_find(name, spelling);
-    bool is_counted = op && thread.selected && strcmp(op->name, thread.selected->name) == 0;
-    bool waits = !is_counted && call_begin(op, *dtype, thread.backends, CALL_EAGER);
+    struct paddle_op *op = thread.kernel;
+    bool is_usual =
+        op && !op->is_sparse_kernel && !thread.selected && paddle_op_is(op, name, SPELLING_API);
+    bool waits = USUALLY(is_usual) ? call_begin_natively(op, *dtype, thread.backends, CALL_EAGER)
+                                   : count_unusual(name, *dtype);
     thread.frame = waits || sampling_is_on() ? FRAME : 0;
     thread.output_count = thread.profiler_questions = 0;
-    call_count_natively(op, *dtype);
     paddle_abi_count(factory, name, dtype);
 }
 
@@ -81,7 +96,7 @@ static const struct paddle_tensor **on_prepare(const struct paddle_tensor **resu
                                                const void *input, const void *wanted,
                                                const void *flags, bool strided) {
     real.prepare(result, input, wanted, flags, strided);
-    if (thread.frame == FRAME) {
+    if (RARELY(thread.frame == FRAME)) {
         call_add_input(*result);
         /* A paddle::Tensor starts with the address of the tensor that it shares. */
         if (sampling_is_on())
@@ -94,14 +109,14 @@ static struct paddle_optional_tensor *on_prepare_optional(struct paddle_optional
                                                           const void *input, const void *wanted,
                                                           const void *flags, bool strided) {
     real.prepare_optional(result, input, wanted, flags, strided);
-    if (thread.frame == FRAME)
+    if (RARELY(thread.frame == FRAME))
         call_add_input(result->present ? (const struct paddle_tensor *)&result->storage : NULL);
     return result;
 }
 
 static const struct paddle_tensor *on_set_output(void *output) {
     const struct paddle_tensor *tensor = real.set_output(output);
-    if (thread.frame == FRAME && thread.output_count < PADDLE_OPERANDS_MAX)
+    if (RARELY(thread.frame == FRAME) && thread.output_count < PADDLE_OPERANDS_MAX)
         thread.outputs[thread.output_count++] = tensor;
     return tensor;
 }
@@ -113,17 +128,21 @@ static void *on_describe_list(void *result, const struct paddle_tensor_vector *l
     return real.describe_list(result, list);
 }
 
-static bool on_is_profiling(void) {
-    if (thread.frame == FRAME && thread.output_count &&
-        ++thread.profiler_questions == PROFILER_QUESTIONS_BEFORE_KERNEL) {
-        thread.frame = 0;
-        for (unsigned i = 0; i < thread.output_count; i++) {
-            call_add_output(thread.outputs[i]);
-            if (sampling_is_on())
-                paddle_sample_add_output(thread.outputs[i]);
-        }
-        call_end();
+static __attribute__((noinline)) void end_if_shapes_are_known(void) {
+    if (!thread.output_count || ++thread.profiler_questions != PROFILER_QUESTIONS_BEFORE_KERNEL)
+        return;
+    thread.frame = 0;
+    for (unsigned i = 0; i < thread.output_count; i++) {
+        call_add_output(thread.outputs[i]);
+        if (sampling_is_on())
+            paddle_sample_add_output(thread.outputs[i]);
     }
+    call_end();
+}
+
+static bool on_is_profiling(void) {
+    if (RARELY(thread.frame == FRAME))
+        end_if_shapes_are_known();
     return real.is_profiling();
 }
 

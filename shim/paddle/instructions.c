@@ -23,7 +23,7 @@ bool instructions_find(const void *instruction, struct instruction_facts *facts)
     if ((entry->check ^ packed) != (uintptr_t)instruction)
         return false;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): it was packed to be written at once
-    const struct paddle_op *op = (const struct paddle_op *)(packed >> 16);
+    struct paddle_op *op = (struct paddle_op *)(packed >> 16);
     *facts = (struct instruction_facts){op, (uint8_t)(packed >> 8), (uint8_t)packed};
     return true;
 }

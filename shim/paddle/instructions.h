@@ -6,8 +6,8 @@
 #include "shim/paddle/ops.h"
 
 struct instruction_facts {
-    const struct paddle_op *op; /* NULL if it runs no kernel */
-    uint8_t dtype, backend;     /* in Paddle's codes */
+    struct paddle_op *op;   /* NULL if it runs no kernel */
+    uint8_t dtype, backend; /* in Paddle's codes */
 };
 
 bool instructions_find(const void *instruction, struct instruction_facts *facts);

@@ -32,7 +32,7 @@ static bool find_native_name(const struct paddle_string *name, char native[ROW_N
 }
 
 /* These two are written by hand, and may never call the counter. */
-static const struct paddle_op *find_uncounted_op(struct paddle_op *self) {
+static struct paddle_op *find_uncounted_op(struct paddle_op *self) {
     static const struct {
         const char *op, *kernels;
     } uncounted[] = {
@@ -40,11 +40,9 @@ static const struct paddle_op *find_uncounted_op(struct paddle_op *self) {
         {"embedding_grad", "embedding_grad embedding_sparse_grad sparse_weight_embedding_grad "
                            "sparse_weight_embedding_sparse_grad"},
     };
-    for (size_t i = 0; i < COUNT_OF(uncounted); i++) {
-        const struct paddle_string op = {uncounted[i].op, strlen(uncounted[i].op)};
+    for (size_t i = 0; i < COUNT_OF(uncounted); i++)
         if (text_in_list(self->given, self->given_length, uncounted[i].kernels))
-            return paddle_op_is(self, &op, SPELLING_API) ? self : paddle_op_find(&op, SPELLING_API);
-    }
+            return strcmp(self->given, uncounted[i].op) ? paddle_op_named(uncounted[i].op) : self;
     return NULL;
 }
 
@@ -57,18 +55,18 @@ static int describe(struct paddle_op *op, const struct paddle_string *name,
         [SPELLING_SPARSE] = paddle_name_from_sparse_api};
     readers[spelling](name->data, canonical);
     bool is_native = spelling != SPELLING_LEGACY && find_native_name(name, native);
-    size_t canonical_size = strlen(canonical) + 1, native_size = strlen(native) + 1;
-    char *text = malloc(name->length + canonical_size + native_size);
+    size_t given_size = name->length + 1, canonical_size = strlen(canonical) + 1;
+    size_t native_size = strlen(native) + 1;
+    char *text = malloc(given_size + canonical_size + native_size);
     if (!text)
         return -ENOMEM;
+    op->key = paddle_op_key_of(name);
     op->spelling = spelling;
-    op->given_length = name->length;
-    op->given = memcpy(text, name->data, name->length);
-    if (name->length <= sizeof op->short_given)
-        op->given = memcpy(op->short_given, name->data, name->length);
-    op->name = memcpy(text + name->length, canonical, canonical_size);
+    op->given_length = (uint16_t)name->length;
+    op->given = memcpy(text, name->data, given_size);
+    op->name = memcpy(text + given_size, canonical, canonical_size);
     if (is_native)
-        op->native_name = memcpy(text + name->length + canonical_size, native, native_size);
+        op->native_name = memcpy(text + given_size + canonical_size, native, native_size);
     op->op_class = paddle_op_class(canonical);
     op->phase = paddle_op_phase(canonical);
     op->formula = paddle_formula_of(canonical);
@@ -76,21 +74,16 @@ static int describe(struct paddle_op *op, const struct paddle_string *name,
     /* The kernel key's layout does not tell. */
     op->is_sparse_kernel = strstr(name->data, "coo") || strstr(name->data, "csr");
     op->uncounted = spelling == SPELLING_API ? find_uncounted_op(op) : NULL;
+    op->has_uncounted = op->uncounted;
     return 0;
 }
 
-/* The name's first and last bytes tell nearly all ops apart, and need no loop. */
 static inline uint64_t hash_of(const struct paddle_string *name) {
     const uint64_t spread = 0x9E3779B97F4A7C15u;
-    uint64_t head = 0, tail = 0;
-    if (name->length >= sizeof head) {
-        memcpy(&head, name->data, sizeof head);
-        memcpy(&tail, name->data + name->length - sizeof tail, sizeof tail);
-    } else if (name->length >= 2) {
-        memcpy(&head, name->data, 2);
-        memcpy(&tail, name->data + name->length - 2, 2);
-    }
-    return ((head + name->length) * spread + tail) * spread;
+    const struct paddle_op_key key = paddle_op_key_of(name);
+    /* A short name lies in a word's high half, which a product alone would not spread. */
+    uint64_t mixed = (key.words[0] + name->length) * spread + key.words[2];
+    return (mixed ^ mixed >> 32) * spread;
 }
 
 static inline size_t slot_of(uint64_t hash, size_t probe) {
@@ -100,6 +93,8 @@ static inline size_t slot_of(uint64_t hash, size_t probe) {
 /* Two threads may add the same op. That costs a slot; rows are matched by name. */
 static __attribute__((noinline)) struct paddle_op *add_op(const struct paddle_string *name,
                                                           enum paddle_spelling spelling) {
+    if (name->length > UINT16_MAX)
+        return NULL;
     size_t number = ops_used < OPS_MAX ? ops_used++ : OPS_MAX;
     int saved_errno = errno;
     int result = number < OPS_MAX ? describe(&ops[number], name, spelling) : -ENOSPC;
@@ -119,9 +114,21 @@ struct paddle_op *paddle_op_find(const struct paddle_string *name, enum paddle_s
     uint64_t hash = hash_of(name);
     for (size_t probe = 0;; probe++) {
         unsigned held = atomic_load_explicit(&table[slot_of(hash, probe)], memory_order_acquire);
-        if (!held)
+        if (RARELY(!held))
             return add_op(name, spelling);
-        if (paddle_op_is(&ops[held - 1], name, spelling))
+        if (USUALLY(paddle_op_is(&ops[held - 1], name, spelling)))
             return &ops[held - 1];
     }
+}
+
+struct paddle_op *paddle_op_named(const char *name) {
+    char roomy[ROW_NAME_MAX + 1] = "";
+    utf8_copy(roomy, sizeof roomy, name);
+    return paddle_op_find(&(struct paddle_string){roomy, strlen(roomy)}, SPELLING_API);
+}
+
+void paddle_ops_forget_shortcuts(void) {
+    for (size_t i = 0; i < ops_used && i < OPS_MAX; i++)
+        for (size_t way = 0; way < OP_SHORTCUTS; way++)
+            ops[i].shortcuts[way] = 0;
 }

@@ -8,11 +8,9 @@
 #include "shim/shim.h"
 #include "shim/steps.h"
 
-static THREAD_LOCAL unsigned backward_depth;
 static atomic_long passes;
 
-/* The backward pass of a to_static function runs on the executor's threads. */
-static atomic_uint threads_in_backward;
+atomic_uint paddle_threads_in_backward;
 
 /* A static program's gradients and updates run on several threads and overlap, so its step can only
  * be judged when the whole program has run. */
@@ -23,8 +21,8 @@ static paddle_any_call *run_backward, *run_program;
 static void leave_backward(void) {
     call_leave();
     paddle_sample_forget();
-    if (--backward_depth == 0)
-        threads_in_backward--;
+    if (--paddle_thread.backward_depth == 0)
+        paddle_threads_in_backward--;
 }
 
 /* The unwinder calls this as an exception leaves on_backward. A C cleanup would need libgcc. */
@@ -37,8 +35,8 @@ static __attribute__((used)) _Unwind_Reason_Code on_unwind(int version, _Unwind_
 
 static void *on_backward(ANY_PARAMETERS) {
     __asm__(".cfi_personality 0x1b, on_unwind");
-    if (backward_depth++ == 0) {
-        threads_in_backward++;
+    if (paddle_thread.backward_depth++ == 0) {
+        paddle_threads_in_backward++;
         steps_saw_backward(passes++);
     }
     script_forget_call();
@@ -57,24 +55,10 @@ static void *on_program(ANY_PARAMETERS) {
     return result;
 }
 
-static void raise_flag(atomic_bool *flag) {
+void paddle_phase_saw_in_program(enum phase phase) {
+    atomic_bool *flag = phase == PHASE_BACKWARD ? &program_ran_backward : &program_updated;
     if (!atomic_load_explicit(flag, memory_order_relaxed))
         *flag = true;
-}
-
-enum phase paddle_phase_of(const struct paddle_op *op, enum call_mode mode) {
-    bool in_backward = mode == CALL_STATIC ? threads_in_backward > 0 : backward_depth > 0;
-    enum phase phase = op->phase == PHASE_FORWARD && in_backward ? PHASE_BACKWARD : op->phase;
-    /* Clipping and the like. Only an update itself ends a step. */
-    if (phase == PHASE_FORWARD && script_is_in_optimizer())
-        return PHASE_OPTIMIZER;
-    if (phase == PHASE_FORWARD)
-        steps_saw_forward();
-    else if (mode == CALL_STATIC && !in_backward)
-        raise_flag(phase == PHASE_BACKWARD ? &program_ran_backward : &program_updated);
-    else if (phase == PHASE_OPTIMIZER)
-        steps_saw_update(in_backward);
-    return phase;
 }
 
 struct redirect paddle_phase_redirects[] = {

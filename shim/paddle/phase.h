@@ -4,11 +4,31 @@
 
 #include "shim/imports.h"
 #include "shim/paddle/call.h"
+#include "shim/paddle/script.h"
+#include "shim/steps.h"
 
 /* For libpaddle. */
 extern struct redirect paddle_phase_redirects[];
 
+/* For paddle_phase_of. The backward pass of a to_static function runs on the executor's threads. */
+extern atomic_uint paddle_threads_in_backward;
+void paddle_phase_saw_in_program(enum phase phase);
+
 /* Call it for each op. A repeat changes nothing. */
-enum phase paddle_phase_of(const struct paddle_op *op, enum call_mode mode);
+static inline enum phase paddle_phase_of(const struct paddle_op *op, enum call_mode mode) {
+    bool in_backward =
+        mode == CALL_STATIC ? paddle_threads_in_backward > 0 : paddle_thread.backward_depth > 0;
+    enum phase phase = op->phase == PHASE_FORWARD && in_backward ? PHASE_BACKWARD : op->phase;
+    /* Clipping and the like. Only an update itself ends a step. */
+    if (phase == PHASE_FORWARD && script_is_in_optimizer())
+        return PHASE_OPTIMIZER;
+    if (phase == PHASE_FORWARD)
+        steps_saw_forward();
+    else if (mode == CALL_STATIC && !in_backward)
+        paddle_phase_saw_in_program(phase);
+    else if (phase == PHASE_OPTIMIZER)
+        steps_saw_update(in_backward);
+    return phase;
+}
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "shim/paddle/call.h"
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/reasons.h"
 #include "shim/paddle/script.h"
@@ -12,7 +13,6 @@
 static THREAD_LOCAL struct {
     struct paddle_facts facts;
     struct sample sample;
-    bool is_held;
     uint64_t running_node;
 } thread;
 
@@ -34,27 +34,27 @@ static uint64_t number_of_node(const void *node) {
 }
 
 static void hand_over(void) {
-    thread.is_held = false;
+    paddle_thread.holds_sample = false;
     memcpy(thread.sample.facts, &thread.facts, sizeof thread.facts);
     samples_add(&thread.sample);
 }
 
 void paddle_sample_flush(void) {
-    if (thread.is_held)
+    if (paddle_thread.holds_sample)
         hand_over();
 }
 
 void paddle_sample_forget(void) {
-    thread.is_held = false;
+    paddle_thread.holds_sample = false;
     thread.running_node = 0;
 }
 
 void paddle_sample_begin(const struct paddle_op *op, struct paddle_backends backends,
-                         enum call_mode mode) {
+                         bool is_static) {
     thread.facts.is_followed = true;
     paddle_sample_flush();
     thread.facts = (struct paddle_facts){
-        .op = op, .amp = amp_decision(), .backends = backends, .is_static = mode == CALL_STATIC};
+        .op = op, .amp = amp_decision(), .backends = backends, .is_static = is_static};
 }
 
 static enum dtype add_tensor(uint64_t numbers[FACT_TENSORS], const void *owner,
@@ -93,19 +93,20 @@ void paddle_sample_counted(const struct row_key *key, const struct work *work) {
                                     .node = is_derivative ? thread.running_node : 0,
                                     .explain = is_derivative ? NULL : paddle_explain};
     /* A call that keeps the GIL gives no sign of its return. */
-    thread.is_held = !is_derivative && !facts->is_static && python_state() == PYTHON_WAITING;
-    if (!thread.is_held)
+    paddle_thread.holds_sample =
+        !is_derivative && !facts->is_static && python_state() == PYTHON_WAITING;
+    if (!paddle_thread.holds_sample)
         hand_over();
 }
 
 static void on_set_history(void *output, const void *const *node) {
-    if (thread.is_held)
+    if (RARELY(paddle_thread.holds_sample))
         thread.sample.node = number_of_node(*node);
     set_history(output, node);
 }
 
 static void on_set_histories(void *outputs, const void *const *node) {
-    if (thread.is_held)
+    if (RARELY(paddle_thread.holds_sample))
         thread.sample.node = number_of_node(*node);
     set_histories(outputs, node);
 }

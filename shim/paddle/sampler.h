@@ -6,11 +6,12 @@
 #define SHIM_PADDLE_SAMPLER_H
 
 #include "common/row.h"
-#include "shim/paddle/call.h"
+#include "shim/paddle/ops.h"
+#include "shim/paddle/thread.h"
 
-/* For each op, before it is counted. */
+/* For each op that may be sampled, before it is counted. */
 void paddle_sample_begin(const struct paddle_op *op, struct paddle_backends backends,
-                         enum call_mode mode);
+                         bool is_static);
 
 /* `owner` is the tensor that the script holds, of which `tensor` may be a copy. */
 void paddle_sample_add_input(const void *owner, const struct paddle_tensor *tensor);
@@ -18,6 +19,10 @@ void paddle_sample_add_output(const struct paddle_tensor *tensor);
 
 /* Only if sampling_is_on. */
 void paddle_sample_counted(const struct row_key *key, const struct work *work);
+
+static inline bool paddle_sample_is_held(void) {
+    return paddle_thread.holds_sample;
+}
 
 /* Hands over the sample that is held, if there is one. */
 void paddle_sample_flush(void);

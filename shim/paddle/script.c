@@ -16,30 +16,9 @@
 
 enum { OPTIMIZER_DEPTH_MAX = 24 }; /* in frames, from an op up to the optimizer's own code */
 
-static THREAD_LOCAL struct {
-    bool lacks_gradients, is_calling;
-    bool is_judged, is_in_optimizer; /* the second is the verdict on the last no_grad region */
-} thread;
-
 static void (*set_has_grad)(void *tracer, bool has_grad);
 static void *(*save_thread)(void);
 static const py_object *python_false;
-
-bool script_wants_gradients(void) {
-    return !thread.lacks_gradients;
-}
-
-bool script_is_in_optimizer(void) {
-    return thread.is_judged && thread.is_in_optimizer;
-}
-
-bool script_is_calling(void) {
-    return thread.is_calling;
-}
-
-void script_forget_call(void) {
-    thread.is_calling = false;
-}
 
 static bool has_optimizer_frame(void) {
     bool has = false;
@@ -59,33 +38,34 @@ static bool has_optimizer_frame(void) {
 /* Nothing in C++ marks a step, but it runs under no_grad. So the frames are read once for each such
  * region, and only between a backward pass and the end of the updates. */
 static __attribute__((noinline)) void judge_region(void) {
-    thread.is_judged = true;
-    if ((!thread.is_in_optimizer && !steps_is_update_due()) || python_state() != PYTHON_RUNNING)
+    paddle_thread.is_judged = true;
+    if ((!paddle_thread.is_in_optimizer && !steps_is_update_due()) ||
+        python_state() != PYTHON_RUNNING)
         return;
     int saved_errno = errno;
     struct python_pause pause;
     python_enter(&pause);
-    thread.is_in_optimizer = has_optimizer_frame();
+    paddle_thread.is_in_optimizer = has_optimizer_frame();
     python_leave(&pause);
     errno = saved_errno;
 }
 
 static void on_set_has_grad(void *tracer, bool has_grad) {
-    thread.lacks_gradients = !has_grad;
-    thread.is_judged = false;
+    paddle_thread.lacks_gradients = !has_grad;
+    paddle_thread.is_judged = false;
     set_has_grad(tracer, has_grad);
 }
 
 /* Each op that Python calls lets go of the GIL first. */
 static void *on_save_thread(void) {
-    thread.is_calling = true;
-    if (thread.lacks_gradients && !thread.is_judged)
+    paddle_thread.is_calling = true;
+    if (RARELY(paddle_thread.lacks_gradients & !paddle_thread.is_judged))
         judge_region();
     return save_thread();
 }
 
 static void on_return(void) {
-    thread.is_calling = false;
+    script_forget_call();
     call_leave();
 }
 

@@ -2,20 +2,29 @@
 #ifndef SHIM_PADDLE_SCRIPT_H
 #define SHIM_PADDLE_SCRIPT_H
 
-#include "common/base.h"
+#include "shim/paddle/thread.h"
 
 /* Inside dlopen, once libpaddle is hooked. */
 void script_start(const char *library_path);
 
-bool script_wants_gradients(void);
+static inline bool script_wants_gradients(void) {
+    return !paddle_thread.lacks_gradients;
+}
 
 /* Whether an optimizer's step is running, with its clipping and its weight decay. */
-bool script_is_in_optimizer(void);
+static inline bool script_is_in_optimizer(void) {
+    return paddle_thread.is_judged && paddle_thread.is_in_optimizer;
+}
 
 /* Whether Python made the call that is running. Not so for the ops of a backward pass, but for
  * those of a hook, a PyLayer or a recomputation inside it. */
-bool script_is_calling(void);
-void script_forget_call(void);
+static inline bool script_is_calling(void) {
+    return paddle_thread.is_calling;
+}
+
+static inline void script_forget_call(void) {
+    paddle_thread.is_calling = false;
+}
 
 enum amp_request { AMP_NOT_ASKED, AMP_ASKED_OFF, AMP_ASKED_ON };
 

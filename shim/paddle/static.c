@@ -13,9 +13,8 @@ static THREAD_LOCAL struct {
 static void (*record_instruction)(const void *instruction);
 static const void *(*unpack_output)(const struct paddle_kernel_context *context, size_t index);
 
-static void count(const struct paddle_op *op, int32_t dtype, uint8_t backend) {
-    call_begin(op, dtype, (struct paddle_backends){backend, backend}, CALL_STATIC);
-    call_count_natively(op, dtype);
+static void count(struct paddle_op *op, int32_t dtype, uint8_t backend) {
+    call_begin_natively(op, dtype, (struct paddle_backends){backend, backend}, CALL_STATIC);
 }
 
 static void on_instruction(const void *instruction) {
@@ -36,7 +35,7 @@ static void on_instruction(const void *instruction) {
 }
 
 static void on_count(void *factory, const struct paddle_string *name, const int32_t *dtype) {
-    const struct paddle_op *op = paddle_op_find(name, SPELLING_API);
+    struct paddle_op *op = paddle_op_find(name, SPELLING_API);
     uint8_t backend =
         thread.instruction ? paddle_backend_of_instruction(thread.instruction) : PADDLE_BACKEND_CPU;
     thread.facts = (struct instruction_facts){op, (uint8_t)*dtype, backend};
@@ -45,7 +44,7 @@ static void on_count(void *factory, const struct paddle_string *name, const int3
     paddle_abi_count(factory, name, dtype);
 }
 
-static __attribute__((noinline)) void measure(const struct paddle_kernel_context *context) {
+static void measure(const struct paddle_kernel_context *context) {
     if (!paddle_context_is_readable(context)) {
         call_give_up();
         return;
@@ -57,9 +56,15 @@ static __attribute__((noinline)) void measure(const struct paddle_kernel_context
     call_end();
 }
 
+static __attribute__((noinline)) const void *
+measure_and_unpack(const struct paddle_kernel_context *context, size_t index) {
+    measure(context);
+    return unpack_output(context, index);
+}
+
 static const void *on_unpack_output(const struct paddle_kernel_context *context, size_t index) {
-    if (call_is_waiting(CALL_STATIC))
-        measure(context);
+    if (RARELY(call_is_waiting(CALL_STATIC)))
+        return measure_and_unpack(context, index);
     return unpack_output(context, index);
 }
 
