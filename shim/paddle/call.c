@@ -16,11 +16,12 @@
 
 static const struct work unmeasured = {.unknown = UNKNOWN_FLOPS | UNKNOWN_BYTES};
 
-/* What an op costs in all its hooks, as a multiple of call_begin. From the benchmark. */
-static const double whole_cost = 4;
+/* What an op costs in all its hooks, as a multiple of the part that is timed. From the benchmark.
+ */
+static const double cost_by_key = 4, cost_by_shortcut = 7;
 
 /* Its hooks stay in place while they rest. From the benchmark too. */
-enum { RESTING_NS = 300 };
+enum { RESTING_NS = 400 };
 
 THREAD_LOCAL struct paddle_thread paddle_thread;
 
@@ -146,6 +147,7 @@ static inline __attribute__((always_inline)) bool admit(const struct paddle_op *
 
 static bool begin_by_key(const struct paddle_op *op, struct way way,
                          struct paddle_backends backends, enum call_mode mode) {
+    uint64_t started = meter_sample();
     const struct row_key key = key_of(op, way);
     paddle_sample_begin(op, backends, mode == CALL_STATIC);
     if (op->op_class != CLASS_CAST)
@@ -156,6 +158,7 @@ static bool begin_by_key(const struct paddle_op *op, struct way way,
         wait_for_shapes(op, way, mode, -1);
     else
         count(&key, &unmeasured);
+    meter_end_sample(started, cost_by_key);
     return op->is_measured;
 }
 
@@ -164,10 +167,7 @@ bool call_begin(const struct paddle_op *op, int32_t dtype, struct paddle_backend
     struct way way;
     if (!admit(op, dtype, backends.used, mode, &way))
         return false;
-    uint64_t started = meter_sample();
-    bool waits = begin_by_key(op, way, backends, mode);
-    meter_end_sample(started, whole_cost);
-    return waits;
+    return begin_by_key(op, way, backends, mode);
 }
 
 void call_count_natively(const struct paddle_op *op, int32_t dtype) {
@@ -222,9 +222,9 @@ static void add_shortcut(struct paddle_op *op, struct way way) {
     op->shortcuts[place] = shortcut.word;
 }
 
-static __attribute__((noinline, cold)) bool begin_the_long_way(struct paddle_op *op, struct way way,
-                                                               struct paddle_backends backends,
-                                                               enum call_mode mode) {
+static __attribute__((noinline)) bool begin_and_learn(struct paddle_op *op, struct way way,
+                                                      struct paddle_backends backends,
+                                                      enum call_mode mode) {
     bool waits = begin_by_key(op, way, backends, mode);
     call_count_natively(op, way.dtype);
     if (!find_shortcut(op, way).row)
@@ -237,23 +237,21 @@ bool call_begin_natively(struct paddle_op *op, int32_t dtype, struct paddle_back
     struct way way;
     if (RARELY(!admit(op, dtype, backends.used, mode, &way)))
         return false;
-    uint64_t started = meter_sample();
     struct journal_row *rows = recorder_rows();
     const union shortcut shortcut = find_shortcut(op, way);
-    if (RARELY(!rows || !shortcut.row || sampling_is_on() || paddle_sample_is_held())) {
-        begin_the_long_way(op, way, backends, mode);
-    } else {
-        gpu_set_row(shortcut.row - 1);
-        if (op->op_class != CLASS_CAST)
-            amp_forget_decision();
-        if (shortcut.native_row)
-            journal_row_add_call(&rows[shortcut.native_row - 1]);
-        if (op->is_measured)
-            wait_for_shapes(op, way, mode, shortcut.row - 1);
-        else
-            journal_row_add_call(&rows[shortcut.row - 1]);
-    }
-    meter_end_sample(started, whole_cost);
+    if (RARELY(!rows || !shortcut.row || sampling_is_on() || paddle_sample_is_held()))
+        return begin_and_learn(op, way, backends, mode);
+    uint64_t started = meter_sample();
+    gpu_set_row(shortcut.row - 1);
+    if (op->op_class != CLASS_CAST)
+        amp_forget_decision();
+    if (shortcut.native_row)
+        journal_row_add_call(&rows[shortcut.native_row - 1]);
+    if (op->is_measured)
+        wait_for_shapes(op, way, mode, shortcut.row - 1);
+    else
+        journal_row_add_call(&rows[shortcut.row - 1]);
+    meter_end_sample(started, cost_by_shortcut);
     return op->is_measured;
 }
 
