@@ -12,6 +12,14 @@
 #define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b))) /* as qsort wants it */
 #define PRINTF_LIKE(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 
+/* A function that the shim runs for a usual op. The linker puts these side by side, because a
+ * framework's own code pushes their pages out of the TLB between two ops. */
+#define PER_OP __attribute__((hot))
+
+/* For those functions, whose usual case should take no jump. */
+#define USUALLY(condition) __builtin_expect(!!(condition), 1)
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
 /* FLOPs and bytes: one GPU passes 2^63 FLOPs in hours. */
 __extension__ typedef unsigned __int128 wide_count;
 

@@ -353,7 +353,7 @@ static void wide_add(wide_count *total, wide_count amount) {
         seen = wide_load(total);
 }
 
-void journal_row_add(struct journal_row *row, uint64_t calls, const struct work *work) {
+PER_OP void journal_row_add(struct journal_row *row, uint64_t calls, const struct work *work) {
     if (work->flops)
         wide_add(&row->flops, work->flops);
     if (work->bytes)

@@ -17,7 +17,7 @@ struct sums {
 
 static const struct sums unknown = {-1, -1};
 
-int64_t paddle_shape_size(const struct paddle_shape *shape) {
+PER_OP int64_t paddle_shape_size(const struct paddle_shape *shape) {
     int64_t size = 1;
     if (!shape->present || shape->rank < 0 || shape->rank > PADDLE_RANK_MAX)
         return -1;
@@ -32,7 +32,7 @@ static int64_t from_end(const struct paddle_shape *shape, int place) {
 }
 
 /* Of x's last two dimensions, one is the result's rows and the other is summed over. */
-static struct sums matmul(struct product p) {
+static PER_OP struct sums matmul(struct product p) {
     int64_t size = paddle_shape_size(p.out), rows = from_end(p.out, 2);
     if (p.x->rank == 1 || p.y->rank == 1)
         return (struct sums){size, p.x->rank == 1 ? p.x->dims[0] : p.y->dims[0]};
@@ -205,8 +205,8 @@ static unsigned product_count(const struct paddle_formula *formula,
            out[formula->y].present;
 }
 
-int paddle_flops(const struct paddle_formula *formula, const struct paddle_operands *operands,
-                 wide_count *flops) {
+PER_OP int paddle_flops(const struct paddle_formula *formula,
+                        const struct paddle_operands *operands, wide_count *flops) {
     if (!formula->sums)
         return recurrent_flops(formula, operands, flops);
     const size_t factors_end = formula->y + 1u;

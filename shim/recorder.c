@@ -11,7 +11,6 @@
 #include "common/notes.h"
 #include "common/sender.h"
 #include "shim/destination.h"
-#include "shim/shim.h"
 
 enum {
     INDEX_BITS = 14,
@@ -245,7 +244,7 @@ int recorder_find_row(const struct row_key *key) {
     return row ? (int)(row - recorder.journal.rows) : -ENOSPC;
 }
 
-struct journal_row *recorder_rows(void) {
+PER_OP struct journal_row *recorder_rows(void) {
     bool is_counting = atomic_load_explicit(&recorder.ready, memory_order_acquire) &
                        !atomic_load_explicit(&recorder.is_paused, memory_order_relaxed);
     return USUALLY(is_counting) ? recorder.journal.rows : NULL;

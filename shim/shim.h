@@ -14,10 +14,6 @@
 /* The shim is preloaded, so its thread-locals can sit at a fixed offset: no call, no allocation. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
-/* For the path of every op, whose usual case should take no jump. */
-#define USUALLY(condition) __builtin_expect(!!(condition), 1)
-#define RARELY(condition) __builtin_expect(!!(condition), 0)
-
 struct framework {
     const char *name, *title;
     const char *library; /* attach when a library whose file name starts with this loads */

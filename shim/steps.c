@@ -60,7 +60,7 @@ static void end_cycle(void) {
         recorder_note(NOTE_UPDATES_MISSING, "0");
 }
 
-void steps_saw_update(bool inside_backward) {
+PER_OP void steps_saw_update(bool inside_backward) {
     bool ends_cycle =
         (unclaimed_backward && atomic_exchange(&unclaimed_backward, false)) || thread.awaits_update;
     thread.awaits_update = false;

@@ -122,8 +122,8 @@ void paddle_device_learn(size_t type_id, const struct paddle_string *name) {
     custom_devices[type_id].named = true;
 }
 
-struct paddle_tensor_facts paddle_read_tensor(const struct paddle_tensor *tensor,
-                                              struct paddle_shape *shape) {
+PER_OP struct paddle_tensor_facts paddle_read_tensor(const struct paddle_tensor *tensor,
+                                                     struct paddle_shape *shape) {
     shape->present = tensor != NULL;
     shape->rank = -1;
     if (!tensor || *(const void *const *)tensor != paddle_abi.dense_tensor_methods)

@@ -10,7 +10,6 @@
 #include "common/error.h"
 #include "common/paddle_flops.h"
 #include "common/vocabulary.h"
-#include "shim/shim.h"
 
 #define STRING_REF "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 

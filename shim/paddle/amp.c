@@ -118,7 +118,7 @@ static void note_once(atomic_uint *noted, unsigned bit, const char *prefix, cons
     recorder_note(key, "1");
 }
 
-static int32_t on_amp_dtype(const void *attributes) {
+static PER_OP int32_t on_amp_dtype(const void *attributes) {
     int32_t code = amp_dtype(attributes), level = paddle_abi.amp_level(attributes);
     const char *level_name = paddle_amp_level_name(level);
     enum dtype dtype = paddle_dtype(code);

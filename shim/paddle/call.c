@@ -10,29 +10,20 @@
 #include "shim/paddle/phase.h"
 #include "shim/paddle/sampler.h"
 #include "shim/paddle/script.h"
+#include "shim/paddle/ways.h"
 #include "shim/recorder.h"
 #include "shim/shim.h"
 #include "shim/sites/sampling.h"
 
 static const struct work unmeasured = {.unknown = UNKNOWN_FLOPS | UNKNOWN_BYTES};
 
-/* What an op costs in all its hooks, as a multiple of the part that is timed. From the benchmark.
- */
+/* What an op costs in all its hooks, as a multiple of the timed part. From the benchmark. */
 static const double cost_by_key = 4, cost_by_shortcut = 7;
 
 /* Its hooks stay in place while they rest. From the benchmark too. */
 enum { RESTING_NS = 400 };
 
 THREAD_LOCAL struct paddle_thread paddle_thread;
-
-/* With the op, this decides its rows. */
-struct way {
-    uint8_t dtype, backend; /* in Paddle's codes */
-    uint8_t phase;
-    uint8_t context; /* CONTEXT_* bits */
-};
-
-enum { CONTEXT_AUTOCAST = 1, CONTEXT_NO_GRADIENTS = 2 };
 
 /* Of the call that waits. */
 static THREAD_LOCAL struct {
@@ -46,29 +37,10 @@ static THREAD_LOCAL struct {
 static inline struct way way_of(const struct paddle_op *op, int32_t dtype, uint8_t backend,
                                 enum call_mode mode) {
     enum phase phase = paddle_phase_of(op, mode);
-    unsigned context = (amp_decision().level ? CONTEXT_AUTOCAST : 0) |
-                       (script_wants_gradients() ? 0 : CONTEXT_NO_GRADIENTS);
+    unsigned context = (amp_decision().level ? WAY_AUTOCAST : 0) |
+                       (script_wants_gradients() ? 0 : WAY_NO_GRADIENTS);
     bool has_context = phase == PHASE_FORWARD && mode == CALL_EAGER;
     return (struct way){(uint8_t)dtype, backend, phase, (uint8_t)(has_context * context)};
-}
-
-static struct row_key key_of(const struct paddle_op *op, struct way way) {
-    return (struct row_key){.name = op->name,
-                            .context = row_context(way.context & CONTEXT_AUTOCAST,
-                                                   !(way.context & CONTEXT_NO_GRADIENTS)),
-                            .device = paddle_device_name(way.backend),
-                            .kind = ROW_OP,
-                            .op_class = op->op_class,
-                            .dtype = paddle_dtype(way.dtype),
-                            .phase = way.phase};
-}
-
-static struct row_key native_key_of(const struct paddle_op *op, int32_t dtype) {
-    return (struct row_key){.name = op->native_name,
-                            .context = "",
-                            .device = "",
-                            .kind = ROW_NATIVE,
-                            .dtype = paddle_dtype(dtype)};
 }
 
 static void count(const struct row_key *key, const struct work *work) {
@@ -78,7 +50,7 @@ static void count(const struct row_key *key, const struct work *work) {
 }
 
 /* A call that came by a shortcut has made no sample, even if sampling has come on since. */
-static void count_waiting(const struct work *work) {
+static PER_OP void count_waiting(const struct work *work) {
     const struct paddle_op *op = paddle_thread.waiting;
     paddle_thread.waiting = NULL;
     struct journal_row *rows = call.row >= 0 ? recorder_rows() : NULL;
@@ -86,8 +58,11 @@ static void count_waiting(const struct work *work) {
         journal_row_add(&rows[call.row], 1, work);
         return;
     }
-    const struct row_key key = key_of(op, call.way);
-    (call.row >= 0 ? recorder_count : count)(&key, work);
+    const struct row_key key = way_key(op, call.way);
+    if (call.row >= 0)
+        recorder_count(&key, work);
+    else
+        count(&key, work);
 }
 
 void call_give_up(void) {
@@ -110,7 +85,7 @@ static void note_default_level(void) {
 }
 
 void call_announce(const struct paddle_op *op, int32_t dtype, uint8_t backend) {
-    const struct row_key key = key_of(op, way_of(op, dtype, backend, CALL_EAGER));
+    const struct row_key key = way_key(op, way_of(op, dtype, backend, CALL_EAGER));
     gpu_set_op(&key);
 }
 
@@ -148,7 +123,7 @@ static inline __attribute__((always_inline)) bool admit(const struct paddle_op *
 static bool begin_by_key(const struct paddle_op *op, struct way way,
                          struct paddle_backends backends, enum call_mode mode) {
     uint64_t started = meter_sample();
-    const struct row_key key = key_of(op, way);
+    const struct row_key key = way_key(op, way);
     paddle_sample_begin(op, backends, mode == CALL_STATIC);
     if (op->op_class != CLASS_CAST)
         amp_forget_decision();
@@ -165,61 +140,14 @@ static bool begin_by_key(const struct paddle_op *op, struct way way,
 bool call_begin(const struct paddle_op *op, int32_t dtype, struct paddle_backends backends,
                 enum call_mode mode) {
     struct way way;
-    if (!admit(op, dtype, backends.used, mode, &way))
-        return false;
-    return begin_by_key(op, way, backends, mode);
+    return admit(op, dtype, backends.used, mode, &way) && begin_by_key(op, way, backends, mode);
 }
 
 void call_count_natively(const struct paddle_op *op, int32_t dtype) {
     if (!op || !op->native_name || budget_thread_rests)
         return;
-    const struct row_key key = native_key_of(op, dtype);
+    const struct row_key key = way_native_key(op, dtype);
     recorder_count(&key, &unmeasured);
-}
-
-/* Leads from a way of calling an op to its rows, which are given as an index plus one. It fits a
- * word, so that threads can replace it at once. */
-union shortcut {
-    struct {
-        uint32_t way;
-        uint16_t row, native_row; /* the second is 0 if there is none */
-    };
-    uint64_t word;
-};
-_Static_assert(JOURNAL_ROWS < UINT16_MAX, "a shortcut must hold any row");
-
-static inline uint32_t number_of(struct way way) {
-    return way.dtype | way.backend << 8 | way.phase << 16 | (uint32_t)way.context << 24;
-}
-
-/* Its row is 0 if there is none. */
-static inline union shortcut find_shortcut(const struct paddle_op *op, struct way way) {
-    for (size_t i = 0; i < OP_SHORTCUTS; i++) {
-        const union shortcut shortcut = {
-            .word = atomic_load_explicit(&op->shortcuts[i], memory_order_acquire)};
-        if (USUALLY(shortcut.way == number_of(way)))
-            return shortcut;
-    }
-    return (union shortcut){0};
-}
-
-/* Only rows that have counted a call get one, since the first call also marks and samples them. */
-static void add_shortcut(struct paddle_op *op, struct way way) {
-    const struct row_key key = key_of(op, way), native_key = native_key_of(op, way.dtype);
-    int row = recorder_find_row(&key);
-    int native_row = op->native_name ? recorder_find_row(&native_key) : -1;
-    if (row < 0 || recorder_is_new(&key) ||
-        (op->native_name && (native_row < 0 || recorder_is_new(&native_key))))
-        return;
-    size_t place = 0;
-    while (place < OP_SHORTCUTS && op->shortcuts[place])
-        place++;
-    static atomic_uint evictions;
-    if (place == OP_SHORTCUTS)
-        place = evictions++ % OP_SHORTCUTS;
-    const union shortcut shortcut = {
-        {number_of(way), (uint16_t)(row + 1), (uint16_t)(native_row + 1)}};
-    op->shortcuts[place] = shortcut.word;
 }
 
 static __attribute__((noinline)) bool begin_and_learn(struct paddle_op *op, struct way way,
@@ -227,18 +155,17 @@ static __attribute__((noinline)) bool begin_and_learn(struct paddle_op *op, stru
                                                       enum call_mode mode) {
     bool waits = begin_by_key(op, way, backends, mode);
     call_count_natively(op, way.dtype);
-    if (!find_shortcut(op, way).row)
-        add_shortcut(op, way);
+    way_add_shortcut(op, way);
     return waits;
 }
 
-bool call_begin_natively(struct paddle_op *op, int32_t dtype, struct paddle_backends backends,
-                         enum call_mode mode) {
+PER_OP bool call_begin_natively(struct paddle_op *op, int32_t dtype,
+                                struct paddle_backends backends, enum call_mode mode) {
     struct way way;
     if (RARELY(!admit(op, dtype, backends.used, mode, &way)))
         return false;
     struct journal_row *rows = recorder_rows();
-    const union shortcut shortcut = find_shortcut(op, way);
+    const union shortcut shortcut = way_find_shortcut(op, way);
     if (RARELY(!rows || !shortcut.row || sampling_is_on() || paddle_sample_is_held()))
         return begin_and_learn(op, way, backends, mode);
     uint64_t started = meter_sample();
@@ -255,7 +182,7 @@ bool call_begin_natively(struct paddle_op *op, int32_t dtype, struct paddle_back
     return op->is_measured;
 }
 
-void call_add_input(const struct paddle_tensor *tensor) {
+PER_OP void call_add_input(const struct paddle_tensor *tensor) {
     struct paddle_operands *operands = &call.operands;
     if (!paddle_thread.waiting)
         return;
@@ -270,7 +197,7 @@ void call_add_input(const struct paddle_tensor *tensor) {
         call.work.bytes += (wide_count)bytes;
 }
 
-void call_add_output(const struct paddle_tensor *tensor) {
+PER_OP void call_add_output(const struct paddle_tensor *tensor) {
     struct paddle_operands *operands = &call.operands;
     if (paddle_thread.waiting && operands->output_count < PADDLE_OPERANDS_MAX)
         call.output_dtype =
@@ -278,7 +205,7 @@ void call_add_output(const struct paddle_tensor *tensor) {
 }
 
 static void count_cast(const struct paddle_op *op) {
-    struct row_key key = key_of(op, call.way);
+    struct row_key key = way_key(op, call.way);
     if (call.operands.output_count != 1 || call.output_dtype == key.dtype)
         return;
     key.name = key.context = "";
@@ -287,7 +214,7 @@ static void count_cast(const struct paddle_op *op) {
     recorder_count(&key, &call.work);
 }
 
-void call_end(void) {
+PER_OP void call_end(void) {
     const struct paddle_op *op = paddle_thread.waiting;
     if (!op)
         return;

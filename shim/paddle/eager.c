@@ -55,8 +55,9 @@ static __attribute__((noinline)) void count_if_counter_is_skipped(int32_t dtype,
     }
 }
 
-static struct paddle_selection on_select(const void *factory, const struct paddle_string *name,
-                                         const struct paddle_kernel_key *key, bool strided) {
+static PER_OP struct paddle_selection on_select(const void *factory,
+                                                const struct paddle_string *name,
+                                                const struct paddle_kernel_key *key, bool strided) {
     /* The op that waited has thrown, and its outputs are gone. */
     if (FRAME >= thread.frame)
         thread.frame = 0;
@@ -70,9 +71,9 @@ static struct paddle_selection on_select(const void *factory, const struct paddl
     return selection;
 }
 
-/* For an op whose name is not its kernel's, or that was counted as that was selected. */
-static __attribute__((noinline)) bool count_unusual(const struct paddle_string *name,
-                                                    int32_t dtype) {
+/* For an op that is not named as its kernel is, or that on_select has counted already. */
+static PER_OP __attribute__((noinline)) bool count_unusual(const struct paddle_string *name,
+                                                           int32_t dtype) {
     bool is_sparse = thread.kernel && thread.kernel->is_sparse_kernel;
     struct paddle_op *op = paddle_op_find(name, is_sparse ? SPELLING_SPARSE : SPELLING_API);
     if (!op || !thread.selected || strcmp(op->name, thread.selected->name) != 0)
@@ -81,7 +82,7 @@ static __attribute__((noinline)) bool count_unusual(const struct paddle_string *
     return false;
 }
 
-static void on_count(void *factory, const struct paddle_string *name, const int32_t *dtype) {
+static PER_OP void on_count(void *factory, const struct paddle_string *name, const int32_t *dtype) {
     struct paddle_op *op = thread.kernel;
     bool is_usual =
         op && !op->is_sparse_kernel && !thread.selected && paddle_op_is(op, name, SPELLING_API);
@@ -92,9 +93,9 @@ static void on_count(void *factory, const struct paddle_string *name, const int3
     paddle_abi_count(factory, name, dtype);
 }
 
-static const struct paddle_tensor **on_prepare(const struct paddle_tensor **result,
-                                               const void *input, const void *wanted,
-                                               const void *flags, bool strided) {
+static PER_OP const struct paddle_tensor **on_prepare(const struct paddle_tensor **result,
+                                                      const void *input, const void *wanted,
+                                                      const void *flags, bool strided) {
     real.prepare(result, input, wanted, flags, strided);
     if (RARELY(thread.frame == FRAME)) {
         call_add_input(*result);
@@ -105,16 +106,16 @@ static const struct paddle_tensor **on_prepare(const struct paddle_tensor **resu
     return result;
 }
 
-static struct paddle_optional_tensor *on_prepare_optional(struct paddle_optional_tensor *result,
-                                                          const void *input, const void *wanted,
-                                                          const void *flags, bool strided) {
+static PER_OP struct paddle_optional_tensor *
+on_prepare_optional(struct paddle_optional_tensor *result, const void *input, const void *wanted,
+                    const void *flags, bool strided) {
     real.prepare_optional(result, input, wanted, flags, strided);
     if (RARELY(thread.frame == FRAME))
         call_add_input(result->present ? (const struct paddle_tensor *)&result->storage : NULL);
     return result;
 }
 
-static const struct paddle_tensor *on_set_output(void *output) {
+static PER_OP const struct paddle_tensor *on_set_output(void *output) {
     const struct paddle_tensor *tensor = real.set_output(output);
     if (RARELY(thread.frame == FRAME) && thread.output_count < PADDLE_OPERANDS_MAX)
         thread.outputs[thread.output_count++] = tensor;
@@ -128,7 +129,7 @@ static void *on_describe_list(void *result, const struct paddle_tensor_vector *l
     return real.describe_list(result, list);
 }
 
-static __attribute__((noinline)) void end_if_shapes_are_known(void) {
+static PER_OP __attribute__((noinline)) void end_if_shapes_are_known(void) {
     if (!thread.output_count || ++thread.profiler_questions != PROFILER_QUESTIONS_BEFORE_KERNEL)
         return;
     thread.frame = 0;
@@ -140,7 +141,7 @@ static __attribute__((noinline)) void end_if_shapes_are_known(void) {
     call_end();
 }
 
-static bool on_is_profiling(void) {
+static PER_OP bool on_is_profiling(void) {
     if (RARELY(thread.frame == FRAME))
         end_if_shapes_are_known();
     return real.is_profiling();

@@ -17,7 +17,7 @@ static struct entry *entry_of(const void *instruction) {
     return &entries[(uintptr_t)instruction * 0x9E3779B97F4A7C15u >> (64 - ENTRY_BITS)];
 }
 
-bool instructions_find(const void *instruction, struct instruction_facts *facts) {
+PER_OP bool instructions_find(const void *instruction, struct instruction_facts *facts) {
     const struct entry *entry = entry_of(instruction);
     uint64_t packed = entry->facts;
     if ((entry->check ^ packed) != (uintptr_t)instruction)

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "shim/paddle/abi.h"
-#include "shim/shim.h"
 
 enum paddle_spelling {
     SPELLING_API,
@@ -29,7 +28,7 @@ struct paddle_op {
     uint8_t spelling, op_class, phase;
     bool is_measured; /* its shapes are worth reading */
     bool is_sparse_kernel, has_uncounted;
-    _Atomic uint64_t shortcuts[OP_SHORTCUTS]; /* for call.c; 0 if vacant */
+    _Atomic uint64_t shortcuts[OP_SHORTCUTS]; /* for ways.h; 0 if vacant */
 
     const char *given;       /* as Paddle spelled it */
     const char *name;        /* canonical */

@@ -99,7 +99,7 @@ void paddle_sample_counted(const struct row_key *key, const struct work *work) {
         hand_over();
 }
 
-static void on_set_history(void *output, const void *const *node) {
+static PER_OP void on_set_history(void *output, const void *const *node) {
     if (RARELY(paddle_thread.holds_sample))
         thread.sample.node = number_of_node(*node);
     set_history(output, node);
@@ -111,7 +111,7 @@ static void on_set_histories(void *outputs, const void *const *node) {
     set_histories(outputs, node);
 }
 
-static void on_enter_node(const void *node) {
+static PER_OP void on_enter_node(const void *node) {
     script_forget_call();
     call_leave();
     thread.running_node = number_of_node(node);

@@ -57,14 +57,14 @@ static void on_set_has_grad(void *tracer, bool has_grad) {
 }
 
 /* Each op that Python calls lets go of the GIL first. */
-static void *on_save_thread(void) {
+static PER_OP void *on_save_thread(void) {
     paddle_thread.is_calling = true;
     if (RARELY(paddle_thread.lacks_gradients & !paddle_thread.is_judged))
         judge_region();
     return save_thread();
 }
 
-static void on_return(void) {
+static PER_OP void on_return(void) {
     script_forget_call();
     call_leave();
 }

@@ -17,7 +17,7 @@ static void count(struct paddle_op *op, int32_t dtype, uint8_t backend) {
     call_begin_natively(op, dtype, (struct paddle_backends){backend, backend}, CALL_STATIC);
 }
 
-static void on_instruction(const void *instruction) {
+static PER_OP void on_instruction(const void *instruction) {
     call_leave();
     struct instruction_facts facts;
     if (*paddle_abi.flag < 1 && instructions_find(instruction, &facts)) {
@@ -56,13 +56,14 @@ static void measure(const struct paddle_kernel_context *context) {
     call_end();
 }
 
-static __attribute__((noinline)) const void *
+static PER_OP __attribute__((noinline)) const void *
 measure_and_unpack(const struct paddle_kernel_context *context, size_t index) {
     measure(context);
     return unpack_output(context, index);
 }
 
-static const void *on_unpack_output(const struct paddle_kernel_context *context, size_t index) {
+static PER_OP const void *on_unpack_output(const struct paddle_kernel_context *context,
+                                           size_t index) {
     if (RARELY(call_is_waiting(CALL_STATIC)))
         return measure_and_unpack(context, index);
     return unpack_output(context, index);

@@ -131,7 +131,7 @@ struct location samples_locate(void) {
     return location;
 }
 
-static void restore_and_look(void *state) {
+static PER_OP void restore_and_look(void *state) {
     restore_thread(state);
     if (on_return)
         on_return();
@@ -139,7 +139,7 @@ static void restore_and_look(void *state) {
         finish();
 }
 
-static void on_restore_thread(void *state) {
+static PER_OP void on_restore_thread(void *state) {
     budget_thread_left_op = true;
     (thread_waits || on_return ? restore_and_look : restore_thread)(state);
 }

@@ -227,7 +227,7 @@ def test_clients_that_cannot_be_seen_coming(run):
 def test_paddles_ops_get_kernels_and_its_profiler_gets_cupti(run, paddle_amp, toy_device):
     is_subscribed, document = run("paddle_then_its_profiler", on=paddle_amp, env=toy_device)
     assert kernel_rows(document) == {
-        ("matmul", "fp32", "forward", "ampere_sgemm_128x64_nn"): (1, 1000),
+        ("matmul", "fp32", "forward", "ampere_sgemm_128x64_nn"): (6000, 6000 * 1000),
         ("relu", "fp32", "forward", "ampere_sgemm_128x64_nn"): (1, 1000),
         ("relu_grad", "fp32", "backward", "ampere_sgemm_128x64_nn"): (1, 1000),
         (None, "other", "forward", "a_triton_kernel"): (2, 20),

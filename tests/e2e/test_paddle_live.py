@@ -251,6 +251,44 @@ def test_threads_and_a_forked_child(paddle_amp):
     assert rows(document) == {("matmul", "fp32", "forward"): (2500, 2500 * 16)}
 
 
+def all_counts(document):
+    keys = ("op", "from", "to", "dtype", "phase", "device")
+    return {
+        (table, *map(row.get, keys), figure): row[figure]
+        for table in ("ops", "casts", "native_ops")
+        for row in document[table]
+        for figure in ("calls", "flops", "bytes")
+        if row.get(figure) is not None
+    }
+
+
+@pytest.mark.parametrize("case", ["eager", "to_static", "on_toy_device O1"])
+def test_later_steps_count_as_the_second_does(paddle_amp, toy_device, case):
+    """The first two steps are sampled. In most others, ops take shortcuts to their rows."""
+    env = toy_device if "toy" in case else {}
+    one, two, forty = (
+        all_counts(train(paddle_amp, *case.split(), env={**env, "STEPS": steps})[1])
+        for steps in (1, 2, 40)
+    )
+    assert forty == {key: one[key] + 39 * (two[key] - one[key]) for key in two}
+    assert {key[0] for key in two if two[key] > one[key]} == {"ops", "casts", "native_ops"}
+
+
+def test_an_op_that_is_called_in_many_ways_and_then_in_a_child(paddle_amp):
+    document = paddle_amp.profile("paddle_cases.py", "many_ways_and_a_fork")
+    assert rows(document, "scale", "tanh", "sin", "cos") == {
+        ("scale", "fp32", "forward"): (30 * (2 + 1), None),
+        ("scale", "fp32", "backward"): (30, None),
+        ("scale", "fp64", "forward"): (30 * 3, None),
+        ("scale", "fp16", "forward"): (30 * 4, None),
+        ("scale", "int", "forward"): (30 * (5 + 6), None),
+        ("tanh", "fp32", "forward"): (30 + 7, None),
+        ("sin", "fp32", "forward"): (7, None),
+        ("cos", "fp32", "forward"): (7, None),
+    }
+    assert native_table(document)["scale"] == f"{30 * 4},0,{30 * 4},{30 * (3 + 5 + 6)}"
+
+
 def test_under_paddles_profiler(corners):
     assert rows(corners, "matmul") == {("matmul", "fp32", "forward"): (1, 48)}
 

@@ -257,7 +257,8 @@ def paddle_then_its_profiler():
     hook = ctypes.CFUNCTYPE(None)(lambda: launch(PLAIN_GEMM, 1000))
     ones = paddle.ones([2, 2])
     ctypes.c_void_p.in_dll(toy, "toy_on_kernel").value = ctypes.cast(hook, ctypes.c_void_p).value
-    paddle.matmul(ones, ones)
+    for _ in range(6000):  # the last are not sampled, and take a shortcut
+        paddle.matmul(ones, ones)
     launch("a_triton_kernel", 10)
     ones.stop_gradient = False
     paddle.nn.functional.relu(ones).backward()

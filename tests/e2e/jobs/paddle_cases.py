@@ -161,6 +161,28 @@ def threads_and_forks():
     os.waitpid(child, 0)
 
 
+def many_ways_and_a_fork():
+    """Calls `scale` in more ways than it keeps shortcuts for, in steps that are not sampled."""
+    weight = paddle.create_parameter([1], "float32")
+    optimizer = paddle.optimizer.SGD(parameters=[weight])
+    dtypes = ["float32", "float64", "float16", "int32", "int64"]
+    tensors = [ones(2, dtype=dtype, trainable=False) for dtype in dtypes]
+    for _ in range(30):
+        for times, tensor in enumerate(tensors, 1):
+            for _ in range(times):
+                paddle.scale(tensor, 2)
+            with paddle.no_grad():
+                paddle.scale(tensor, 2)
+        paddle.scale(weight, 2).tanh().backward()
+        optimizer.step()
+    # The child's journal has other ops at the places of the parent's.
+    if (child := os.fork()) == 0:
+        for function in [paddle.sin, paddle.cos, paddle.tanh] * 7:
+            function(weight)
+        os._exit(0)
+    os.waitpid(child, 0)
+
+
 def profiled():
     with paddle.profiler.Profiler(targets=[paddle.profiler.ProfilerTarget.CPU], record_shapes=True):
         paddle.matmul(ones(2, 3), ones(3, 4))

@@ -2,6 +2,7 @@
 losses. The tests set FLAGS_low_precision_op_list for that."""
 
 import json
+import os
 import sys
 
 import numpy as np
@@ -9,7 +10,7 @@ import paddle
 from paddle import nn
 from paddle.nn import functional
 
-STEPS = 3
+STEPS = int(os.environ.get("STEPS", "3"))
 
 
 def ones(*shape, dtype="float32", trainable=True):
