@@ -225,7 +225,7 @@ static inline struct journal_row *row_of(const struct row_key *key) {
     return slot ? slot->row : NULL;
 }
 
-void recorder_count(const struct row_key *key, const struct work *work) {
+PER_OP void recorder_count(const struct row_key *key, const struct work *work) {
     if (atomic_load_explicit(&recorder.is_paused, memory_order_relaxed))
         return;
     struct journal_row *row = row_of(key);
@@ -250,7 +250,7 @@ PER_OP struct journal_row *recorder_rows(void) {
     return USUALLY(is_counting) ? recorder.journal.rows : NULL;
 }
 
-bool recorder_is_new(const struct row_key *key) {
+PER_OP bool recorder_is_new(const struct row_key *key) {
     const struct journal_row *row = row_of(key);
     return row && !atomic_load_explicit(&row->calls, memory_order_relaxed);
 }

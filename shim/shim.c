@@ -50,7 +50,7 @@ static enum attachment attach(const struct framework *framework, const char *lib
 
 /* Libraries import one framework for a job that trains in the other. So a process belongs to the
  * first that runs a matmul, or else to the first that runs any op. */
-void shim_op_starts(const struct framework *framework, const struct row_key *key) {
+PER_OP void shim_op_starts(const struct framework *framework, const struct row_key *key) {
     static atomic_int strongest_claim;
     gpu_set_op(key);
     if (recorder_is_new(key))

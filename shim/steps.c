@@ -29,7 +29,7 @@ static void check_for_missing_updates(unsigned open_passes) {
         recorder_note(NOTE_UPDATES_MISSING, "1");
 }
 
-void steps_saw_backward(int64_t pass) {
+PER_OP void steps_saw_backward(int64_t pass) {
     if (pass < thread.next_pass)
         return;
     /* A script that spawns its own ranks sets RANK after the framework has loaded. */
@@ -43,11 +43,11 @@ void steps_saw_backward(int64_t pass) {
     check_for_missing_updates(++backward_count - at_step);
 }
 
-unsigned steps_backward_count(void) {
+PER_OP unsigned steps_backward_count(void) {
     return backward_count;
 }
 
-bool steps_is_update_due(void) {
+PER_OP bool steps_is_update_due(void) {
     return backward_count != backward_count_at_step;
 }
 

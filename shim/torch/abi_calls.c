@@ -155,8 +155,8 @@ static inline struct torch_value box(enum reading reading, uintptr_t word) {
     }
 }
 
-void abi_box(const struct signature *signature, const union call_words *words,
-             struct torch_value values[CALL_ARGUMENTS_MAX]) {
+PER_OP void abi_box(const struct signature *signature, const union call_words *words,
+                    struct torch_value values[CALL_ARGUMENTS_MAX]) {
     for (size_t i = 0; i < signature->count; i++) {
         enum reading reading = signature->arguments[i].reading;
         values[i] = (struct torch_value){.tag = TORCH_TAG_NONE};

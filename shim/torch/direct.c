@@ -61,7 +61,7 @@ static __attribute__((used)) _Unwind_Reason_Code on_unwind(int version, _Unwind_
     return _URC_CONTINUE_UNWIND;
 }
 
-static __attribute__((used)) void *on_call(CALL_PARAMETERS) {
+static PER_OP __attribute__((used)) void *on_call(CALL_PARAMETERS) {
     __asm__(".cfi_personality 0x1b, on_unwind");
     unsigned index = entered, depth = thread.depth++;
     const struct direct_call call = {&entries[index], CALL_WORDS};
@@ -76,7 +76,7 @@ static __attribute__((used)) void *on_call(CALL_PARAMETERS) {
 /* One stub for each entry. It changes no register that holds an argument, and goes straight on to
  * PyTorch inside a kernel and while the thread rests. */
 // clang-format off
-__asm__(".pushsection .text\n"
+__asm__(".pushsection .text.hot.direct_stubs, \"ax\", @progbits\n"
         ".balign " TEXT_OF(STUB_SIZE) "\n"
         ".type direct_stubs, @function\n"
         "direct_stubs:\n"
@@ -108,7 +108,7 @@ extern const char direct_stubs[] __attribute__((visibility("hidden")));
 static const char direct_stubs[ENTRIES_MAX * STUB_SIZE];
 #endif
 
-bool direct_take(bool is_allowed) {
+PER_OP bool direct_take(bool is_allowed) {
     const struct direct_call *call = thread.starting;
     thread.starting = thread.to_check = NULL;
     if (!call)
@@ -144,7 +144,7 @@ static bool agrees(const struct direct_call *call, const struct torch_op *op,
            measure_alike(op, (struct torch_values){values, inputs.count}, inputs);
 }
 
-void direct_check(const struct torch_record *record) {
+PER_OP void direct_check(const struct torch_record *record) {
     const struct direct_call *call = thread.to_check;
     const struct torch_op *op;
     thread.to_check = NULL;

@@ -25,7 +25,7 @@ static THREAD_LOCAL struct {
     uint64_t timed_from;
 } thread;
 
-static void **on_start(void **result, const struct torch_record *record) {
+static PER_OP void **on_start(void **result, const struct torch_record *record) {
     if (!observer_in_kernel && !budget_thread_rests) {
         direct_check(record);
         observer_begin_record(record);
@@ -36,7 +36,7 @@ static void **on_start(void **result, const struct torch_record *record) {
     return result;
 }
 
-static void on_end(const struct torch_record *record, void *context) {
+static PER_OP void on_end(const struct torch_record *record, void *context) {
     (void)context;
     observer_end(record, record);
 }
@@ -103,8 +103,8 @@ static inline struct torch_observers *nobody(struct torch_observers *observers) 
     return observers;
 }
 
-static __attribute__((noinline)) struct torch_observers *route_op(struct torch_observers *observers,
-                                                                  torch_step_callbacks *ask) {
+static PER_OP __attribute__((noinline)) struct torch_observers *
+route_op(struct torch_observers *observers, torch_step_callbacks *ask) {
     uint64_t started = meter_sample();
     ask(observers, SCOPE_FUNCTION);
     thread.is_alone = is_only(observers, on_start);
@@ -140,7 +140,7 @@ static __attribute__((noinline)) struct torch_observers *pass_by(struct torch_ob
  * and do not need PyTorch to box the arguments, it answers "nobody", and the op takes the fast
  * path. Any program that loads libtorch calls this, whether or not we have attached. */
 EXPORTED torch_step_callbacks wrap_step_callbacks __asm__(ABI_STEP_CALLBACKS_SYMBOL);
-struct torch_observers *wrap_step_callbacks(struct torch_observers *result, uint8_t scope) {
+PER_OP struct torch_observers *wrap_step_callbacks(struct torch_observers *result, uint8_t scope) {
     static _Atomic(torch_step_callbacks *) found;
     torch_step_callbacks *ask = atomic_load_explicit(&found, memory_order_relaxed);
     if (!ask)

@@ -39,8 +39,8 @@ static void add_list(struct input_summary *summary, struct torch_values list, in
     }
 }
 
-void measure_inputs(const struct torch_op *op, struct torch_values all,
-                    struct input_summary *summary) {
+PER_OP void measure_inputs(const struct torch_op *op, struct torch_values all,
+                           struct input_summary *summary) {
     size_t count = all.count > op->out_count ? all.count - op->out_count : all.count;
     *summary = (struct input_summary){.inputs = {all.items, count}};
     for (size_t i = 0; i < count; i++) {
@@ -74,7 +74,7 @@ static enum dtype default_dtype(void) {
     return dtype_of(abi.default_scalar_type());
 }
 
-static struct torch_arg read_arg(const void *items, size_t index) {
+static PER_OP struct torch_arg read_arg(const void *items, size_t index) {
     const struct torch_value *value = (const struct torch_value *)items + index;
     const struct torch_tensor *tensor = abi_tensor(value);
     struct torch_arg arg = TORCH_NO_ARG;
@@ -103,8 +103,8 @@ static enum dtype compute_dtype(const struct torch_op *op, const struct input_su
 /* The recorder tells strings apart by address. */
 static const char no_text[] = "";
 
-void measure_call(const struct torch_op *op, const struct input_summary *summary,
-                  struct row_key *key, struct work *work) {
+PER_OP void measure_call(const struct torch_op *op, const struct input_summary *summary,
+                         struct row_key *key, struct work *work) {
     const struct torch_args inputs = {summary->inputs.items, 0, summary->inputs.count, read_arg};
     *key = (struct row_key){
         .name = op->name,
@@ -124,8 +124,8 @@ void measure_call(const struct torch_op *op, const struct input_summary *summary
         work->unknown |= UNKNOWN_FLOPS;
 }
 
-static void record_cast(const struct torch_value *source_value, int64_t to,
-                        const struct row_key *call) {
+static PER_OP void record_cast(const struct torch_value *source_value, int64_t to,
+                               const struct row_key *call) {
     const struct torch_tensor *source = abi_tensor(source_value);
     if (!source || to < 0 || to == source->scalar_type || abi_is_python_scalar(source))
         return;
@@ -151,8 +151,8 @@ static void record_copy(const struct torch_value *destination_value,
         record_cast(source, destination->scalar_type, call);
 }
 
-void measure_record_casts(const struct torch_op *op, const struct input_summary *summary,
-                          const struct row_key *key) {
+PER_OP void measure_record_casts(const struct torch_op *op, const struct input_summary *summary,
+                                 const struct row_key *key) {
     const struct torch_value *first = abi_at(summary->inputs, 0);
     const struct torch_value *second = abi_at(summary->inputs, 1);
     if (op->rule.traits & OP_CONVERTS) {

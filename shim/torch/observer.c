@@ -60,8 +60,8 @@ bool observer_sees_autocast(void) {
            abi_active_keys(abi.autocast_keys, thread.keys) & abi.autocast_keys;
 }
 
-static void start_call(struct call *call, const void *id, const struct torch_op *op,
-                       const struct input_summary *summary, uint64_t keys) {
+static PER_OP void start_call(struct call *call, const void *id, const struct torch_op *op,
+                              const struct input_summary *summary, uint64_t keys) {
     call->id = id;
     call->op = op;
     call->exceptions_at_start = thread.exceptions->uncaught;
@@ -115,7 +115,8 @@ static void leave_enclosing(const void *id) {
         enclosing->attention = NULL;
 }
 
-void observer_begin(const void *call, const struct torch_op *op, struct torch_values inputs) {
+PER_OP void observer_begin(const void *call, const struct torch_op *op,
+                           struct torch_values inputs) {
     /* A kernel's worker threads call helper ops of their own. */
     if (abi.in_parallel_region())
         return;
@@ -154,7 +155,7 @@ void observer_begin(const void *call, const struct torch_op *op, struct torch_va
     }
 }
 
-void observer_begin_record(const struct torch_record *record) {
+PER_OP void observer_begin_record(const struct torch_record *record) {
     const struct torch_op *op = NULL;
     if (torch_op_find(record, &op) == -ENOENT)
         on_named_scope(record);
@@ -174,7 +175,7 @@ static void tell_enclosing_custom_op(unsigned classes) {
         thread.custom[thread.custom_depth - 1].classes_inside |= classes;
 }
 
-static void count(struct call *call, const struct torch_record *record) {
+static PER_OP void count(struct call *call, const struct torch_record *record) {
     recorder_count(&call->key, &call->work);
     if (call->is_sampled)
         sampler_end(&call->sample, call->op, record, &call->work);
@@ -191,7 +192,7 @@ static void end_custom_op(struct call *call, const struct torch_record *record) 
         remark_custom_kernel(call->op);
 }
 
-void observer_end(const void *call, const struct torch_record *record) {
+PER_OP void observer_end(const void *call, const struct torch_record *record) {
     if (call == thread.kernel.id) {
         thread.kernel.id = NULL;
         observer_in_kernel = false;

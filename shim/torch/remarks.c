@@ -22,7 +22,7 @@ static const struct {
      "tensors were put in oneDNN's layout: TorchScript's work on those is not counted"},
 };
 
-void remark_if_bypass(const char *name) {
+PER_OP void remark_if_bypass(const char *name) {
     static atomic_bool noted[COUNT_OF(bypasses)];
     for (size_t i = 0; i < COUNT_OF(bypasses); i++)
         if (name[0] == bypasses[i].prefix[0] && !noted[i] &&
@@ -35,7 +35,7 @@ void remark_library(const char *path) {
         recorder_note(COMPILED("aoti"), "an AOTInductor model was loaded: its work is not counted");
 }
 
-void remark_autocast(uint64_t autocast_keys) {
+PER_OP void remark_autocast(uint64_t autocast_keys) {
     static atomic_uint noted;
     enum dtype dtype = abi_autocast_dtype(autocast_keys);
     if (atomic_load_explicit(&noted, memory_order_relaxed) & 1u << dtype)

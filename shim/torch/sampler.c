@@ -27,7 +27,7 @@ static bool autocast_is_on(const struct enclosing_calls *enclosing, uint64_t key
     return enclosing->autocast || (keys & abi.autocast_keys);
 }
 
-const char *sampler_context(const struct enclosing_calls *enclosing, uint64_t keys) {
+PER_OP const char *sampler_context(const struct enclosing_calls *enclosing, uint64_t keys) {
     return row_context(autocast_is_on(enclosing, keys), abi.is_grad_enabled());
 }
 
