@@ -1,7 +1,8 @@
 """How the time and memory of `analyze` grow with a saved program's size.
 
 Run it with a Python that has Paddle. Paddle builds 1,000 ops in each format, and those are repeated
-with fresh values up to 100,000. Time is CPU time, the least of several runs.
+with fresh values up to 100,000. Time is CPU time, the least of several runs. The sizes take
+turns, since a shared machine's speed drifts.
 """
 
 import json
@@ -73,9 +74,9 @@ def measure(path: Path) -> tuple[int, float, float]:
     """The ops that were counted, seconds, and the peak memory in MB."""
     analyze = [str(BUILD / "ampprof"), "analyze", str(path), "--format", "json"]
     command = [sys.executable, "-Sc", MEASURE, *analyze]
-    runs = [subprocess.check_output(command, cwd=path.parent).splitlines() for _ in range(REPEATS)]
-    seconds, peak = min(tuple(map(float, usage.split())) for _, usage in runs)
-    return sum(row["calls"] for row in json.loads(runs[0][0])["ops"]), seconds, peak
+    document, usage = subprocess.check_output(command, cwd=path.parent).splitlines()
+    seconds, peak = map(float, usage.split())
+    return sum(row["calls"] for row in json.loads(document)["ops"]), seconds, peak
 
 
 def main() -> None:
@@ -84,13 +85,17 @@ def main() -> None:
     is_linear = True
     for name, save in (("legacy", save_legacy), ("PIR", save_pir)):
         results = []
-        for size in SIZES:
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "model.json" if name == "PIR" else "model.pdmodel")
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [
+                Path(folder, f"{size}.{'json' if name == 'PIR' else 'pdmodel'}") for size in SIZES
+            ]
+            for path, size in zip(paths, SIZES, strict=True):
                 save(path, size)
-                ops, seconds, peak = measure(path)
+            rounds = [list(map(measure, paths)) for _ in range(REPEATS)]
+            for path, *runs in zip(paths, *rounds, strict=True):
+                ops, seconds, peak = min(runs)
                 print(f"{name:8}{ops:8}{path.stat().st_size / 1e6:9.1f}{seconds:9.3f}{peak:9.1f}")
-            results.append((seconds / ops, peak / ops))
+                results.append((seconds / ops, peak / ops))
         time, memory = (large / small for small, large in zip(*results[-2:], strict=True))
         print(
             f"{name}: ten times larger, an op takes {time:.2f}x the time, {memory:.2f}x the memory"
