@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import json
 import os
 import sys
@@ -181,6 +182,23 @@ def many_ways_and_a_fork():
             function(weight)
         os._exit(0)
     os.waitpid(child, 0)
+
+
+def contexts_in_turn():
+    """Each step has one fp32 product in all four contexts, a different number of times in each."""
+    paddle.set_device("toy_npu")
+    weight = paddle.create_parameter([2, 2], "float32")
+    optimizer = paddle.optimizer.SGD(0.0, parameters=[weight])
+    for _ in range(30):
+        contexts = itertools.product([False, True], repeat=2)
+        for times, (autocast, gradients) in enumerate(contexts, 1):
+            with (
+                paddle.amp.auto_cast(autocast, custom_black_list=["matmul_v2"]),
+                paddle.set_grad_enabled(gradients),
+            ):
+                results = [paddle.matmul(weight, weight) for _ in range(times)]
+        results[0].mean().backward()
+        optimizer.step()
 
 
 def profiled():
