@@ -51,9 +51,7 @@ enum reason amp_look_up(const char *list_name, struct amp_settings settings) {
 }
 
 enum reason amp_look_up_as_built(const struct paddle_op *op, struct amp_settings *settings) {
-    char forward_name[ROW_NAME_MAX + 1];
-    paddle_name_of_forward(op->name, forward_name);
-    const struct paddle_op *forward = paddle_op_named(forward_name);
+    const struct paddle_op *forward = paddle_op_forward(op);
     if (!forward)
         return REASON_UNKNOWN;
     *settings = (struct amp_settings){forward->built.level, forward->built.dtype};

@@ -128,6 +128,12 @@ struct paddle_op *paddle_op_named(const char *name) {
     return paddle_op_find(&(struct paddle_string){roomy, strlen(roomy)}, SPELLING_API);
 }
 
+const struct paddle_op *paddle_op_forward(const struct paddle_op *op) {
+    char name[ROW_NAME_MAX + 1];
+    paddle_name_of_forward(op->name, name);
+    return paddle_op_named(name);
+}
+
 void paddle_ops_forget_shortcuts(void) {
     for (size_t i = 0; i < ops_used && i < OPS_MAX; i++)
         for (size_t way = 0; way < OP_SHORTCUTS; way++)

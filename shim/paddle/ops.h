@@ -70,6 +70,9 @@ struct paddle_op *paddle_op_find(const struct paddle_string *name, enum paddle_s
 /* paddle_op_find for an API name of our own. */
 struct paddle_op *paddle_op_named(const char *name);
 
+/* The op of which this is a gradient, or else the same op. NULL as for paddle_op_find. */
+const struct paddle_op *paddle_op_forward(const struct paddle_op *op);
+
 /* In a forked child, whose journal has other rows. */
 void paddle_ops_forget_shortcuts(void);
 

@@ -152,12 +152,28 @@ static enum reason explain_static(const struct call *call) {
     return listing == REASON_NONE ? REASON_UNKNOWN : listing;
 }
 
+/* The script never calls a gradient op, so a remedy must name the op that it did call. With no op
+ * to blame, a finding names the counted one, and small fp64 ops make none. */
+static void blame_forward_op(const struct call *call, struct cause *cause) {
+    bool is_suspect = cause->reason == REASON_FP64
+                          ? has_flops(call)
+                          : cause->reason != REASON_NONE && cause->reason != REASON_POLICY;
+    if (!is_suspect || call->facts.op->phase != PHASE_BACKWARD)
+        return;
+    const struct paddle_op *forward = paddle_op_forward(call->facts.op);
+    if (forward) {
+        cause->op = forward->name;
+        cause->location.module = call->where->location.module;
+    }
+}
+
 void paddle_explain(const struct sample *sample, const struct whereabouts *where,
                     struct cause *cause) {
     struct call call = {.sample = sample, .where = where};
     memcpy(&call.facts, sample->facts, sizeof call.facts);
     if (call.facts.is_static) {
         cause->reason = explain_static(&call);
+        blame_forward_op(&call, cause);
         return;
     }
     read_inputs(&call);

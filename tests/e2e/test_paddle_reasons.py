@@ -103,4 +103,16 @@ def test_a_static_program_keeps_the_reasons_that_it_was_built_with(paddle_amp):
     }
     assert reasons(document, *expected) == expected
     assert reasons(document, "scale")["scale"].keys() == {"promotion"}
-    assert {finding["line"] for finding in document["findings"]} == {None}
+    # Each finding takes in its op's gradient.
+    assert [(f["reason"], f["op"], f["calls"], f["line"]) for f in document["findings"]] == [
+        ("no-kernel", "atan", 3 + 3, None),
+        ("no-autocast", "mv", 3 + 3, None),
+    ]
+
+
+@pytest.mark.parametrize(("dtype", "reason"), [("float32", "no-autocast"), ("float64", "fp64")])
+def test_to_static_blames_an_op_and_not_its_heavier_gradient(paddle_amp, dtype, reason):
+    document = paddle_amp.profile(JOB.name, "converted", dtype)
+    assert [(f["reason"], f["op"], f["share"]) for f in document["findings"]] == [
+        (reason, "matmul", 1)
+    ]

@@ -117,5 +117,22 @@ def static():
     return run_program(build)
 
 
+def converted(dtype):
+    def compute(x, weight):
+        product = paddle.matmul(x, weight)
+        with paddle.amp.auto_cast(dtype="bfloat16"):
+            narrow = paddle.scale(product.astype("bfloat16"), 0.5)
+        return narrow.astype(dtype).mean()
+
+    run = paddle.jit.to_static(compute, full_graph=True)
+    x, weight = ones(4, 4, dtype=dtype), paddle.create_parameter([4, 4], dtype)
+    optimizer = paddle.optimizer.SGD(parameters=[weight])
+    for _ in range(STEPS):
+        loss = run(x, weight)
+        loss.backward()
+        optimizer.step()
+        yield float(loss)
+
+
 paddle.seed(1)
 print(json.dumps([loss.hex() for loss in globals()[sys.argv[1]](*sys.argv[2:])]))
