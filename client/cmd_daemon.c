@@ -87,11 +87,12 @@ static int stop_daemon(const struct paths *paths, const char **outcome, struct e
             return 0;
         }
         if (!pid && listener) {
-            if (listener < 0 || kill(listener, SIGTERM))
+            /* A paused one could not act on SIGTERM. Sent second, SIGCONT could cancel the stop
+             * that a leak checker waits for as the daemon exits. */
+            if (listener < 0 || kill(listener, SIGCONT) || kill(listener, SIGTERM))
                 return fail(error, EPERM,
                             "cannot signal the daemon: it is another user's or in another "
                             "container");
-            kill(listener, SIGCONT); /* a paused one could not act on it */
             pid = listener;
         }
         if (!deadline_left_ms(deadline))

@@ -115,7 +115,8 @@ class Ampprof:
             for stream in (process.stdin, process.stdout, process.stderr):
                 if stream:
                     stream.close()
-        self("daemon", "stop", status=None)
+        # Some tests leave a home in which no daemon can run, and that is an error too.
+        assert "did not stop" not in self("daemon", "stop", status=None).stderr
         reports = [path.read_text() for path in self.folder.glob("sanitizer.*")]
         assert not reports, "\n".join(reports)
 

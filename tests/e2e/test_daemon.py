@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import signal
 import socket
 import sqlite3
@@ -35,6 +36,14 @@ def test_start_status_and_stop(each_amp):
     each_amp("daemon", "stop")
     assert each_amp.json("daemon", "status", status=1) == nothing
     wait_for(lambda: not process_state(status["pid"]))
+
+
+def test_a_paused_daemon_can_be_stopped(each_amp):
+    pid = each_amp.daemon()["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: process_state(pid) == "T")
+    assert each_amp("daemon", "stop").stdout == "The daemon has stopped.\n"
+    wait_for(lambda: not process_state(pid))
 
 
 def test_in_the_foreground_it_logs_to_stderr_and_stops_cleanly(each_amp):
