@@ -11,6 +11,7 @@ import pytest
 
 import wire
 from documents import dated, mix, mm, op, store
+from load import query
 from support import DRIVE_RECORDER, Ampprof, blind_spots, fetch, wait_for
 from wire import NATIVE, NOTE, STORED, kernel, record, row, source
 
@@ -22,8 +23,7 @@ def ids(amp):
 
 
 def count(amp, table):
-    with contextlib.closing(sqlite3.connect(amp.home / "ampprof.db")) as db:
-        return db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+    return query(amp.home / "ampprof.db", f"SELECT count(*) FROM {table}")[0][0]
 
 
 def test_a_live_run_comes_back_whole_in_an_empty_home(each_amp, tmp_path):

@@ -1,12 +1,11 @@
 """Live counts of real PaddlePaddle jobs."""
 
-import contextlib
 import json
 import socket
-import sqlite3
 
 import pytest
 
+from load import query
 from support import BUILD, JOBS, Ampprof, blind_spots, rows
 
 pytestmark = pytest.mark.paddle_matrix
@@ -293,10 +292,9 @@ def test_an_op_that_is_called_in_many_ways_and_then_in_a_child(paddle_amp):
 
 def test_an_op_keeps_its_contexts_apart_in_steps_that_are_not_sampled(paddle_amp, toy_device):
     paddle_amp.profile("paddle_cases.py", "contexts_in_turn", env=toy_device)
-    query = """SELECT context, calls FROM run_counts JOIN series ON series.key = series
-               WHERE (kind, op, dtype) = ('op', 'matmul', 'fp32')"""
-    with contextlib.closing(sqlite3.connect(paddle_amp.daemon()["database"])) as database:
-        by_context = dict(database.execute(query))
+    sql = """SELECT context, calls FROM run_counts JOIN series ON series.key = series
+             WHERE (kind, op, dtype) = ('op', 'matmul', 'fp32')"""
+    by_context = dict(query(paddle_amp.home / "ampprof.db", sql))
     assert by_context == {"no-grad": 30, "": 60, "autocast no-grad": 90, "autocast": 120}
 
 

@@ -1,15 +1,14 @@
 """From SITE records to "reasons" and "by_module": storing the samples, and the estimate."""
 
-import contextlib
 import json
 import math
 import random
-import sqlite3
 from collections import Counter
 
 import pytest
 
 import wire
+from load import query
 from wire import REFUSED, STORED, kernel, record, row, site, source
 
 
@@ -29,9 +28,8 @@ def modules(shown, op="mm"):
 
 
 def stored(amp):
-    with contextlib.closing(sqlite3.connect(amp.home / "ampprof.db")) as db:
-        tables = ("sites", "source_samples", "run_samples", "series")
-        return [db.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in tables]
+    tables = ("sites", "source_samples", "run_samples", "series")
+    return [query(amp.home / "ampprof.db", f"SELECT count(*) FROM {name}")[0][0] for name in tables]
 
 
 @pytest.mark.parametrize(
