@@ -35,6 +35,35 @@ SELECT id AS run_id, loss_scale, skipped_steps, first_non_finite_step, lost_upda
     probed_steps
 FROM runs;
 
+-- What a step's time depends on, in words; and what a process's model takes, as in NOTE_MEMORY.
+ALTER TABLE runs ADD COLUMN hardware TEXT;
+ALTER TABLE sources ADD COLUMN memory TEXT;
+
+-- A source's slots, each a struct step_mark of 64 bytes, little-endian: common/model/step_marks.h.
+CREATE TABLE packed_marks (
+    source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE,
+    marks  BLOB NOT NULL
+) STRICT;
+
+-- Ops have a time too, here and in packed_counts. It is 0 if it is not known.
+ALTER TABLE run_counts RENAME COLUMN gpu_ns TO time_ns;
+
+-- Each site_fact of common/model/row.h: the earliest step, and the most bytes of any process.
+ALTER TABLE run_samples ADD COLUMN first_step INTEGER;
+ALTER TABLE run_samples ADD COLUMN saved_bytes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE run_samples ADD COLUMN copied_bytes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE run_samples ADD COLUMN result_bytes INTEGER NOT NULL DEFAULT 0;
+DROP TRIGGER source_sample_added;
+CREATE TRIGGER source_sample_added AFTER INSERT ON source_samples BEGIN
+    INSERT INTO run_samples (run, series, site, kind, calls, flops, bytes)
+    SELECT run, new.series, new.site, new.kind, new.calls, new.flops, new.bytes FROM sources
+    WHERE key = new.source
+    ON CONFLICT (run, series, site, kind) DO UPDATE SET
+        calls = calls + excluded.calls,
+        flops = flops + excluded.flops,
+        bytes = bytes + excluded.bytes;
+END;
+
 -- A site gains `caller`: FILE:LINE of the user's own code, where `file` is a library's.
 CREATE TABLE sites_2 (
     key          INTEGER PRIMARY KEY,
@@ -104,7 +133,7 @@ SELECT id AS run_id, kind, model, version, name, status, exit_code,
     strftime('%Y-%m-%dT%H:%M:%fZ', stated_start_ms / 1000.0, 'unixepoch') AS started,
     strftime('%Y-%m-%dT%H:%M:%fZ', stated_end_ms / 1000.0, 'unixepoch') AS ended,
     steps, ranks, framework, framework_version, amp_dtype, amp_level, git_commit, git_branch,
-    git_dirty, host, command, complete, sampled, overhead, world_size
+    git_dirty, host, command, complete, sampled, overhead, world_size, hardware
 FROM runs;
 
 -- Matmul, conv and attention calls whose FLOPs are not known are summed apart from the others.
@@ -119,18 +148,19 @@ CREATE TABLE run_totals_2 (
     calls     REAL NOT NULL,
     flops     REAL,
     bytes     REAL,
-    gpu_ns    REAL NOT NULL,
+    gpu_ns    REAL NOT NULL, -- of kernels
+    time_ns   REAL NOT NULL, -- of ops
     PRIMARY KEY (run, class, dtype, phase, device, unweighed)
 ) STRICT, WITHOUT ROWID;
 INSERT INTO run_totals_2 SELECT run, class, iif(kind = 'op', dtype, to_dtype), phase, device,
     flops IS NULL AND class IN ('matmul', 'conv', 'attention'),
     total(iif(kind = 'op', calls, 0)), iif(count(flops) = count(*), total(flops), NULL),
-    iif(count(bytes) = count(*), total(bytes), NULL), total(gpu_ns)
+    iif(count(bytes) = count(*), total(bytes), NULL), total(time_ns), 0
 FROM run_counts JOIN series ON series.key = series
 WHERE kind IN ('op', 'kernel') AND run IN
     (SELECT run FROM run_totals WHERE flops IS NULL AND class IN ('matmul', 'conv', 'attention'))
 GROUP BY 1, 2, 3, 4, 5, 6;
-INSERT INTO run_totals_2 SELECT run, class, dtype, phase, device, 0, calls, flops, bytes, gpu_ns
+INSERT INTO run_totals_2 SELECT run, class, dtype, phase, device, 0, calls, flops, bytes, gpu_ns, 0
 FROM run_totals WHERE run NOT IN (SELECT run FROM run_totals_2);
 DROP TABLE run_totals;
 ALTER TABLE run_totals_2 RENAME TO run_totals;
@@ -139,22 +169,28 @@ DROP VIEW v_ops;
 CREATE VIEW v_ops AS
 SELECT id AS run_id, op, class, dtype, phase, device, sum(calls) AS calls,
     iif(count(flops) = count(*), total(flops), NULL) AS flops,
-    iif(count(bytes) = count(*), total(bytes), NULL) AS bytes, sampled
+    iif(count(bytes) = count(*), total(bytes), NULL) AS bytes, sampled,
+    nullif(total(time_ns), 0) AS time_ns
 FROM runs JOIN run_counts ON run = runs.key JOIN series ON series.key = series
 WHERE series.kind = 'op' GROUP BY id, op, class, dtype, phase, device,
     flops IS NULL AND class IN ('matmul', 'conv', 'attention');
 
--- The same rules as basis_includes in common/model/measure_by.c.
+-- The same rules as basis_includes in common/model/measure_by.c, and as coverage_total for time.
 CREATE VIEW v_coverage AS
-WITH bases (basis) AS (VALUES ('flops'), ('bytes'), ('calls'), ('gpu_time')),
+WITH bases (basis) AS (VALUES ('flops'), ('bytes'), ('calls'), ('gpu_time'), ('time')),
 parts AS (
     SELECT key, id, sampled, basis, dtype,
         CASE basis WHEN 'flops' THEN coalesce(flops, 0) WHEN 'bytes' THEN bytes
-            WHEN 'calls' THEN calls ELSE gpu_ns END AS work
+            WHEN 'calls' THEN calls WHEN 'time' THEN time_ns ELSE gpu_ns END AS work
     FROM runs JOIN run_totals ON run = runs.key, bases
     WHERE CASE basis
         WHEN 'flops' THEN class IN ('matmul', 'conv', 'attention')
         WHEN 'gpu_time' THEN class != 'comm'
+        WHEN 'time' THEN class != 'comm' AND (SELECT 2 * coalesce(
+                total(flops * (time_ns > 0)) / total(flops),
+                total(calls * (time_ns > 0)) / total(calls), 1) >= 1
+            FROM run_totals WHERE run = runs.key AND class NOT IN ('cast', 'memory', 'view')
+                AND (flops > 0 OR dtype IN ('fp64', 'fp32', 'tf32', 'bf16', 'fp16', 'fp8', 'fp4')))
         ELSE class NOT IN ('cast', 'memory', 'view')
             AND dtype IN ('fp64', 'fp32', 'tf32', 'bf16', 'fp16', 'fp8', 'fp4') END)
 SELECT id AS run_id, basis,
@@ -196,6 +232,8 @@ CREATE TABLE run_findings (
     bytes          REAL,
     bytes_per_step REAL,
     first_step     INTEGER,
+    time_share     REAL,
+    memory_bytes   REAL,
     cause          TEXT NOT NULL,
     advice         TEXT NOT NULL,
     PRIMARY KEY (run, place)
@@ -209,6 +247,7 @@ CREATE TABLE run_reasons (
     calls  INTEGER NOT NULL,
     flops  REAL,
     bytes  REAL,
+    time_ns REAL,
     PRIMARY KEY (run, reason, class, dtype)
 ) STRICT, WITHOUT ROWID;
 
@@ -233,6 +272,7 @@ CREATE TABLE run_module_counts (
     calls  INTEGER NOT NULL,
     flops  REAL,
     bytes  REAL,
+    time_ns REAL,
     PRIMARY KEY (run, place, series)
 ) STRICT, WITHOUT ROWID;
 
@@ -260,7 +300,7 @@ END;
 CREATE VIEW v_findings AS
 SELECT id AS run_id, place AS number, reason, run_findings.kind, op, ops, module, modules, file, line,
     caller_file, caller_line, basis, share, dtype, calls, flops, bytes, bytes_per_step, cause,
-    advice, sampled, first_step
+    advice, sampled, first_step, time_share, memory_bytes
 FROM runs JOIN run_findings ON run = key;
 
 CREATE VIEW v_modules AS
@@ -268,7 +308,7 @@ SELECT id AS run_id, module, basis, low_precision, fp16, bf16, fp32, work, sampl
 FROM runs JOIN run_modules ON run = key;
 
 CREATE VIEW v_module_ops AS
-SELECT id AS run_id, module, op, class, dtype, phase, device, calls, flops, bytes, sampled
+SELECT id AS run_id, module, op, class, dtype, phase, device, calls, flops, bytes, sampled, time_ns
 FROM runs JOIN run_modules ON run_modules.run = runs.key JOIN run_module_counts USING (run, place)
 JOIN series ON series.key = series;
 

@@ -2,6 +2,7 @@
 #include "shim/shim.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -19,6 +20,8 @@
 #include "shim/overhead_meter.h"
 #include "shim/recorder.h"
 #include "shim/sites/samples.h"
+#include "shim/timeline/op_times.h"
+#include "shim/timeline/timeline.h"
 
 extern const struct framework_hooks torch_hooks, paddle_hooks;
 static const struct framework_hooks *const hooks[FRAMEWORK_COUNT] = {
@@ -33,6 +36,11 @@ static struct {
     char version[64];
 } states[FRAMEWORK_COUNT];
 
+static void after_fork_in_child(void) {
+    timeline_forget();
+    op_times_forget();
+}
+
 static enum attachment attach(enum framework_id id, const char *library_path) {
     char *version = states[id].version;
     if (job_env_is_disabled())
@@ -44,6 +52,7 @@ static enum attachment attach(enum framework_id id, const char *library_path) {
 #ifdef __x86_64__
     meter_prepare();
     health_prepare();
+    pthread_atfork(NULL, NULL, after_fork_in_child);
     double started_ns = meter_read().cpu_ns;
     if (hooks[id]->attach(library_path, version, &why) == 0) {
         meter_add_ns((uint64_t)(meter_read().cpu_ns - started_ns));
@@ -76,6 +85,8 @@ PER_OP int shim_op_starts(enum framework_id framework, const struct row_key *key
     if (RARELY(is_new)) {
         gpu_set_op(key);
         sampling_saw_new_row(key);
+        timeline_saw_new_row(key);
+        op_times_saw_new_row(key);
         claim_process(framework, key);
     }
     return row;

@@ -5,8 +5,12 @@
 #include "shim/budget/budget.h"
 #include "shim/graphs/captures.h"
 #include "shim/health/health.h"
+#include "shim/health/record.h"
 #include "shim/recorder.h"
 #include "shim/sites/sampling_schedule.h"
+#include "shim/timeline/hardware.h"
+#include "shim/timeline/op_times.h"
+#include "shim/timeline/timeline.h"
 
 /* Threads that each train a model keep their cycles apart. */
 static THREAD_LOCAL struct {
@@ -19,9 +23,10 @@ static THREAD_LOCAL struct {
 static atomic_bool unclaimed_backward;
 
 static atomic_uint backward_count, backward_count_at_step;
-static atomic_uint longest_cycle; /* in backward passes */
+static atomic_uint latest_cycle, longest_cycle; /* in backward passes */
 static atomic_bool updates_missing;
 atomic_bool steps_await_forward;
+void (*steps_on_doubling)(void);
 
 /* A compiled optimizer cannot be seen. If it takes over from one that could, the count stands still
  * while backward passes go on. Each false alarm doubles the threshold, so there are few notes. */
@@ -64,6 +69,7 @@ PER_OP bool steps_is_update_due(void) {
 static void end_cycle(void) {
     unsigned at_step = backward_count_at_step, count = backward_count;
     backward_count_at_step = count;
+    atomic_store_explicit(&latest_cycle, count - at_step, memory_order_relaxed);
     if (count - at_step > longest_cycle)
         longest_cycle = count - at_step;
     if (atomic_exchange(&updates_missing, false))
@@ -71,9 +77,21 @@ static void end_cycle(void) {
 }
 
 static void begin_next_step(void) {
+    if (budget_left_out_of_step())
+        timeline_skip_work();
+    timeline_saw_step(latest_cycle);
+    const uint64_t step = health_step() - 1;
+    if (step == 1)
+        hardware_note();
+    if (steps_on_doubling && !(step & (step - 1)))
+        steps_on_doubling();
+    op_times_saw_step();
     health_saw_step();
     sampling_saw_step();
     budget_saw_step();
+    /* The budget may have added what it owed for earlier steps. */
+    if (budget_ticks.is_on)
+        timeline_skip_work();
 }
 
 PER_OP void steps_saw_update(bool inside_backward) {

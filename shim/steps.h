@@ -24,6 +24,9 @@ bool steps_is_update_due(void);
  * from hooks, `inside_backward`, all belong to one step until the next forward op. */
 void steps_saw_update(bool inside_backward);
 
+/* A framework may set this. It is told at the end of steps 1, 2, 4, 8 and so on. */
+extern void (*steps_on_doubling)(void);
+
 /* An event that a graph captured happens now. */
 void steps_replay(enum step_event event);
 

@@ -8,7 +8,8 @@
 
 #define FORMAT_HELP "  --format F    table (the default), json, csv or markdown\n"
 #define MEASURE_HELP                                                                               \
-    "  --basis B     measure coverage by flops, bytes, calls or gpu_time; by default flops,\n"     \
+    "  --basis B     measure coverage by flops, bytes, calls, time or gpu_time; by default "       \
+    "flops,\n"                                                                                     \
     "                gpu_time if the ops miss most of the work, or calls if FLOPs are not known\n" \
     "  --dtype D     measure one dtype, such as fp16, in place of all low precision\n"
 

@@ -9,11 +9,11 @@
 extern const struct command show_command;
 
 static void parse_grouping(struct run_view *view, const char *by, const char *depth) {
-    static const char *const names[GROUPING_COUNT] = {"op", "rank", "module"};
+    static const char *const names[GROUPING_COUNT] = {"op", "rank", "module", "step"};
     int grouping = by ? typed_find(names, GROUPING_COUNT, by) : GROUP_BY_OP;
     int64_t levels = 0;
     if (grouping < 0)
-        command_usage_error(&show_command, "unknown --by '%s': use op, module or rank", by);
+        command_usage_error(&show_command, "unknown --by '%s': use op, module, rank or step", by);
     if (grouping != GROUP_BY_OP && view->as_paddle)
         command_usage_error(&show_command, "--format paddle is always by op");
     if (depth && grouping != GROUP_BY_MODULE)
@@ -40,7 +40,7 @@ static int show(int argc, char **argv) {
     char **operands = command_parse(&show_command, argc, argv, options, OPERANDS_MIXED);
     run_view_set_format(&view, &show_command, format_name);
     parse_grouping(&view, by, depth);
-    view.is_short = !shows_all && !by && !view.low_precision_only;
+    view.is_short = !shows_all && (!by || view.by == GROUP_BY_STEP) && !view.low_precision_only;
     const struct measure_by measure = check_measure(&show_command, basis, dtype);
     check_operand_count(&show_command, operands, 1);
 
@@ -66,9 +66,11 @@ const struct command show_command = {
         "and its largest ops, on one screen.\n" RUN_HELP "\n"
         "Options:\n"
         "  --all         show every finding, op, cast, rank and GPU kernel\n"
-        "  --by WHAT     show all of it by op, by module as a tree, or by rank\n"
+        "  --by WHAT     show all of it by op, by module as a tree, or by rank; or draw its\n"
+        "                timeline by step\n"
         "  --depth N     cut that tree below N levels\n" RUN_VIEW_HELP MEASURE_HELP "\n"
-        "CSV holds the whole table of ops or modules alone, and JSON the whole run. An op's share "
+        "CSV holds the whole table of ops, modules or steps alone, and JSON the whole run. An op's "
+        "share "
         "is\n"
         "of the work on the chosen basis.\n\n"
         "Examples:\n  ampprof show resnet@v2 --format json\n  ampprof show --by module --depth 3\n",

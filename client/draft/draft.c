@@ -69,6 +69,7 @@ static void add_to_row(struct draft *draft, int rank, const struct row_key *key,
     row->amounts.calls += amounts.calls;
     row->amounts.flops += amounts.flops;
     row->amounts.bytes += amounts.bytes;
+    row->amounts.time_ns += amounts.time_ns;
 }
 
 void draft_add(struct draft *draft, int rank, const struct row_key *key,
@@ -158,7 +159,9 @@ static void add_rows(const struct draft *draft, struct run *run) {
                              .casts_down = -1,
                              .calls = rows[i]->amounts.calls,
                              .flops = rows[i]->amounts.flops,
-                             .bytes = rows[i]->amounts.bytes};
+                             .bytes = rows[i]->amounts.bytes,
+                             .time_ns = rows[i]->amounts.time_ns > 0 ? rows[i]->amounts.time_ns
+                                                                     : (double)NAN};
         RUN_APPEND(run, *lists[key->kind], row);
     }
 }

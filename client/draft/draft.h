@@ -11,6 +11,7 @@
 struct draft_amounts {
     int64_t calls;
     double flops, bytes; /* NaN if not known */
+    double time_ns;      /* 0 if not known */
 };
 
 struct draft {

@@ -23,7 +23,7 @@ void analysis_count_op(struct draft *draft, const struct op *op, enum dtype dtyp
                                 .op_class = op->type->op_class,
                                 .dtype = dtype,
                                 .phase = op->phase};
-    draft_add(draft, 0, &key, (struct draft_amounts){1, op_flops(op), bytes});
+    draft_add(draft, 0, &key, (struct draft_amounts){1, op_flops(op), bytes, 0});
 }
 
 void analysis_count_cast(struct draft *draft, const struct value *source, enum dtype to) {

@@ -90,7 +90,7 @@ void plan_report_print(const cJSON *document, const struct run *totals, enum for
     SCOPED(buffer) line = {0};
     write_verdict(&line, member(document, "settings"), &totals->coverage);
     end_line(&line, format);
-    shares_write_bases(&line, &totals->coverage, -1);
+    shares_write_bases(&line, &totals->coverage, 0);
     end_line(&line, format);
     write_call(&line, document);
     end_line(&line, format);

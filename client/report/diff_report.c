@@ -127,6 +127,14 @@ static void print_health(const struct comparison *comparison, size_t side, enum 
         print_styled(format, LINE_ITEM, "health of %s: %s", sides[side], buffer_text(&text));
 }
 
+static void print_first_change(const struct run *run, const char *side, enum format format) {
+    SCOPED(buffer) text = {0};
+    if (run->changes.count)
+        change_write(&text, run->changes.items);
+    if (text.size)
+        print_styled(format, LINE_ITEM, "in %s, %s", side, buffer_text(&text));
+}
+
 static void print_gpu(const struct run_gpu *a, const struct run_gpu *b, enum format format) {
     if (!a->is_known || !b->is_known)
         return;
@@ -198,9 +206,12 @@ static struct work_column work_column_of(const cJSON *comparison) {
     static const struct work_column per_step[BASIS_COUNT] = {
         [BASIS_FLOPS] = {"FLOPs/step", label_flops},
         [BASIS_BYTES] = {"bytes/step", label_bytes},
-        [BASIS_GPU_TIME] = {"time/step", label_duration}};
-    static const char *const share_titles[BASIS_COUNT] = {
-        [BASIS_FLOPS] = "of FLOPs", [BASIS_BYTES] = "of bytes", [BASIS_GPU_TIME] = "of GPU time"};
+        [BASIS_GPU_TIME] = {"time/step", label_duration},
+        [BASIS_TIME] = {"time/step", label_duration}};
+    static const char *const share_titles[BASIS_COUNT] = {[BASIS_FLOPS] = "of FLOPs",
+                                                          [BASIS_BYTES] = "of bytes",
+                                                          [BASIS_GPU_TIME] = "of GPU time",
+                                                          [BASIS_TIME] = "of op time"};
     int basis = vocabulary_find(basis_names, BASIS_COUNT, text_of(comparison, "basis"));
     if (basis < 0)
         return (struct work_column){0};
@@ -277,6 +288,10 @@ void diff_report_print(const struct comparison *comparison, enum format format, 
         print_side(comparison, side, format);
     for (size_t side = 0; side < RUN_PAIR; side++)
         print_health(comparison, side, format);
+    for (size_t side = 0; side < RUN_PAIR; side++)
+        print_first_change(comparison->runs[side], sides[side], format);
+    if (text_of(member(comparison->json, "speed"), "text"))
+        print_styled(format, LINE_ITEM, "%s", text_of(member(comparison->json, "speed"), "text"));
     print_gpu(&comparison->runs[RUN_A]->gpu, &comparison->runs[RUN_B]->gpu, format);
     diff_report_print_warnings(member(comparison->json, "warnings"), format);
     if (format == FORMAT_CSV)

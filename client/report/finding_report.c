@@ -54,3 +54,15 @@ void finding_write_share(struct buffer *out, const struct finding *finding) {
                   isnan(finding->share) ? "an unknown share" : label_percent(finding->share).text,
                   label_basis(finding->basis));
 }
+
+void change_write(struct buffer *out, const struct precision_change *change) {
+    const struct finding place = {or_else(change->reason, ""),
+                                  .module = change->module,
+                                  .file = change->file,
+                                  .line = change->line,
+                                  .caller_file = change->caller_file,
+                                  .caller_line = change->caller_line};
+    buffer_append_text(out, change->text);
+    buffer_append_text(out, change->reason ? ": " : change->module || change->file ? "," : "");
+    finding_write_name(out, &place);
+}

@@ -17,4 +17,7 @@ void finding_write_name(struct buffer *out, const struct finding *finding);
 /* Appends "9.0% of FLOPs". */
 void finding_write_share(struct buffer *out, const struct finding *finding);
 
+/* Appends a change's text, and then where it was, as a finding's name has that. */
+void change_write(struct buffer *out, const struct precision_change *change);
+
 #endif

@@ -10,8 +10,6 @@
 
 /* NOLINTBEGIN(misc-no-recursion): MODULE_DEPTH_MAX bounds it */
 
-static const enum basis shown_bases[] = {BASIS_FLOPS, BASIS_BYTES, BASIS_CALLS};
-
 struct printer {
     struct table table;
     struct run_view view;
@@ -26,7 +24,8 @@ static int check_modules(const struct run *run, struct error *error) {
                                                 : "only a job under 'ampprof run' has them");
     const struct coverage work = run_work(run);
     if (run->coverage.basis == BASIS_GPU_TIME && coverage_default_basis(&work) != BASIS_GPU_TIME)
-        return fail(error, ENOENT, "GPU time is not kept by module: use flops, bytes or calls");
+        return fail(error, ENOENT,
+                    "GPU time is not kept by module: use flops, bytes, calls or time");
     return 0;
 }
 
@@ -66,12 +65,10 @@ static void add_reasons(struct table *table, uint32_t reasons) {
     table_add_buffer(table, &text);
 }
 
-static void add_shares(struct printer *printer, const struct coverage *coverage) {
-    for (size_t i = 0; i < COUNT_OF(shown_bases); i++) {
-        double whole = coverage_total(&printer->whole, shown_bases[i]);
-        double share = whole > 0 ? coverage_total(coverage, shown_bases[i]) / whole : (double)NAN;
-        table_add_number(&printer->table, share, label_percent(share).text);
-    }
+static void add_share(struct printer *printer, const struct coverage *coverage, enum basis basis) {
+    double whole = coverage_total(&printer->whole, basis);
+    double share = whole > 0 ? coverage_total(coverage, basis) / whole : (double)NAN;
+    table_add_number(&printer->table, share, label_percent(share).text);
 }
 
 static bool has_low_precision(const struct coverage *coverage) {
@@ -84,7 +81,10 @@ static void add_module(struct printer *printer, const struct module_node *node, 
         return;
     bool is_last_level = printer->view.depth && depth == printer->view.depth;
     add_name(table, node, depth);
-    add_shares(printer, &node->coverage);
+    for (enum basis shown = BASIS_FLOPS; shown <= BASIS_CALLS; shown++)
+        add_share(printer, &node->coverage, shown);
+    if (table->format != FORMAT_CSV)
+        add_share(printer, &node->coverage, BASIS_TIME);
     enum basis basis = module_dtypes_basis(node, printer->by.basis);
     add_dtypes(printer, &node->coverage, basis);
     add_reasons(table, is_last_level ? reasons_within(node) : node->reasons);
@@ -92,6 +92,7 @@ static void add_module(struct printer *printer, const struct module_node *node, 
         table_add_number(table, coverage_share(&node->coverage, printer->by), NULL);
         table_add_number(table, (double)depth, NULL);
         table_add(table, coverage_total(&node->coverage, basis) > 0 ? basis_names[basis] : NULL);
+        add_share(printer, &node->coverage, BASIS_TIME);
     }
     for (const struct module_node *child = node->first_child; child && !is_last_level;
          child = child->next)
@@ -99,18 +100,20 @@ static void add_module(struct printer *printer, const struct module_node *node, 
 }
 
 int module_report_print(const struct run *run, struct run_view view, struct error *error) {
-    static const struct column for_people[] = {{"module", false},
-                                               {"of FLOPs", true},
-                                               {"of bytes", true},
-                                               {"of calls", true},
-                                               {"dtypes", false},
-                                               {"findings", false},
-                                               {0}};
-    static const struct column for_programs[] = {{"module", false},       {"flops_share", true},
-                                                 {"bytes_share", true},   {"calls_share", true},
-                                                 {"dtypes", false},       {"findings", false},
-                                                 {"coverage", true},      {"depth", true},
-                                                 {"dtypes_basis", false}, {0}};
+    static const struct column for_people[] = {
+        {"module", false}, {"of FLOPs", true}, {"of bytes", true},  {"of calls", true},
+        {"of time", true}, {"dtypes", false},  {"findings", false}, {0}};
+    static const struct column for_programs[] = {{"module", false},
+                                                 {"flops_share", true},
+                                                 {"bytes_share", true},
+                                                 {"calls_share", true},
+                                                 {"dtypes", false},
+                                                 {"findings", false},
+                                                 {"coverage", true},
+                                                 {"depth", true},
+                                                 {"dtypes_basis", false},
+                                                 {"time_share", true},
+                                                 {0}};
     int result = check_modules(run, error);
     if (result)
         return result;

@@ -47,7 +47,7 @@ static void print_heading(const struct run_facts *run, enum format format) {
 
 struct op_table {
     struct table table;
-    bool low_precision_only;
+    bool low_precision_only, has_times;
     op_list reasons; /* empty for no such column */
 };
 
@@ -72,12 +72,21 @@ static void add_ops(struct op_table *ops, const char *name, op_list rows,
         table_add_amount(table, op_work_on(gpu, op, coverage->basis) / total, label_percent);
         if (ops->reasons.count)
             shares_add_reasons(table, ops->reasons, op);
+        if (ops->has_times)
+            table_add_amount(table, op->time_ns, label_duration);
     }
 }
 
 static void print_ops(const struct run *run, struct run_view view) {
     bool by_rank = view.by == GROUP_BY_RANK, has_sections = by_rank || run->members & WITH_BLOCKS;
     const op_list reasons = has_sections || view.low_precision_only ? (op_list){0} : run->reasons;
+    bool has_times = false;
+    FOR_EACH(op, run->ops)
+        has_times |= !isnan(op->time_ns);
+    const struct column time = {!has_times                  ? NULL
+                                : view.format == FORMAT_CSV ? "time_ns"
+                                                            : "time",
+                                true};
     const struct column columns[] = {{by_rank ? "rank" : "block", false},
                                      {"op", false},
                                      {"class", false},
@@ -88,11 +97,13 @@ static void print_ops(const struct run *run, struct run_view view) {
                                      {"flops", true},
                                      {"bytes", true},
                                      {"share", true},
-                                     {reasons.count ? "reasons" : NULL, false},
+                                     reasons.count ? (struct column){"reasons", false} : time,
+                                     reasons.count ? time : (struct column){0},
                                      {0}};
     struct op_table ops = {
         {has_sections ? columns : columns + 1, view.format, .is_sampled = run->facts.is_sampled},
         view.low_precision_only,
+        has_times,
         reasons};
     FOR_EACH(section, *(by_rank ? &run->ranks : &run->blocks))
         add_ops(&ops, label_count((double)section->number).text, section->ops, &section->coverage,

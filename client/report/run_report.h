@@ -5,7 +5,7 @@
 #include "client/base/table.h"
 #include "common/run/run.h"
 
-enum grouping { GROUP_BY_OP, GROUP_BY_RANK, GROUP_BY_MODULE, GROUPING_COUNT };
+enum grouping { GROUP_BY_OP, GROUP_BY_RANK, GROUP_BY_MODULE, GROUP_BY_STEP, GROUPING_COUNT };
 
 struct run_view {
     enum format format;

@@ -7,6 +7,7 @@
 #include "client/report/module_report.h"
 #include "client/report/op_table.h"
 #include "client/report/run_report.h"
+#include "client/report/step_report.h"
 #include "client/report/summary.h"
 #include "common/base/user_spelling.h"
 #include "common/json/run_json.h"
@@ -53,6 +54,8 @@ int run_view_print(struct run *run, struct run_view view, struct error *error) {
         return print_as_json(run, view.low_precision_only, error);
     if (view.by == GROUP_BY_MODULE)
         return module_report_print(run, view, error);
+    if (view.by == GROUP_BY_STEP)
+        return step_report_print(run, view, error);
     if (view.by == GROUP_BY_RANK && !run->ranks.count)
         return fail(error, ENOENT, "%s has no counts by rank", label_run(run).text);
     run_report_print(run, view);

@@ -18,9 +18,10 @@ void shares_write(struct buffer *out, const double shares[DTYPE_COUNT], enum for
     }
 }
 
-void shares_write_bases(struct buffer *out, const struct coverage_shares *coverage, int left_out) {
+void shares_write_bases(struct buffer *out, const struct coverage_shares *coverage,
+                        unsigned left_out) {
     for (int basis = 0; basis < BASIS_COUNT; basis++) {
-        if (basis == left_out || !coverage_has_basis(coverage, basis))
+        if (left_out >> basis & 1 || !coverage_has_basis(coverage, basis))
             continue;
         buffer_printf(out, "%sby %s: ", out->size ? "; " : "", label_basis(basis));
         shares_write(out, coverage->of[basis], FORMAT_TABLE);

@@ -2,15 +2,18 @@
 
 #include <string.h>
 
+#include "client/report/finding_report.h"
 #include "client/report/gpu_report.h"
 #include "client/report/shares.h"
 #include "client/report/summary_findings.h"
 #include "client/report/summary_ranks.h"
+#include "common/run/cost_text.h"
 #include "common/run/health_text.h"
 #include "common/run/op_share.h"
+#include "common/run/step_time.h"
 #include "common/run/verdict.h"
 
-enum { LARGEST_SHOWN = 3, FINDINGS_SHOWN = 3, BLIND_SPOTS_SHOWN = 3 };
+enum { LARGEST_SHOWN = 3, FINDINGS_SHOWN = 3, BLIND_SPOTS_SHOWN = 3, CHANGES_SHOWN = 3 };
 
 static bool is_job_without_mixed_precision(const struct run *run) {
     return run->facts.kind == RUN_LIVE && !run_has_low_precision(run) &&
@@ -69,7 +72,8 @@ static void write_previous(struct buffer *out, const struct run *run) {
                       label_id(or_else(previous->id, "?")).text, label_id(run->facts.id).text);
 }
 
-/* Calls mislead, so they appear only when they are the headline. So do ops that miss the work. */
+/* Calls mislead and time varies, so each appears only as the headline. Ops that miss the work
+ * mislead too. */
 static void write_shares(struct buffer *out, const struct run *run) {
     const struct coverage work = run_work(run);
     if (run->coverage.basis == BASIS_GPU_TIME && coverage_default_basis(&work) == BASIS_GPU_TIME) {
@@ -77,7 +81,9 @@ static void write_shares(struct buffer *out, const struct run *run) {
         shares_write(out, run->coverage.of[BASIS_GPU_TIME], FORMAT_TABLE);
         return;
     }
-    shares_write_bases(out, &run->coverage, run->coverage.basis == BASIS_CALLS ? -1 : BASIS_CALLS);
+    shares_write_bases(out, &run->coverage,
+                       (1u << BASIS_CALLS | 1u << BASIS_TIME) &
+                           ~(run->coverage.basis < 0 ? 0 : 1u << run->coverage.basis));
 }
 
 static void write_unweighed(struct buffer *out, const struct run *run) {
@@ -138,6 +144,22 @@ static void write_health(struct buffer *out, const struct run *run) {
         buffer_clear(out);
 }
 
+static void write_step_time(struct buffer *out, const struct run *run) {
+    const double seconds = run_step_time(run).usual;
+    if (isnan(seconds))
+        return;
+    buffer_printf(out, "a usual step: %s", label_duration(seconds * 1e9).text);
+    if (run->facts.hardware)
+        buffer_printf(out, " on %s", run->facts.hardware);
+}
+
+static void write_memory(struct buffer *out, const struct run *run) {
+    buffer_append_text(out, !run->memory.count     ? ""
+                            : run->facts.ranks > 1 ? "memory of the largest rank: "
+                                                   : "memory: ");
+    cost_write_memory(out, run);
+}
+
 static void write_cost(struct buffer *out, const struct run *run) {
     if (run->facts.is_sampled)
         buffer_append_text(out, SAMPLED_NOTE);
@@ -161,10 +183,20 @@ static void list_blind_spots(struct summary_output *output, const struct run *ru
     summary_end_line(output);
 }
 
+static void list_changes(struct summary_output *output, const struct run *run, size_t most) {
+    for (size_t i = 0; i < run->changes.count && i < most; i++) {
+        change_write(&output->line, &run->changes.items[i]);
+        summary_end_line(output);
+    }
+    summary_write_rest(output, run, run->changes.count, most, "change");
+    summary_end_line(output);
+}
+
 static void summarize(const struct run *run, struct summary_output output, bool is_short) {
     bool is_plain = is_job_without_mixed_precision(run);
     size_t most_findings = !is_short ? SIZE_MAX : is_plain ? 1 : FINDINGS_SHOWN;
     add_line(&output, run, write_verdict);
+    list_changes(&output, run, is_short ? CHANGES_SHOWN : SIZE_MAX);
     /* Its kernels may still be in TF32. */
     if (!is_plain || run->gpu.is_known)
         add_line(&output, run, write_shares);
@@ -173,9 +205,14 @@ static void summarize(const struct run *run, struct summary_output output, bool 
     add_line(&output, run, write_previous);
     summary_list_ranks(&output, run);
     summary_list_findings(&output, run, most_findings);
+    add_line(&output, run, cost_write_doubt);
     if (!is_plain)
         add_line(&output, run,
                  run_is_located(run) ? verdict_write_assurance : write_largest_wide_work);
+    if (!output.is_said) {
+        add_line(&output, run, write_step_time);
+        add_line(&output, run, write_memory);
+    }
     add_line(&output, run, gpu_report_write_totals);
     add_line(&output, run, gpu_report_write_misses);
     add_line(&output, run, gpu_report_write_note);

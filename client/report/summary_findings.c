@@ -4,6 +4,7 @@
 
 #include "client/base/display.h"
 #include "client/report/finding_report.h"
+#include "common/run/cost_text.h"
 
 void summary_end_line(struct summary_output *output) {
     if (output->line.size && output->is_said)
@@ -34,6 +35,11 @@ static void list_finding(struct summary_output *output, const struct finding *fi
         buffer_printf(line, " (%s a step)", label_bytes(finding->bytes_per_step).text);
     buffer_append_text(line, ": ");
     finding_write_name(line, finding);
+    summary_end_line(output);
+    SCOPED(buffer) cost = {0};
+    cost_write_finding(&cost, finding);
+    if (cost.size)
+        buffer_printf(line, "  cost: %s", buffer_text(&cost));
     summary_end_line(output);
     buffer_printf(line, "  cause: %s", finding->cause);
     summary_end_line(output);

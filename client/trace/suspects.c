@@ -5,7 +5,7 @@
 #include "common/run/reason_rules.h"
 
 void suspects_add(struct suspects *suspects, const struct row_key *key, const struct call *call,
-                  const struct call *attention) {
+                  const struct call *attention, double time_ns) {
     if (key->phase != PHASE_FORWARD || !op_class_has_flops(key->op_class))
         return;
     bool fell_back = attention && key->dtype == DTYPE_FP32;
@@ -28,8 +28,8 @@ void suspects_add(struct suspects *suspects, const struct row_key *key, const st
         suspect->wording.dtype = key->dtype;
     }
     wording_add_detail(&suspect->wording, detail);
-    coverage_add(&suspect->work, key->op_class, key->dtype, 1, call->measure.flops,
-                 call->measure.bytes);
+    coverage_add(&suspect->work, key->op_class, key->dtype,
+                 (struct op_amounts){1, call->measure.flops, call->measure.bytes, time_ns});
 }
 
 /* A run's matmuls, convolutions and attention. */
@@ -69,19 +69,25 @@ static void judge(struct run *run, enum reason reason, const struct suspect *sus
     double share = with_gradients(suspect, sums, basis) / coverage_total(&sums->all, basis);
     if (!(share >= reason_rules[reason].least_with_flops))
         return;
-    struct finding finding = {.reason = reason_names[reason],
-                              .kind = (word_index)reason_rules[reason].kind,
-                              .op = run_keep(run, suspect->op),
-                              .line = -1,
-                              .caller_line = -1,
-                              .basis = (word_index)basis,
-                              .share = fmin(share, 1),
-                              .dtype = (word_index)suspect->wording.dtype,
-                              .calls = llround(with_gradients(suspect, sums, BASIS_CALLS)),
-                              .flops = suspect->work.unweighed_calls
-                                           ? (double)NAN
-                                           : round(with_gradients(suspect, sums, BASIS_FLOPS)),
-                              .bytes = round(with_gradients(suspect, sums, BASIS_BYTES))};
+    const struct coverage work = run_work(run);
+    const double time_ns = with_gradients(suspect, sums, BASIS_TIME),
+                 all_time = coverage_total(&work, BASIS_TIME);
+    struct finding finding = {
+        .reason = reason_names[reason],
+        .kind = (word_index)reason_rules[reason].kind,
+        .op = run_keep(run, suspect->op),
+        .line = -1,
+        .caller_line = -1,
+        .first_step = -1,
+        .time_share = time_ns > 0 && all_time > 0 ? fmin(time_ns / all_time, 1) : (double)NAN,
+        .memory_bytes = NAN,
+        .basis = (word_index)basis,
+        .share = fmin(share, 1),
+        .dtype = (word_index)suspect->wording.dtype,
+        .calls = llround(with_gradients(suspect, sums, BASIS_CALLS)),
+        .flops = suspect->work.unweighed_calls ? (double)NAN
+                                               : round(with_gradients(suspect, sums, BASIS_FLOPS)),
+        .bytes = round(with_gradients(suspect, sums, BASIS_BYTES))};
     finding.bytes_per_step = round(finding.bytes / count_or_nan(run->facts.steps));
     RUN_APPEND(run, finding.ops, finding.op);
     struct wording wording = suspect->wording;

@@ -22,7 +22,7 @@ struct suspects {
 /* Takes each counted op. `attention` is the enclosing op of that class, if it was given inputs in
  * low precision; else NULL. The key's device is constant text. */
 void suspects_add(struct suspects *suspects, const struct row_key *key, const struct call *call,
-                  const struct call *attention);
+                  const struct call *attention, double time_ns);
 
 /* Adds the findings to a run that has its rows and facts. */
 void suspects_judge(const struct suspects *suspects, struct run *run);

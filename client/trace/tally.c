@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/model/notes.h"
 
@@ -41,8 +42,10 @@ void tally_remaining_kernels(struct tally *tally) {
 /* What an op's helpers and kernels tell about it. */
 struct evidence {
     bool used_gpu;
-    enum dtype dtype;           /* of the first that has one */
-    const struct measure *cast; /* the first helper that converts */
+    const struct kernel *last_kernels; /* the runtime's launch and the driver's have the same */
+    enum dtype dtype;                  /* of the first that has one */
+    double kernel_ns;                  /* of those that no op inside it has claimed */
+    const struct measure *cast;        /* the first helper that converts */
 };
 
 static void consult_launch(const struct recording *recording, const struct event *launch,
@@ -50,6 +53,12 @@ static void consult_launch(const struct recording *recording, const struct event
     struct kernel_span kernels = recording_kernels_of(recording, launch);
     evidence->used_gpu |= kernels.first != kernels.end ||
                           recording_call(recording, launch)->name->kind != EVENT_RUNTIME_CALL;
+    const bool repeats_launch = kernels.first == evidence->last_kernels;
+    for (const struct kernel *kernel = kernels.first; !repeats_launch && kernel != kernels.end;
+         kernel++)
+        evidence->kernel_ns +=
+            kernel->is_counted || kernel->time_ns < 0 ? 0 : (double)kernel->time_ns;
+    evidence->last_kernels = kernels.first != kernels.end ? kernels.first : evidence->last_kernels;
     if (kernels.first == kernels.end || evidence->dtype != DTYPE_OTHER)
         return;
     enum dtype dtype = kernels.first->name->traits.dtype;
@@ -95,10 +104,20 @@ static double bytes_of(const struct measure *measure, enum dtype dtype) {
     return sizes[dtype] ? measure->bytes + measure->list_elements * sizes[dtype] : NAN;
 }
 
+/* Where there is a GPU, what seems to run on the CPU may only be waiting for it. */
+static double time_of(const struct recording *recording, struct event_span events,
+                      const struct row_key *key, const struct evidence *evidence) {
+    if (recording->has_gpu_events)
+        return evidence->kernel_ns;
+    const bool is_own = strcmp(key->device, "cpu") == 0 && key->op_class != CLASS_COMM;
+    return is_own ? (double)events.first->end - (double)events.first->start : 0;
+}
+
 static void count_cast(struct tally *tally, const struct measure *cast) {
     const struct row_key key = {
         .kind = ROW_CAST, .dtype = cast->cast_from, .to_dtype = cast->cast_to};
-    draft_add(&tally->draft, tally->rank, &key, (struct draft_amounts){1, NAN, cast->cast_bytes});
+    draft_add(&tally->draft, tally->rank, &key,
+              (struct draft_amounts){1, NAN, cast->cast_bytes, 0});
 }
 
 void tally_op(struct tally *tally, struct event_span events, enum phase phase,
@@ -115,9 +134,10 @@ void tally_op(struct tally *tally, struct event_span events, enum phase phase,
         .dtype = measure->dtype_is_inside ? evidence.dtype : measure->dtype,
         .phase = phase,
     };
+    const double time_ns = time_of(recording, events, &key, &evidence);
     draft_add(&tally->draft, tally->rank, &key,
-              (struct draft_amounts){1, measure->flops, bytes_of(measure, key.dtype)});
-    suspects_add(&tally->suspects, &key, call, attention);
+              (struct draft_amounts){1, measure->flops, bytes_of(measure, key.dtype), time_ns});
+    suspects_add(&tally->suspects, &key, call, attention, time_ns);
     tally->lacks_shapes |= !measure->is_recorded && !(call->name->rule.traits & OP_CUSTOM);
     if (measure->is_cast)
         count_cast(tally, measure);

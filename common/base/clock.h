@@ -1,4 +1,4 @@
-/* Time, in milliseconds. Any thread. */
+/* Time, in milliseconds unless a name says otherwise. Any thread. */
 #ifndef COMMON_BASE_CLOCK_H
 #define COMMON_BASE_CLOCK_H
 
@@ -25,6 +25,12 @@ static inline int64_t wall_ms(void) {
 
 static inline int64_t steady_ms(void) {
     return clock_ms(CLOCK_MONOTONIC);
+}
+
+static inline uint64_t steady_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 static inline struct timespec timespec_from_ms(int64_t ms) {

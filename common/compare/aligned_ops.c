@@ -135,6 +135,7 @@ static void count_row(struct aligned_ops *aligned, const struct aligned_row *row
     use->ran = true;
     if (op) {
         aligned->op_class = op->op_class;
+        use->time_ns += fmax(op->time_ns, 0);
         tally_add(&use->calls, op->phase, op->dtype, (double)op->calls);
         if (has_work && !isnan(op_row_work(op, aligned->by.basis)))
             tally_add(&use->work, op->phase, op->dtype, op_row_work(op, aligned->by.basis));
@@ -166,7 +167,8 @@ static bool is_comparable(const struct aligned_ops *aligned) {
         *(aligned->runs[i].run->compiled.count ? &ran_with_compiler : &ran_without) |=
             aligned->uses[i].ran;
     return !aligned->spans_compiler || op_class_has_flops(aligned->op_class) ||
-           aligned->by.basis == BASIS_GPU_TIME || (ran_with_compiler && ran_without);
+           aligned->by.basis == BASIS_GPU_TIME || aligned->by.basis == BASIS_TIME ||
+           (ran_with_compiler && ran_without);
 }
 
 bool aligned_next(struct aligned_ops *aligned) {

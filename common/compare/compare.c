@@ -138,6 +138,9 @@ static void write_gpu(const struct run_gpu *a, const struct run_gpu *b, cJSON *o
 static void write_side(const struct aligned_ops *aligned, size_t run, cJSON *side) {
     aligned_write_run(aligned, run, side);
     run_json_add(side, "health", &health_type, &aligned->runs[run].run->health);
+    run_json_add(side, "timeline", &timeline_type, &aligned->runs[run].run->timeline);
+    run_json_add(side, "precision_changes", &precision_changes_type,
+                 &aligned->runs[run].run->changes);
     json_add_flag(side, "located", run_is_located(aligned->runs[run].run));
 }
 
@@ -165,6 +168,8 @@ int compare_runs(struct comparison *comparison, const struct run *a, const struc
     write_gpu(&a->gpu, &b->gpu, out);
 
     int result = compare_ops(&aligned, out, error);
+    if (!result)
+        result = compare_speed(a, b, out, error);
     if (!result)
         result = compare_findings(a, b, &comparison->findings, error);
     compared_findings_write(comparison->findings, cJSON_AddArrayToObject(out, "findings"));

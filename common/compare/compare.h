@@ -31,4 +31,7 @@ int compare_matrix(const struct run *const *runs, size_t count, struct measure_b
  * and "modules". */
 int compare_ops(struct aligned_ops *aligned, cJSON *comparison, struct error *error);
 
+/* For compare_runs too. It adds "speed". */
+int compare_speed(const struct run *a, const struct run *b, cJSON *comparison, struct error *error);
+
 #endif

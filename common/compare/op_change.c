@@ -25,6 +25,7 @@ void op_use_add(struct op_use *sum, const struct op_use *part) {
     sum->ran |= part->ran;
     sum->steps = part->steps;
     sum->is_estimate = part->is_estimate;
+    sum->time_ns += part->time_ns;
     for (int phase = 0; phase <= ALL_PHASES; phase++) {
         for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
             sum->calls.of[phase][dtype] += part->calls.of[phase][dtype];
@@ -129,8 +130,11 @@ static enum op_change change_within(const struct op_pair *pair, int phase) {
     }
     bool is_estimate = pair->a->is_estimate || pair->b->is_estimate;
     bool is_noisy = is_estimate || pair->basis == BASIS_GPU_TIME;
+    /* Time differs between two runs of one job. */
     enum op_change change =
-        change_of(&work, is_noisy ? NOISE_TOLERANCE : WORK_TOLERANCE, pair->op_class);
+        pair->basis == BASIS_TIME
+            ? OP_SAME
+            : change_of(&work, is_noisy ? NOISE_TOLERANCE : WORK_TOLERANCE, pair->op_class);
     return change != OP_SAME
                ? change
                : change_of(&calls, is_estimate ? NOISE_TOLERANCE : CALLS_TOLERANCE, pair->op_class);

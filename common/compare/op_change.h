@@ -30,6 +30,7 @@ struct op_use {
     bool is_estimate;   /* its counts are scaled up from samples */
     struct tally calls; /* by the op's dtype */
     struct tally work;  /* on the basis; for GPU time, by its kernels' dtypes */
+    double time_ns;     /* 0 if it is not known */
 };
 
 struct op_pair {

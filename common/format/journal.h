@@ -2,11 +2,12 @@
  *
  * Layout, little-endian: the header, padded to JOURNAL_HEADER_SIZE; `row_capacity` rows;
  * `note_capacity` notes; `text_capacity` bytes of NUL-ended UTF-8 strings; `kernel_capacity`
- * kernels; `kernel_text_capacity` bytes of their strings; and the same two for sites. Entries name
- * their strings by offset, and in the first text offset 0 is the empty string. Entries are only
- * ever appended, and are published once they are whole, so the file is valid whenever its writer
- * dies. Version 1 holds plain values; common/format/journal_file.h has the checks that version 2
- * adds.
+ * kernels; `kernel_text_capacity` bytes of their strings; and the same two for sites. From version
+ * 2, a process's goes on with a time for each row, facts for each site, and MARK_SLOTS marks.
+ * Entries name their strings by offset, and in the first text offset 0 is the empty string. Entries
+ * are only ever appended, and are published once they are whole, so the file is valid whenever its
+ * writer dies. Version 1 holds plain values; common/format/journal_file.h has the checks that
+ * version 2 adds.
  *
  * Whatever happens to the file, the source is safe: it reads nothing from it but the counts of
  * rows, which it checks. Change a number only through the functions here, so that the file gets it
@@ -15,7 +16,7 @@
  * Life: the writer holds flock on the file. Whoever can take that lock knows the writer is gone.
  * The file is named RUN.SOURCE.journal, so that even a damaged one tells whose it was. An empty one
  * belongs to a process that could keep no journal.
- * Threads: one at a time may append rows and notes, one kernels, and one sites.
+ * Threads: one at a time may append rows and notes, one kernels, one sites and one marks.
  * Any thread may add to a row or read, without a lock.
  * Fork: the child calls journal_close, which writes nothing. */
 #ifndef COMMON_FORMAT_JOURNAL_H
@@ -29,6 +30,7 @@
 #include "common/base/id.h"
 #include "common/model/health.h"
 #include "common/model/row.h"
+#include "common/model/step_marks.h"
 
 #define JOURNAL_MAGIC "AMPJRNL\n"
 #define JOURNAL_SUFFIX ".journal"
@@ -58,6 +60,9 @@ enum journal_part {
     PART_KERNEL_TEXT,
     PART_SITES,
     PART_SITE_TEXT,
+    PART_ROW_TIMES, /* these three hold only numbers */
+    PART_SITE_FACTS,
+    PART_MARKS,
     PART_COUNT,
 };
 
@@ -84,6 +89,7 @@ struct journal_header {
     _Atomic uint64_t overhead_ns, measured_ns;    /* the shim cost about the first, of the second */
     uint64_t identity_hash, seals[PART_COUNT];    /* since version 2 */
     _Atomic uint64_t health[HEALTH_NUMBER_COUNT]; /* likewise */
+    _Atomic uint32_t row_time_count, site_fact_count, mark_count; /* likewise */
 };
 
 /* The addresses of the header's numbers that change, besides those of `health`. */
@@ -135,6 +141,19 @@ struct journal_site {
     } samples[JOURNAL_SITE_KINDS];
 };
 
+/* The calls of a row that were timed on a CPU. The others are taken to be like them. */
+struct journal_row_time {
+    _Atomic uint64_t calls, time_ns;
+};
+
+struct journal_site_facts {
+    _Atomic uint64_t numbers[SITE_FACT_COUNT];
+};
+
+struct journal_mark {
+    _Atomic uint64_t numbers[MARK_NUMBER_COUNT];
+};
+
 enum mirror_state {
     MIRROR_WHOLE,    /* it has all the counts of rows */
     MIRROR_CHANGING, /* a thread is replacing it */
@@ -152,6 +171,9 @@ struct journal {
     char *kernel_text;
     struct journal_site *sites;
     char *site_text;
+    struct journal_row_time *row_times;
+    struct journal_site_facts *site_facts;
+    struct journal_mark *marks;
     char *mirror;
     size_t size;
     atomic_int mirror_state;
@@ -197,7 +219,7 @@ void journal_end(struct journal *journal);
 /* Deletes the file, once the daemon has all of it. The mapping stays valid. */
 void journal_delete_file(struct journal *journal);
 
-/* These change a number of the header or of a kernel. Several threads may add at once, but only to
+/* These change any number but those of rows and sites. Several threads may add at once, but only to
  * a process's journal. */
 void journal_set(struct journal *journal, _Atomic uint64_t *number, uint64_t value);
 void journal_add(struct journal *journal, _Atomic uint64_t *number, uint64_t amount);
@@ -224,10 +246,20 @@ static inline bool journal_row_has_calls(const struct journal_row *row) {
 /* Adds calls, and the work of them all. Lock-free. */
 void journal_row_add(struct journal_row *row, uint64_t calls, const struct work *work);
 
+/* A row's calls and FLOPs as the file holds them. It is far quicker than journal_read_row. */
+struct row_glance {
+    uint64_t calls;
+    wide_count flops;
+};
+
+/* What the row has gained since `*last`, which starts as zeros and is moved on. */
+struct sampled journal_row_gain(const struct journal_row *row, struct row_glance *last);
+
 /* The key of row `index`. Its strings point into the journal. */
 struct row_key journal_row_key(const struct journal *journal, uint32_t index);
 
-/* Reads row `index`. Its counts never fall, and damage to them makes the journal leave its file. */
+/* Reads row `index`, without its time. Its counts never fall, and damage to them makes the journal
+ * leave its file. */
 void journal_read_row(struct journal *journal, uint32_t index, struct row *row);
 
 /* Finds or appends the kernel with this name and `facts->op_row`, in linear time. The texts must be
@@ -247,5 +279,11 @@ void journal_site_add(struct journal *journal, struct journal_site *site, enum s
 
 /* Reads site `index`. Its strings point into the journal. */
 void journal_read_site(const struct journal *journal, uint32_t index, struct site *site);
+
+/* Fills a slot that has been used before, or the first that has not. */
+void journal_write_mark(struct journal *journal, uint32_t slot, const struct step_mark *mark);
+
+/* False if the slot is free, or is just being filled. */
+bool journal_read_mark(const struct journal *journal, uint32_t slot, struct step_mark *mark);
 
 #endif

@@ -20,12 +20,23 @@
 _Static_assert(sizeof(struct journal_row) == 64, "the row layout is part of the format");
 _Static_assert(sizeof(struct journal_kernel) == 32, "the kernel layout is part of the format");
 _Static_assert(sizeof(struct journal_site) == 80, "the site layout is part of the format");
-_Static_assert(sizeof(struct journal_header) == 472, "the header layout is part of the format");
+_Static_assert(sizeof(struct journal_header) == 512, "the header layout is part of the format");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the formats are little-endian");
 
 enum { FEWEST_ROWS = JOURNAL_ROWS / 16 };
 
 #define LARGEST_NUMBER ((UINT64_MAX - JOURNAL_ZERO) / JOURNAL_UNIT)
+
+/* Of a part that version 1 lacks, and so does a launch. */
+static size_t later_capacity(const struct journal_header *header, size_t entries) {
+    return header->version >= FIRST_CHECKED_VERSION && header->row_capacity ? entries : 0;
+}
+
+static struct journal_extent extent_of_numbers(void *start, _Atomic uint32_t *used, size_t capacity,
+                                               size_t size) {
+    return (struct journal_extent){start, used, capacity, size,
+                                   .counter_words = (1u << size / sizeof(uint64_t)) - 1};
+}
 
 struct journal_extent journal_extent(const struct journal *journal, enum journal_part part) {
     struct journal_header *header = journal->header;
@@ -47,6 +58,15 @@ struct journal_extent journal_extent(const struct journal *journal, enum journal
                         sizeof *journal->sites, 0, sizeof journal->sites->key, 0x3F0},
         [PART_SITE_TEXT] = {journal->site_text, &header->site_text_size, header->site_text_capacity,
                             1, 0, 1, 0},
+        [PART_ROW_TIMES] = extent_of_numbers(journal->row_times, &header->row_time_count,
+                                             later_capacity(header, header->row_capacity),
+                                             sizeof *journal->row_times),
+        [PART_SITE_FACTS] = extent_of_numbers(journal->site_facts, &header->site_fact_count,
+                                              later_capacity(header, header->site_capacity),
+                                              sizeof *journal->site_facts),
+        [PART_MARKS] =
+            extent_of_numbers(journal->marks, &header->mark_count,
+                              later_capacity(header, MARK_SLOTS), sizeof *journal->marks),
     };
     return extents[part];
 }
@@ -55,7 +75,10 @@ size_t journal_size_for(const struct journal_header *header) {
     return JOURNAL_HEADER_SIZE + header->row_capacity * sizeof(struct journal_row) +
            header->note_capacity * sizeof(struct journal_note) + header->text_capacity +
            header->kernel_capacity * sizeof(struct journal_kernel) + header->kernel_text_capacity +
-           header->site_capacity * sizeof(struct journal_site) + header->site_text_capacity;
+           header->site_capacity * sizeof(struct journal_site) + header->site_text_capacity +
+           later_capacity(header, header->row_capacity) * sizeof(struct journal_row_time) +
+           later_capacity(header, header->site_capacity) * sizeof(struct journal_site_facts) +
+           later_capacity(header, MARK_SLOTS) * sizeof(struct journal_mark);
 }
 
 int journal_map(struct journal *journal, const struct journal_header *header, int fd) {
@@ -80,6 +103,12 @@ int journal_map(struct journal *journal, const struct journal_header *header, in
     journal->kernel_text = (char *)(journal->kernels + header->kernel_capacity);
     journal->sites = (struct journal_site *)(journal->kernel_text + header->kernel_text_capacity);
     journal->site_text = (char *)(journal->sites + header->site_capacity);
+    if (!later_capacity(header, 1))
+        return 0;
+    journal->row_times =
+        (struct journal_row_time *)(journal->site_text + header->site_text_capacity);
+    journal->site_facts = (struct journal_site_facts *)(journal->row_times + header->row_capacity);
+    journal->marks = (struct journal_mark *)(journal->site_facts + header->site_capacity);
     return 0;
 }
 

@@ -17,7 +17,8 @@
 
 #include "common/format/journal.h"
 
-enum { UNKNOWN_COPIES = 0x1515, UNKNOWN_MARK = 0x8080, DOUBLE_BITS_DROPPED = 10 };
+enum { UNKNOWN_COPIES = 0x1515, UNKNOWN_MARK = 0x8080 };
+enum { FIRST_CHECKED_VERSION = 2 };
 
 /* Where a part lies in the journal's memory. */
 struct journal_extent {

@@ -5,7 +5,7 @@
 
 #include "common/format/journal_file.h"
 
-enum { LARGEST_FILE = 64 << 20, FIRST_CHECKED_VERSION = 2 };
+enum { LARGEST_FILE = 64 << 20 };
 
 static bool decode_number(void *place) {
     uint64_t coded, value;
@@ -50,7 +50,9 @@ static int check_header(struct journal_header *header, struct error *error) {
                         ? decode_header(header)
                         : header->version > 0 && has_no_checks(header);
     bool is_aligned =
-        (header->text_capacity | header->kernel_text_capacity) % sizeof(uint64_t) == 0;
+        (header->text_capacity | header->kernel_text_capacity | header->site_text_capacity) %
+            sizeof(uint64_t) ==
+        0;
     if (!is_whole || !is_aligned || journal_size_for(header) > LARGEST_FILE ||
         !memchr(header->run_id, 0, sizeof header->run_id) ||
         !memchr(header->source_id, 0, sizeof header->source_id))
@@ -74,8 +76,9 @@ static int read_part(struct journal *journal, enum journal_part part, int fd, st
         *extent.used = (uint32_t)(seal >> 32);
     if (*extent.used > extent.capacity)
         return fail(error, EBADMSG, "its header is damaged");
-    int result = read_exactly(fd, extent.start, *extent.used * extent.entry_size,
-                              extent.start - (char *)journal->header, error);
+    int result = !*extent.used ? 0
+                               : read_exactly(fd, extent.start, *extent.used * extent.entry_size,
+                                              extent.start - (char *)journal->header, error);
     if (!result && is_sealed &&
         journal_extend_seal(JOURNAL_EMPTY_SEAL, &extent, *extent.used) != seal)
         return fail(error, EBADMSG, "its names are damaged");
@@ -102,6 +105,11 @@ static bool decode_counts(struct journal *journal) {
             is_whole &= decode_number(&journal->sites[i].samples[kind].calls) &&
                         decode_double(&journal->sites[i].samples[kind].flops) &&
                         decode_double(&journal->sites[i].samples[kind].bytes);
+    for (enum journal_part part = PART_ROW_TIMES; part < PART_COUNT; part++) {
+        const struct journal_extent extent = journal_extent(journal, part);
+        for (size_t at = 0; at < *extent.used * extent.entry_size; at += sizeof(uint64_t))
+            is_whole &= decode_number(extent.start + at);
+    }
     return is_whole;
 }
 

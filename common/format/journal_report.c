@@ -4,10 +4,97 @@
 #include <string.h>
 
 #include "common/model/notes.h"
+#include "common/rules/kernel_names.h"
 
 /* A damaged journal's value must not wrap around to a valid one. */
 static uint8_t narrow(uint32_t value) {
     return value > UINT8_MAX ? UINT8_MAX : (uint8_t)value;
+}
+
+static uint64_t sum_of(const uint64_t *numbers, size_t count) {
+    uint64_t sum = 0;
+    while (count--)
+        sum += numbers[count];
+    return sum;
+}
+
+/* Each row's kernels, as an array of uint64_t. A graph's kernels belong to no row, although its ops
+ * are counted. Where they are more than a trifle, no row's time is whole, and the array is empty.
+ */
+static void sum_kernel_times(const struct journal *journal, uint32_t row_count,
+                             struct buffer *out) {
+    enum { TRIFLE_ONE_IN = 20 };
+    const uint32_t count = journal->header->kernel_count;
+    uint64_t *times = count ? buffer_extend(out, row_count * sizeof *times) : NULL;
+    if (!times)
+        return;
+    memset(times, 0, out->size);
+    uint64_t total = 0, in_graphs = 0;
+    for (const struct journal_kernel *each = journal->kernels; each < journal->kernels + count;
+         each++) {
+        const uint64_t time_ns = each->time_ns;
+        total += time_ns;
+        if (each->op_row >= row_count)
+            continue;
+        times[each->op_row] += time_ns;
+        in_graphs += kernel_op_is_graph(journal_row_key(journal, each->op_row).name) ? time_ns : 0;
+    }
+    if (in_graphs > total / TRIFLE_ONE_IN)
+        buffer_clear(out);
+}
+
+static uint64_t time_of(const struct journal *journal, uint32_t index, uint64_t calls,
+                        const struct buffer *kernel_times) {
+    const struct journal_row_time *timed =
+        index < journal->header->row_time_count ? &journal->row_times[index] : NULL;
+    const uint64_t timed_calls = timed ? timed->calls : 0;
+    wide_count time_ns =
+        kernel_times->size ? ((const uint64_t *)(void *)kernel_times->data)[index] : 0;
+    if (timed_calls)
+        time_ns = (wide_count)timed->time_ns * calls / timed_calls;
+    return time_ns <= WIRE_TIME_MAX ? (uint64_t)time_ns : 0;
+}
+
+static bool add_rows(struct buffer *out, struct journal *journal, struct report_cursor *cursor) {
+    bool changed = false;
+    const uint32_t count = journal->header->row_count;
+    SCOPED(buffer) kernel_times = {0};
+    sum_kernel_times(journal, count, &kernel_times);
+    for (uint32_t i = 0; i < count; i++) {
+        struct row row;
+        journal_read_row(journal, i, &row);
+        row.time_ns = time_of(journal, i, row.calls, &kernel_times);
+        if (!row.calls ||
+            (cursor && row.calls == cursor->calls[i] && row.time_ns == cursor->row_times[i]))
+            continue;
+        if (cursor) {
+            cursor->calls[i] = row.calls;
+            cursor->row_times[i] = row.time_ns;
+        }
+        wire_add_row(out, &row);
+        out->failed |= out->size > WIRE_REQUEST_MAX;
+        changed = true;
+    }
+    out->failed |= kernel_times.failed;
+    return changed;
+}
+
+static bool add_marks(struct buffer *out, const struct journal *journal,
+                      struct report_cursor *cursor) {
+    bool changed = false;
+    for (uint32_t slot = 0, count = journal->header->mark_count; slot < count; slot++) {
+        struct wire_mark read = {slot, {{0}}};
+        if (!journal_read_mark(journal, slot, &read.mark))
+            continue;
+        const uint64_t sum = sum_of(read.mark.numbers, MARK_NUMBER_COUNT);
+        if (cursor && cursor->mark_sums[slot] == sum)
+            continue;
+        if (cursor)
+            cursor->mark_sums[slot] = sum;
+        wire_add_mark(out, &read);
+        changed = true;
+    }
+    return changed;
 }
 
 static bool add_kernels(struct buffer *out, const struct journal *journal,
@@ -55,10 +142,13 @@ static bool add_sites(struct buffer *out, const struct journal *journal,
         /* What is followed changes all the time, and only its proportions matter until the end. */
         bool can_wait = site.samples[SAMPLE_FOLLOWED].calls && calls < sent + sent / 2 &&
                         journal->header->state == STATE_RUNNING;
-        if (calls == sent || can_wait)
+        uint64_t facts = sum_of(site.facts, SITE_FACT_COUNT);
+        if (!calls || can_wait || (cursor && calls == sent && facts == cursor->site_facts[i]))
             continue;
-        if (cursor)
+        if (cursor) {
             cursor->site_calls[i] = calls;
+            cursor->site_facts[i] = facts;
+        }
         wire_add_site(out, &site);
         out->failed |= out->size > WIRE_REQUEST_MAX;
         changed = true;
@@ -126,18 +216,8 @@ bool report_encode(struct buffer *out, struct journal *journal, uint64_t sequenc
     if (cursor)
         cursor->progress = now;
 
-    uint32_t row_count = header->row_count;
-    for (uint32_t i = 0; i < row_count; i++) {
-        struct row row;
-        journal_read_row(journal, i, &row);
-        if (row.calls == (cursor ? cursor->calls[i] : 0))
-            continue;
-        if (cursor)
-            cursor->calls[i] = row.calls;
-        wire_add_row(out, &row);
-        out->failed |= out->size > WIRE_REQUEST_MAX;
-        changed = true;
-    }
+    changed |= add_rows(out, journal, cursor);
+    changed |= add_marks(out, journal, cursor);
     changed |= add_kernels(out, journal, cursor);
     changed |= add_sites(out, journal, cursor);
     return (cursor && add_file_troubles(out, journal, cursor)) || changed;

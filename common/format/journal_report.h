@@ -15,6 +15,7 @@ struct report_cursor {
     } progress;
     uint64_t calls[JOURNAL_ROWS], site_calls[JOURNAL_SITES];
     uint64_t kernel_sums[JOURNAL_KERNELS]; /* of count and time, which both only grow */
+    uint64_t mark_sums[MARK_SLOTS], row_times[JOURNAL_ROWS], site_facts[JOURNAL_SITES];
 };
 
 /* Encodes what has changed since `cursor` and moves the cursor; with NULL, replays everything.

@@ -153,6 +153,7 @@ struct journal_row *journal_row(struct journal *journal, const struct row_key *w
     row->phase = key.phase;
     row->unknown = UNKNOWN_MARK;
     journal_publish(journal, PART_TEXT, end);
+    journal_publish(journal, PART_ROW_TIMES, count + 1);
     journal_publish(journal, PART_ROWS, count + 1);
     return &journal->rows[count];
 }
@@ -187,6 +188,20 @@ PER_OP void journal_row_add(struct journal_row *row, uint64_t calls, const struc
     atomic_fetch_add_explicit(&row->calls, calls * JOURNAL_UNIT, memory_order_release);
 }
 
+static const wide_count wide_zero = (wide_count)JOURNAL_ZERO << 64 | JOURNAL_ZERO;
+
+/* The counts fall only as memory replaces the file. */
+struct sampled journal_row_gain(const struct journal_row *row, struct row_glance *last) {
+    const struct row_glance was =
+        last->calls ? *last : (struct row_glance){JOURNAL_ZERO, wide_zero};
+    last->calls = atomic_load_explicit(&row->calls, memory_order_acquire);
+    last->flops = wide_load(&row->flops);
+    if (last->calls <= was.calls || last->flops < was.flops)
+        return (struct sampled){0};
+    return (struct sampled){(last->calls - was.calls) / JOURNAL_UNIT,
+                            (double)(last->flops - was.flops) / JOURNAL_UNIT, 0};
+}
+
 struct row_key journal_row_key(const struct journal *journal, uint32_t index) {
     const struct journal_row *stored = &journal->own_rows[index];
     return (struct row_key){
@@ -217,7 +232,6 @@ static bool decode(wide_count *number, wide_count zero) {
 }
 
 bool journal_decode_row(const struct journal_row *stored, struct row *row) {
-    const wide_count wide_zero = (wide_count)JOURNAL_ZERO << 64 | JOURNAL_ZERO;
     *row = load_counts(stored);
     wide_count calls = row->calls;
     unsigned copies = stored->unknown;

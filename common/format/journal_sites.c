@@ -19,16 +19,15 @@ struct journal_site *journal_add_site(struct journal *journal, const struct jour
     if (count == journal->header->site_capacity)
         return NULL;
     journal->sites[count].key = *key;
+    journal_publish(journal, PART_SITE_FACTS, count + 1);
     journal_publish(journal, PART_SITES, count + 1);
     return &journal->sites[count];
 }
 
 static void add_work(struct journal *journal, _Atomic double *total, double amount) {
-    double sum = *total + amount;
-    uint64_t bits;
-    memcpy(&bits, &sum, sizeof bits);
-    *total = sum;
-    journal_mirror_number(journal, total, bits >> DOUBLE_BITS_DROPPED);
+    const union double_bits sum = {*total + amount};
+    *total = sum.real;
+    journal_mirror_number(journal, total, sum.bits >> DOUBLE_BITS_DROPPED);
 }
 
 /* There is one writer. The calls come last, because readers take them as the sign of a change. */
@@ -59,4 +58,6 @@ void journal_read_site(const struct journal *journal, uint32_t index, struct sit
         samples[at].flops = stored->samples[at].flops;
         samples[at].bytes = stored->samples[at].bytes;
     }
+    for (size_t i = 0; index < journal->header->site_fact_count && i < SITE_FACT_COUNT; i++)
+        site->facts[i] = journal->site_facts[index].numbers[i];
 }

@@ -19,14 +19,16 @@
  *             then, or else zero: u8 replayed |
  *             then, or else zeros: a u64 for each health_number
  *   ROW       name | context | device | u8 kind, class, dtype, to_dtype, phase, unknown |
- *             u64 calls | u128 flops | u128 bytes
+ *             u64 calls | u128 flops | u128 bytes | then, or else zero: u64 time_ns
  *   GRAPH     a ROW of the kind `graph`
  *   KERNEL    op | device | kernel | family | u8 class, dtype, phase, kernel_dtype, tensor_core |
  *             u64 kernels | u64 time_ns | then, or else empty: its op's context
  *   SITE      name | context | device | u8 class, dtype, phase, reason | module |
  *             the cause's op | module | file | u32 line | u32 detail |
  *             for each sample_kind, or for the first two: u64 calls | f64 flops | f64 bytes |
- *             then, or else empty: the cause's caller | u8 reason
+ *             then, or else empty: the cause's caller | u8 reason |
+ *             then, or else zeros: a u64 for each site_fact
+ *   MARK      u32 slot | a u64 for each mark_number
  *   NOTE, PARAMETER   key | value
  *   PATH      a route, as in HTTP but not percent-encoded
  *
@@ -44,8 +46,10 @@
 #include "common/base/error.h"
 #include "common/model/health.h"
 #include "common/model/row.h"
+#include "common/model/step_marks.h"
 
 #define WIRE_MAGIC "AMPW"
+#define WIRE_TIME_MAX (UINT64_C(1) << 56) /* of one row, in nanoseconds: over two years */
 
 enum {
     WIRE_VERSION = 1,
@@ -66,7 +70,8 @@ enum wire_tag {
     TAG_PARAMETER,
     TAG_KERNEL,
     TAG_SITE,
-    TAG_GRAPH
+    TAG_GRAPH,
+    TAG_MARK
 };
 
 /* daemon/change/change.h describes the JSON of each. */
@@ -126,13 +131,19 @@ struct wire_pair {
     const char *key, *value;
 };
 
+struct wire_mark {
+    uint32_t slot;
+    struct step_mark mark;
+};
+
 struct wire_report {
     struct wire_source source;
     struct wire_pair *notes;
     struct row *rows;
     struct kernel_row *kernels;
     struct site *sites;
-    size_t note_count, row_count, kernel_count, site_count;
+    struct wire_mark *marks;
+    size_t note_count, row_count, kernel_count, site_count, mark_count;
 };
 
 struct wire_query {
@@ -169,6 +180,7 @@ void wire_add_note(struct buffer *out, struct wire_pair note);
 void wire_add_row(struct buffer *out, const struct row *row);
 void wire_add_kernel(struct buffer *out, const struct kernel_row *row);
 void wire_add_site(struct buffer *out, const struct site *site);
+void wire_add_mark(struct buffer *out, const struct wire_mark *mark);
 
 /* Decoders. They accept any bytes, and fail with -EBADMSG. Strings point into `message`. */
 int wire_decode_type(const struct buffer *message, uint16_t *type, struct error *error);

@@ -90,9 +90,10 @@ static bool is_time(int64_t ms) {
     return ms >= 0 && ms < year_10000_ms;
 }
 
+/* Leaves room to add up many sources in SQLite's signed integers. */
+static const uint64_t largest_tally = (uint64_t)1 << 48;
+
 static void take_source(struct reader *record, struct wire_source *source) {
-    /* Leaves room to add up many sources in SQLite's signed integers. */
-    const uint64_t largest_tally = (uint64_t)1 << 48;
     source->run_id = take_string(record, ID_MAX);
     source->source_id = take_string(record, ID_MAX);
     TAKE(record, source->role);
@@ -158,7 +159,10 @@ static void take_row(struct reader *record, struct row *row) {
     TAKE(record, row->calls);
     TAKE(record, row->work.flops);
     TAKE(record, row->work.bytes);
-    record->bad |= !is_valid_key(key) || row->calls > INT64_MAX;
+    row->time_ns = 0;
+    if (record->left >= sizeof row->time_ns)
+        TAKE(record, row->time_ns);
+    record->bad |= !is_valid_key(key) || row->calls > INT64_MAX || row->time_ns > WIRE_TIME_MAX;
 }
 
 static void take_kernel(struct reader *record, struct kernel_row *row) {
@@ -213,11 +217,30 @@ static void take_site(struct reader *record, struct site *site) {
         TAKE(record, reason);
         cause->reason = reason < REASON_COUNT ? reason : cause->reason;
     }
+    for (size_t i = 0; i < SITE_FACT_COUNT; i++) {
+        site->facts[i] = 0;
+        if (record->left >= sizeof(uint64_t))
+            TAKE(record, site->facts[i]);
+        record->bad |= site->facts[i] > largest_tally;
+    }
     for (int kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
         const struct sampled *sampled = &site->samples[kind];
         record->bad |=
             sampled->calls > INT64_MAX || !is_amount(sampled->flops) || !is_amount(sampled->bytes);
     }
+}
+
+static void take_mark(struct reader *record, struct wire_mark *mark) {
+    TAKE(record, mark->slot);
+    TAKE(record, mark->mark);
+    const uint64_t *numbers = mark->mark.numbers;
+    const union mark_dtypes dtypes = {numbers[MARK_DTYPES]};
+    record->bad |=
+        mark->slot >= MARK_SLOTS || numbers[MARK_STEP] > largest_tally ||
+        numbers[MARK_SKIPPED_STEPS] > largest_tally || !is_time((int64_t)numbers[MARK_TIME_MS]) ||
+        !is_amount(mark_flops_in(numbers[MARK_LOW_FLOPS])) ||
+        !is_amount(mark_flops_in(numbers[MARK_OTHER_FLOPS])) || dtypes.main >= DTYPE_COUNT ||
+        dtypes.from >= DTYPE_COUNT || dtypes.to >= DTYPE_COUNT;
 }
 
 int wire_decode_report(const struct buffer *message, struct wire_report *report,
@@ -232,7 +255,7 @@ int wire_decode_report(const struct buffer *message, struct wire_report *report,
     if (tag != TAG_SOURCE || record.bad)
         return fail(error, EBADMSG, "it does not start with a valid source");
 
-    struct buffer notes = {0}, rows = {0}, kernels = {0}, sites = {0};
+    struct buffer notes = {0}, rows = {0}, kernels = {0}, sites = {0}, marks = {0};
     for (size_t number = 2; body.left && !result; number++) {
         tag = take_record(&body, &record);
         void *item;
@@ -245,9 +268,11 @@ int wire_decode_report(const struct buffer *message, struct wire_report *report,
             take_kernel(&record, item);
         else if (tag == TAG_SITE && (item = buffer_extend(&sites, sizeof *report->sites)))
             take_site(&record, item);
+        else if (tag == TAG_MARK && (item = buffer_extend(&marks, sizeof *report->marks)))
+            take_mark(&record, item);
         if (record.bad || tag == TAG_SOURCE)
             result = fail(error, EBADMSG, "its record %zu is malformed", number);
-        else if (notes.failed || rows.failed || kernels.failed || sites.failed)
+        else if (notes.failed || rows.failed || kernels.failed || sites.failed || marks.failed)
             result = fail(error, ENOMEM, "out of memory");
     }
     report->notes = (struct wire_pair *)notes.data;
@@ -258,6 +283,8 @@ int wire_decode_report(const struct buffer *message, struct wire_report *report,
     report->kernel_count = kernels.size / sizeof(struct kernel_row);
     report->sites = (struct site *)sites.data;
     report->site_count = sites.size / sizeof(struct site);
+    report->marks = (struct wire_mark *)marks.data;
+    report->mark_count = marks.size / sizeof(struct wire_mark);
     if (result)
         wire_report_free(report);
     return result;
@@ -275,6 +302,7 @@ void wire_report_free(struct wire_report *report) {
     free(report->rows);
     free(report->kernels);
     free(report->sites);
+    free(report->marks);
     *report = (struct wire_report){0};
 }
 

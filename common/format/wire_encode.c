@@ -76,6 +76,7 @@ void wire_add_row(struct buffer *out, const struct row *row) {
     PUT(out, row->calls);
     PUT(out, row->work.flops);
     PUT(out, row->work.bytes);
+    PUT(out, row->time_ns);
     end_record(out, start);
 }
 
@@ -113,6 +114,14 @@ void wire_add_site(struct buffer *out, const struct site *site) {
     PUT(out, site->samples);
     put_string(out, cause_caller(cause));
     PUT(out, cause->reason);
+    PUT(out, site->facts);
+    end_record(out, start);
+}
+
+void wire_add_mark(struct buffer *out, const struct wire_mark *mark) {
+    size_t start = begin_record(out, TAG_MARK);
+    PUT(out, mark->slot);
+    PUT(out, mark->mark);
     end_record(out, start);
 }
 

@@ -266,11 +266,23 @@ static int read_object(const struct reader *reader, const struct type *type, con
 
 /* NOLINTEND(misc-no-recursion) */
 
+static int check_timeline(point_list timeline, struct error *error) {
+    if (timeline.count > TIMELINE_POINTS_MAX)
+        return fail(error, EINVAL, "timeline has more than %d points", TIMELINE_POINTS_MAX);
+    for (size_t i = 0; i < timeline.count; i++)
+        if (timeline.items[i].step <= (i ? timeline.items[i - 1].step : 0))
+            return fail(error, EINVAL, "timeline[%zu].step must be above %s", i,
+                        i ? "the one before it" : "0");
+    return 0;
+}
+
 int run_json_read(struct run *run, const cJSON *document, enum run_origin origin,
                   struct error *error) {
     if (!cJSON_IsObject(document))
         return fail(error, EINVAL, "it is not a JSON object");
     int result = read_object(&(struct reader){run, origin, error}, &run_type, document, NULL, run);
+    if (!result)
+        result = check_timeline(run->timeline, error);
     /* Before findings had kinds, all were about speed. */
     FOR_EACH(finding, run->findings)
         finding->kind = finding->kind < 0 ? FINDING_SPEED : finding->kind;

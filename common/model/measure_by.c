@@ -4,13 +4,13 @@
 
 #include <errno.h>
 
-const char *const basis_names[FINDING_BASIS_COUNT] = {"flops",   "bytes",     "calls", "gpu_time",
-                                                      "updates", "gradients", "steps"};
+const char *const basis_names[FINDING_BASIS_COUNT] = {"flops", "bytes",   "calls",     "gpu_time",
+                                                      "time",  "updates", "gradients", "steps"};
 
 bool basis_includes(enum basis basis, enum op_class op_class, enum dtype dtype) {
     if (basis == BASIS_FLOPS)
         return op_class_has_flops(op_class);
-    if (basis == BASIS_GPU_TIME)
+    if (basis == BASIS_GPU_TIME || basis == BASIS_TIME)
         return op_class != CLASS_COMM;
     return op_class_computes(op_class) && dtype_is_floating(dtype);
 }
@@ -20,8 +20,7 @@ int measure_by_parse(struct measure_by *by, const char *basis, const char *dtype
     by->basis = typed_find(basis_names, BASIS_COUNT, basis);
     by->dtype = typed_find(dtype_names, DTYPE_COUNT, dtype);
     if (basis && by->basis < 0)
-        return fail(error, EINVAL, "unknown basis '%s': use flops, bytes, calls or gpu_time",
-                    basis);
+        return fail(error, EINVAL, "unknown basis '%s': use " BASIS_CHOICES, basis);
     if (dtype && by->dtype < 0)
         return fail(error, EINVAL,
                     "unknown dtype '%s': use fp64, fp32, bf16, fp16, fp8, fp4, int or other, "

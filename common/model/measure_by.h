@@ -6,7 +6,9 @@
 #include "common/base/error.h"
 #include "common/model/vocabulary.h"
 
-enum basis { BASIS_FLOPS, BASIS_BYTES, BASIS_CALLS, BASIS_GPU_TIME, BASIS_COUNT };
+enum basis { BASIS_FLOPS, BASIS_BYTES, BASIS_CALLS, BASIS_GPU_TIME, BASIS_TIME, BASIS_COUNT };
+
+#define BASIS_CHOICES "flops, bytes, calls, time or gpu_time" /* for messages */
 
 /* The share of a finding may also be of one of these. */
 enum { BASIS_UPDATES = BASIS_COUNT, BASIS_GRADIENTS, BASIS_STEPS, FINDING_BASIS_COUNT };

@@ -16,12 +16,14 @@
 #define JOB_SLURM_PREFIX "slurm "
 #define NOTE_UNJOURNALED "unjournaled"         /* why the journal is only in memory */
 #define NOTE_UPDATES_MISSING "updates_missing" /* "1" while backward passes go on with no step */
+#define NOTE_MEMORY "memory"       /* a line for each holder and dtype, as "weights fp32 1024" */
 #define NOTE_EXIT_CODE "exit.code" /* of a launch's job; 128 plus the signal if it was killed */
 #define NOTE_EXIT_SIGNAL "exit.signal"
 
 /* About the run, from a process. */
 #define NOTE_AUTOCAST_PREFIX "autocast."   /* then a dtype's name */
 #define NOTE_AMP_LEVEL_PREFIX "amp_level." /* then O0, OD, O1 or O2 */
+#define NOTE_HARDWARE "hardware"           /* what decides a step's time, in words */
 #define NOTE_GPU "gpu_note"                /* why there is no GPU data, or why it stops */
 #define NOTE_GPU_ESTIMATED "gpu_estimated" /* kernel rows are scaled up from windows */
 #define NOTE_GPU_WINDOWS "gpu_windows"     /* how many were opened; for the self-test */

@@ -7,12 +7,16 @@ PER_OP const char *row_context(bool has_autocast, bool has_gradients) {
     return names[has_autocast][has_gradients];
 }
 
+bool row_context_has_gradients(const char *context) {
+    return !strstr(context, "no-grad");
+}
+
 const char *row_context_unweighed(const char *context) {
     static const char *const names[2][2] = {{"unweighed no-grad", "unweighed"},
                                             {"unweighed autocast no-grad", "unweighed autocast"}};
     if (strstr(context, ROW_CONTEXT_COMPILED))
         return "unweighed " ROW_CONTEXT_COMPILED;
-    return names[strstr(context, "autocast") != NULL][!strstr(context, "no-grad")];
+    return names[strstr(context, "autocast") != NULL][row_context_has_gradients(context)];
 }
 
 bool file_is_in_library(const char *file) {

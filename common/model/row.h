@@ -25,6 +25,7 @@ struct row_key {
 
 /* The context of a forward op. The same four addresses always. */
 const char *row_context(bool has_autocast, bool has_gradients);
+bool row_context_has_gradients(const char *context);
 
 /* That of any op in a compiled graph, or in an imported run that had one. */
 #define ROW_CONTEXT_COMPILED "compiled"
@@ -42,6 +43,7 @@ struct row {
     struct row_key key;
     uint64_t calls;
     struct work work;
+    uint64_t time_ns; /* of all an op's calls on their device; 0 if none was timed */
 };
 
 /* In bytes, without the NUL. */
@@ -88,12 +90,23 @@ struct sampled {
     double flops, bytes; /* of use only where the row's own are known */
 };
 
+/* What is known of a site besides its work, or 0. Journals and the wire hold these numbers. The
+ * bytes are those that a remedy would free or take, in the pass that had the most. */
+enum site_fact {
+    SITE_FIRST_STEP,
+    SITE_SAVED_BYTES,  /* in tensors that were kept for the backward pass */
+    SITE_COPIED_BYTES, /* in the copies of weights that autocast would keep */
+    SITE_RESULT_BYTES, /* in its largest result, plus 1: so this tells that memory was looked at */
+    SITE_FACT_COUNT
+};
+
 /* The sampled calls of one op row that share a module and a cause. */
 struct site {
     struct row_key key;
     const char *module;
     struct cause cause;
     struct sampled samples[SAMPLE_KIND_COUNT];
+    uint64_t facts[SITE_FACT_COUNT];
 };
 
 #endif

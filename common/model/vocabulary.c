@@ -16,6 +16,7 @@ const char *const tensor_core_names[TENSOR_CORE_COUNT] = {"unknown", "no", "yes"
 const char *const row_kind_names[ROW_KIND_COUNT] = {"op", "cast", "native", "graph"};
 #define REASON_NAME(id, name) name,
 const char *const reason_names[REASON_COUNT] = {EACH_REASON(REASON_NAME)};
+const char *const memory_holder_names[MEMORY_HOLDER_COUNT] = {"weights", "gradients", "optimizer"};
 const char *const source_role_names[ROLE_COUNT] = {"process", "launch"};
 const char *const source_state_names[STATE_COUNT] = {"running", "exited", "vanished"};
 

@@ -81,6 +81,9 @@ enum row_kind { ROW_OP, ROW_CAST, ROW_NATIVE, ROW_GRAPH, ROW_KIND_COUNT };
 #define REASON_ID(id, name) REASON_##id,
 enum reason { EACH_REASON(REASON_ID) REASON_COUNT };
 
+/* What a model keeps in memory from step to step. */
+enum memory_holder { MEMORY_WEIGHTS, MEMORY_GRADIENTS, MEMORY_OPTIMIZER, MEMORY_HOLDER_COUNT };
+
 /* Who writes a journal: a process of the job, or the wrapper that launched it. */
 enum source_role { ROLE_PROCESS, ROLE_LAUNCH, ROLE_COUNT };
 
@@ -94,6 +97,7 @@ extern const char *const phase_names[PHASE_COUNT];
 extern const char *const tensor_core_names[TENSOR_CORE_COUNT];
 extern const char *const row_kind_names[ROW_KIND_COUNT];
 extern const char *const reason_names[REASON_COUNT];
+extern const char *const memory_holder_names[MEMORY_HOLDER_COUNT];
 extern const char *const source_role_names[ROLE_COUNT];
 extern const char *const source_state_names[STATE_COUNT];
 

@@ -16,6 +16,10 @@ enum { KERNEL_NAME_MAX = 1024 /* bytes that are stored, without the NUL */ };
 /* That of the kernels of a compiled graph whose ops were counted. */
 #define KERNEL_COMPILED_OP "compiled graph"
 
+static inline bool kernel_op_is_graph(const char *op) {
+    return !__builtin_strcmp(op, KERNEL_GRAPH_OP) || !__builtin_strcmp(op, KERNEL_COMPILED_OP);
+}
+
 /* Some attention kernels name no dtype, but the kernel that fills their cache of keys and values
  * does. */
 enum kv_cache_use { KV_CACHE_UNUSED, KV_CACHE_READS, KV_CACHE_COPIES, KV_CACHE_MAY_CONVERT };

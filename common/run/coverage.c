@@ -14,15 +14,21 @@ static void add_work(struct coverage *coverage, int op_class, int dtype,
         }
 }
 
-void coverage_add(struct coverage *coverage, int op_class, int dtype, double calls, double flops,
-                  double bytes) {
-    const double work[BASIS_COUNT] = {
-        [BASIS_FLOPS] = isnan(flops) ? 0 : flops, [BASIS_BYTES] = bytes, [BASIS_CALLS] = calls};
+void coverage_add(struct coverage *coverage, int op_class, int dtype, struct op_amounts amounts) {
+    const double work[BASIS_COUNT] = {[BASIS_FLOPS] = fmax(amounts.flops, 0),
+                                      [BASIS_BYTES] = amounts.bytes,
+                                      [BASIS_CALLS] = amounts.calls,
+                                      [BASIS_TIME] = fmax(amounts.time_ns, 0)};
+    if (op_class < 0 || dtype < 0)
+        return;
     add_work(coverage, op_class, dtype, work);
-    if (dtype >= 0 && op_class_has_flops(op_class)) {
-        coverage->product_calls += calls;
-        coverage->unweighed_calls += isnan(flops) ? calls : 0;
+    if (op_class_has_flops(op_class)) {
+        coverage->product_calls += amounts.calls;
+        coverage->unweighed_calls += isnan(amounts.flops) ? amounts.calls : 0;
+        coverage->timed_flops += amounts.time_ns > 0 ? work[BASIS_FLOPS] : 0;
     }
+    if (amounts.time_ns > 0 && basis_includes(BASIS_CALLS, op_class, dtype))
+        coverage->timed_calls += amounts.calls;
 }
 
 void coverage_add_kernel(struct coverage *coverage, int op_class, int dtype, double time_ns) {
@@ -32,11 +38,20 @@ void coverage_add_kernel(struct coverage *coverage, int op_class, int dtype, dou
         coverage->product_ns += time_ns;
 }
 
-double coverage_total(const struct coverage *coverage, enum basis basis) {
+static double sum_on(const struct coverage *coverage, enum basis basis) {
     double sum = 0;
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
         sum += coverage->work[basis][dtype];
     return sum > 0 ? sum : 0;
+}
+
+double coverage_total(const struct coverage *coverage, enum basis basis) {
+    if (basis != BASIS_TIME)
+        return sum_on(coverage, basis);
+    const double flops = sum_on(coverage, BASIS_FLOPS);
+    const bool is_known = flops > 0 ? 2 * coverage->timed_flops >= flops
+                                    : 2 * coverage->timed_calls >= sum_on(coverage, BASIS_CALLS);
+    return is_known ? sum_on(coverage, basis) : 0;
 }
 
 int coverage_op_basis(const struct coverage *coverage) {

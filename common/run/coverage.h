@@ -12,10 +12,11 @@ struct coverage {
     /* The GPU time that no op weighs, and the part of it that is known to hold no product. See
      * coverage_add_missed. */
     double missed_ns, missed_light_ns;
-    double product_ns;      /* the GPU time of matmul, conv and attention ops */
-    bool has_own_kernels;   /* the run has that blind spot */
-    bool ops_weigh_graphs;  /* it has none of BLIND_IN_GRAPHS */
-    bool has_low_precision; /* some op or kernel computed in it */
+    double timed_flops, timed_calls; /* the parts of those two bases whose ops have a time */
+    double product_ns;               /* the GPU time of matmul, conv and attention ops */
+    bool has_own_kernels;            /* the run has that blind spot */
+    bool ops_weigh_graphs;           /* it has none of BLIND_IN_GRAPHS */
+    bool has_low_precision;          /* some op or kernel computed in it */
 };
 
 /* Coverage as it is reported. */
@@ -28,14 +29,19 @@ struct coverage_shares {
     struct as_read as_read;
 };
 
-/* `flops` and `bytes` may be NaN. A negative class or dtype adds nothing. */
-void coverage_add(struct coverage *coverage, int op_class, int dtype, double calls, double flops,
-                  double bytes);
+/* All but the calls may be NaN. A time of 0 is not known either. */
+struct op_amounts {
+    double calls, flops, bytes, time_ns;
+};
+
+/* A negative class or dtype adds nothing. */
+void coverage_add(struct coverage *coverage, int op_class, int dtype, struct op_amounts amounts);
 
 /* Takes the class of a GPU kernel's op, and the kernel's own dtype. */
 void coverage_add_kernel(struct coverage *coverage, int op_class, int dtype, double time_ns);
 
-/* All the work on `basis`: 0 if there is none, or if it is not known. */
+/* All the work on `basis`: 0 if there is none, or if it is not known. Time is known only if most
+ * of the work has some. */
 double coverage_total(const struct coverage *coverage, enum basis basis);
 
 /* FLOPs if any are known, else calls; negative with no data. */

@@ -137,8 +137,7 @@ bool gpu_row_may_hide_products(const struct gpu_row *row) {
 }
 
 bool coverage_misses(const struct coverage *coverage, const struct gpu_row *row) {
-    const char *op = or_else(row->op, "");
-    bool is_in_graph = strcmp(op, KERNEL_GRAPH_OP) == 0 || strcmp(op, KERNEL_COMPILED_OP) == 0;
+    bool is_in_graph = kernel_op_is_graph(or_else(row->op, ""));
     return gpu_row_is_missed(row) && !(coverage->ops_weigh_graphs && is_in_graph);
 }
 

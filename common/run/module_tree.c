@@ -85,6 +85,8 @@ static void add_coverage(struct coverage *sum, const struct coverage *part) {
             sum->work[basis][dtype] += part->work[basis][dtype];
     sum->product_calls += part->product_calls;
     sum->unweighed_calls += part->unweighed_calls;
+    sum->timed_flops += part->timed_flops;
+    sum->timed_calls += part->timed_calls;
 }
 
 static bool add_leaf(struct module_node *root, const struct leaf *leaf) {
@@ -155,6 +157,7 @@ op_list module_own_ops(struct module_node *node) {
         sum->calls = row->calls > INT64_MAX - sum->calls ? INT64_MAX : sum->calls + row->calls;
         sum->flops += row->flops;
         sum->bytes += row->bytes;
+        sum->time_ns = isnan(sum->time_ns) ? row->time_ns : sum->time_ns + fmax(row->time_ns, 0);
     }
     rows.count = (size_t)(sum - rows.items) + 1;
     node->ops.size = rows.count * sizeof *sum;
@@ -165,7 +168,7 @@ enum basis module_dtypes_basis(const struct module_node *node, int wanted) {
     int basis = wanted < 0 ? BASIS_CALLS : wanted;
     while (basis < BASIS_CALLS && coverage_total(&node->coverage, basis) == 0)
         basis++;
-    return basis;
+    return coverage_total(&node->coverage, basis) > 0 ? basis : BASIS_CALLS;
 }
 
 void module_write_path(struct buffer *out, const struct module_node *node, bool is_whole) {

@@ -86,7 +86,8 @@ struct label label_rate(double rate) {
 }
 
 const char *label_basis(int basis) {
-    static const char *const titles[BASIS_COUNT] = {"FLOPs", "bytes", "calls", "GPU time"};
+    static const char *const titles[BASIS_COUNT] = {"FLOPs", "bytes", "calls", "GPU time",
+                                                    "op time"};
     return basis < 0 ? "the work" : basis < BASIS_COUNT ? titles[basis] : basis_names[basis];
 }
 

@@ -52,9 +52,14 @@ const char *run_low_dtype_name(const struct run *run) {
                    or_else(word_name(dtype_names, (word_index)most), "bf16 or fp16"));
 }
 
+int costs_compare(double a_time, double a_share, double b_time, double b_share) {
+    int order = ORDER_OF(fmax(b_time, -1), fmax(a_time, -1));
+    return order ? order : ORDER_OF(b_share, a_share);
+}
+
 int finding_larger_first(const void *left, const void *right) {
     const struct finding *a = left, *b = right;
-    int order = ORDER_OF(b->share, a->share);
+    int order = costs_compare(a->time_share, a->share, b->time_share, b->share);
     order = order ? order : strcmp(a->reason, b->reason);
     return order ? order : strcmp(or_else(a->op, ""), or_else(b->op, ""));
 }

@@ -38,6 +38,10 @@ bool trace_can_show(const struct run *run, enum reason reason);
 /* What remedies call the run's low precision. */
 const char *run_low_dtype_name(const struct run *run);
 
+/* Puts the costlier of two findings first: by their shares of time, which may be NaN, and then by
+ * their own. */
+int costs_compare(double a_time, double a_share, double b_time, double b_share);
+
 /* For qsort of findings that have no place. */
 int finding_larger_first(const void *left, const void *right);
 

@@ -15,15 +15,16 @@ enum { MISSING_RANKS_MAX = 4096 };
 
 void coverage_add_ops(struct coverage *coverage, op_list ops) {
     FOR_EACH(row, ops)
-        coverage_add(coverage, row->op_class, row->dtype, (double)row->calls, row->flops,
-                     row->bytes);
+        coverage_add(coverage, row->op_class, row->dtype,
+                     (struct op_amounts){(double)row->calls, row->flops, row->bytes, row->time_ns});
 }
 
 double op_row_amount(const struct op_row *row, enum basis basis) {
     const double amounts[BASIS_COUNT] = {[BASIS_FLOPS] = row->flops,
                                          [BASIS_BYTES] = row->bytes,
                                          [BASIS_CALLS] = (double)row->calls,
-                                         [BASIS_GPU_TIME] = NAN};
+                                         [BASIS_GPU_TIME] = NAN,
+                                         [BASIS_TIME] = row->time_ns};
     return amounts[basis];
 }
 
@@ -108,5 +109,6 @@ bool run_places_findings(const struct run *run) {
 
 bool run_coverage_is_estimate(const struct run *run) {
     return run->facts.is_sampled ||
+           (run->coverage.basis == BASIS_TIME && run->facts.kind == RUN_LIVE) ||
            (run->coverage.basis == BASIS_GPU_TIME && run->gpu.is_estimated > 0);
 }

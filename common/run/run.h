@@ -56,7 +56,7 @@ typedef LIST(int64_t) number_list;
 
 struct run_facts {
     const char *id, *model, *version, *name, *host, *command;
-    const char *framework, *framework_version, *gpu_note;
+    const char *framework, *framework_version, *gpu_note, *hardware;
     tag_list tags;
     word_index kind, status;
     bool is_sampled, is_complete;
@@ -91,7 +91,7 @@ struct op_row {
     word_index to_dtype;   /* of a cast */
     word_index casts_down; /* 0 for a module's cast that is known not to give low precision */
     int64_t calls;
-    double flops, bytes;
+    double flops, bytes, time_ns;
     struct as_read as_read;
 };
 typedef LIST(struct op_row) op_list;
@@ -139,7 +139,33 @@ struct finding {
     text_list ops, modules;
     word_index kind, basis, dtype;
     int64_t line, caller_line, calls, first_step;
-    double share, flops, bytes, bytes_per_step;
+    double share, flops, bytes, bytes_per_step, time_share, memory_bytes;
+    struct as_read as_read;
+};
+
+/* The steps after the point before it, up to `step`. */
+struct timeline_point {
+    int64_t step, time_ms, skipped_steps;
+    double step_seconds, coverage, loss_scale;
+    struct as_read as_read;
+};
+typedef LIST(struct timeline_point) point_list;
+
+enum { TIMELINE_POINTS_MAX = 512 };
+
+struct precision_change {
+    int64_t step;
+    int64_t rank, ranks; /* the lowest that it was on, and how many */
+    word_index from, to;
+    double coverage_before, coverage_after;
+    const char *text, *reason, *module, *file, *caller_file;
+    int64_t line, caller_line;
+    struct as_read as_read;
+};
+
+struct memory_row {
+    word_index holder, dtype;
+    double bytes;
     struct as_read as_read;
 };
 
@@ -159,9 +185,11 @@ enum run_members {
     WITH_RANKS = 1 << 6,
     WITH_RANK_ROWS = 1 << 7,
     WITH_BLOCKS = 1 << 8,
+    WITH_TIMELINE = 1 << 9, /* with its changes of precision, and the model's memory */
 
     RUN_ITEM = WITH_VERDICT | WITH_GPU | WITH_PREVIOUS, /* as in a list of runs */
-    RUN_SUMMARY = WITH_VERDICT | WITH_GPU | WITH_ROWS | WITH_FINDINGS,
+    RUN_JUDGED = WITH_VERDICT | WITH_GPU | WITH_ROWS | WITH_FINDINGS,
+    RUN_SUMMARY = RUN_JUDGED | WITH_TIMELINE,
     RUN_WITH_RANKS = RUN_SUMMARY | WITH_MODULES | WITH_RANKS,
     RUN_WHOLE = RUN_WITH_RANKS | WITH_RANK_ROWS,
 };
@@ -178,6 +206,9 @@ struct run {
         struct as_read as_read;
     } verdict;
     struct run_health health;
+    point_list timeline;
+    LIST(struct precision_change) changes;
+    LIST(struct memory_row) memory;
     op_list ops, casts, native_ops, compiled, reasons;
     section_list ranks, modules, blocks;
     struct run_gpu gpu;
@@ -227,7 +258,7 @@ static inline bool op_row_is_unweighed(const struct op_row *row) {
     return op_class_has_flops(row->op_class) && isnan(row->flops);
 }
 
-/* An op's FLOPs, bytes or calls. */
+/* An op's FLOPs, bytes, calls or time. */
 double op_row_amount(const struct op_row *row, enum basis basis);
 
 /* The same, or NaN if the op takes no part in coverage on that basis. */

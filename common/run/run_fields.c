@@ -25,6 +25,7 @@ static const struct type
     /* Far above any real work, and low enough that no sum of them overflows. */
     AMOUNT = {AS_AMOUNT, "a number from 0 to 1e60", .most = 1e60},
     SHARE  = {AS_SHARE, "a number from 0 to 1", .most = 1},
+    SECONDS = {AS_SHARE, "a number from 0 to 1e15", .most = 1e15},
     CHANGE = {AS_SHARE, "a number from -1 to 1", .least = -1, .most = 1},
     SHARES = {AS_SHARES, "an object with a share for each dtype", .most = 1},
     TAGS   = {AS_TAGS, .expected = "an object whose values are text of at most 1 MiB"},
@@ -33,12 +34,13 @@ static const struct type
     DTYPE  = WORD(dtype_names, "a dtype, such as fp32, bf16 or fp16"),
     CLASS  = WORD(op_class_names, "a class, such as matmul or elementwise"),
     PHASE  = WORD(phase_names, "forward, backward or optimizer"),
-    BASIS  = {AS_WORD, "flops, bytes, calls or gpu_time", .words = basis_names, .word_count = BASIS_COUNT},
-    FINDING_BASIS = WORD(basis_names, "flops, bytes, calls, gpu_time, updates, gradients or steps"),
+    BASIS  = {AS_WORD, BASIS_CHOICES, .words = basis_names, .word_count = BASIS_COUNT},
+    FINDING_BASIS = WORD(basis_names, "flops, bytes, calls, time, gpu_time, updates, gradients or steps"),
     KIND   = WORD(run_kind_names, RUN_KIND_CHOICES),
     STATUS = WORD(run_status_names, RUN_STATUS_CHOICES),
     STATE  = WORD(verdict_state_names, "the state of a verdict"),
     FINDING_KIND = WORD(finding_kind_names, "speed or numerics"),
+    HOLDER = WORD(memory_holder_names, "weights, gradients or optimizer"),
     TENSOR_CORE = WORD(tensor_core_names, "yes, no or unknown");
 
 /* Each table below is of the struct that IN names there. F(key, type, member, traits...) */
@@ -82,6 +84,7 @@ const struct type facts_type = OBJECT(
     F("framework_version", TEXT,   framework_version),
     F("reasons_version",   COUNT,  reasons_version),
     F("host",              TEXT,   host),
+    F("hardware",          TEXT,   hardware),
     F("command",           TEXT,   command),
     F("gpu_note",          TEXT,   gpu_note),
     F("sampled",           FLAG,   is_sampled),
@@ -96,7 +99,8 @@ const struct type coverage_type = OBJECT(
     F("basis", BASIS, basis), F("dtype", DTYPE, dtype, RARE), F("low_precision", SHARE, covered),
     F("unweighed", SHARE, unweighed),
     F("flops", SHARES, of[BASIS_FLOPS]), F("bytes", SHARES, of[BASIS_BYTES]),
-    F("calls", SHARES, of[BASIS_CALLS]), F("gpu_time", SHARES, of[BASIS_GPU_TIME]));
+    F("calls", SHARES, of[BASIS_CALLS]), F("gpu_time", SHARES, of[BASIS_GPU_TIME]),
+    F("time", SHARES, of[BASIS_TIME]));
 
 #undef IN
 #define IN verdict
@@ -113,7 +117,8 @@ const struct type health_type = OBJECT(
 #define IN op_row
 #define OP F("op", NAME, op, REQUIRED), F("class", CLASS, op_class, REQUIRED),                     \
            F("dtype", DTYPE, dtype, REQUIRED), F("phase", PHASE, phase, REQUIRED)
-#define WORK F("calls", COUNT, calls, REQUIRED), F("flops", AMOUNT, flops), F("bytes", AMOUNT, bytes)
+#define WORK F("calls", COUNT, calls, REQUIRED), F("flops", AMOUNT, flops), F("bytes", AMOUNT, bytes), \
+             F("time_ns", AMOUNT, time_ns)
 const struct type ops_type = LIST_OF(OP, F("device", TEXT, device, REQUIRED), WORK, F("casts_down", MAYBE, casts_down, RARE));
 const struct type reasons_type = LIST_OF(OP, F("reason", NAME, reason, REQUIRED), WORK);
 const struct type casts_type = LIST_OF(
@@ -175,7 +180,28 @@ const struct type findings_type = LIST_OF(
     F("basis", FINDING_BASIS, basis, REQUIRED), F("share", SHARE, share), F("dtype", DTYPE, dtype),
     F("calls", COUNT, calls), F("flops", AMOUNT, flops), F("bytes", AMOUNT, bytes),
     F("bytes_per_step", AMOUNT, bytes_per_step), F("first_step", COUNT, first_step),
+    F("time_share", SHARE, time_share), F("memory_bytes", AMOUNT, memory_bytes),
     F("cause", TEXT, cause, REQUIRED), F("advice", TEXT, advice, REQUIRED));
+
+#undef IN
+#define IN timeline_point
+const struct type timeline_type = LIST_OF(
+    F("step", COUNT, step, REQUIRED), F("time", TIME, time_ms), F("step_seconds", SECONDS, step_seconds),
+    F("coverage", SHARE, coverage), F("loss_scale", AMOUNT, loss_scale), F("skipped_steps", COUNT, skipped_steps));
+
+#undef IN
+#define IN precision_change
+const struct type precision_changes_type = LIST_OF(
+    F("step", COUNT, step, REQUIRED), F("from", DTYPE, from, REQUIRED), F("to", DTYPE, to, REQUIRED),
+    F("rank", COUNT, rank), F("ranks", COUNT, ranks),
+    F("coverage_before", SHARE, coverage_before), F("coverage_after", SHARE, coverage_after),
+    F("reason", TEXT, reason), F("module", TEXT, module), F("file", TEXT, file), F("line", COUNT, line),
+    F("caller_file", TEXT, caller_file), F("caller_line", COUNT, caller_line), F("text", TEXT, text, REQUIRED));
+
+#undef IN
+#define IN memory_row
+static const struct type MEMORY = LIST_OF(
+    F("holder", HOLDER, holder, REQUIRED), F("dtype", DTYPE, dtype, REQUIRED), F("bytes", AMOUNT, bytes, REQUIRED));
 
 #undef IN
 #define IN blind_spot
@@ -195,6 +221,9 @@ const struct type run_type = OBJECT(
     COVERAGE,
     F("verdict",          verdict_type,     verdict, DERIVED, WITH_VERDICT),
     F("health",           health_type,      health),
+    F("timeline",         timeline_type,    timeline, 0, WITH_TIMELINE),
+    F("precision_changes", precision_changes_type, changes, 0, WITH_TIMELINE),
+    F("memory",           MEMORY,           memory, 0, WITH_TIMELINE),
     F("ops",              ops_type,         ops, REQUIRED, WITH_ROWS),
     F("by_rank",          ranks_type,       ranks, 0, WITH_RANKS),
     F("casts",            casts_type,       casts, 0, WITH_ROWS),

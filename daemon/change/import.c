@@ -28,8 +28,12 @@ static void add_counts(struct owner owner, const struct series *series, struct c
         db_run(owner.db,
                "INSERT INTO run_counts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
                " calls = calls + excluded.calls, flops = flops + excluded.flops,"
-               " bytes = bytes + excluded.bytes, gpu_ns = gpu_ns + excluded.gpu_ns",
-               "iinddn", owner.key, key, counts.calls, counts.flops, counts.bytes, counts.gpu_ns);
+               " bytes = bytes + excluded.bytes, time_ns = time_ns + excluded.time_ns",
+               "iinddn", owner.key, key, counts.calls, counts.flops, counts.bytes, counts.time_ns);
+}
+
+static int64_t whole_ns(double time_ns) {
+    return time_ns > 0 && time_ns < 0x1p63 ? (int64_t)time_ns : 0;
 }
 
 static void add_rows(struct owner owner, enum row_kind kind, op_list rows) {
@@ -49,7 +53,8 @@ static void add_rows(struct owner owner, enum row_kind kind, op_list rows) {
         };
         add_counts(owner, &series,
                    (struct counts){row->calls, has_flops ? row->flops : (double)NAN,
-                                   has_bytes ? row->bytes : (double)NAN, 0});
+                                   has_bytes ? row->bytes : (double)NAN,
+                                   kind == ROW_OP ? whole_ns(row->time_ns) : 0});
     }
 }
 
@@ -80,7 +85,7 @@ static void add_gpu(struct owner run, const struct run_gpu *gpu, const char *dev
             .family = row->family,
             .tensor_core = tensor_core_names[row->tensor_core],
         };
-        add_counts(run, &series, (struct counts){.calls = row->kernels, .gpu_ns = row->time_ns});
+        add_counts(run, &series, (struct counts){.calls = row->kernels, .time_ns = row->time_ns});
     }
 }
 
@@ -99,11 +104,13 @@ static void add_ranks(struct owner run, section_list ranks) {
     }
 }
 
-/* These come from sites, which an imported run does not have. */
+/* These come from sites and marks, which an imported run does not have. */
 static void keep_diagnosis(struct db *db, int64_t key, const struct run *run) {
-    static const char *const names[] = {"reasons", "by_module", "findings", "findings_omitted"};
+    static const char *const names[] = {
+        "reasons",  "by_module",         "findings", "findings_omitted",
+        "timeline", "precision_changes", "memory"};
     struct run diagnosis = *run;
-    diagnosis.members = WITH_FINDINGS | WITH_MODULES;
+    diagnosis.members = WITH_FINDINGS | WITH_MODULES | WITH_TIMELINE;
     SCOPED_JSON document = run_json_create(&diagnosis);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const cJSON *value = member(document, names[i]);

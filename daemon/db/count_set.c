@@ -40,5 +40,5 @@ bool counts_add(struct counts *sum, struct counts part) {
     sum->flops += part.flops;
     sum->bytes += part.bytes;
     return !__builtin_add_overflow(sum->calls, part.calls, &sum->calls) &&
-           !__builtin_add_overflow(sum->gpu_ns, part.gpu_ns, &sum->gpu_ns);
+           !__builtin_add_overflow(sum->time_ns, part.time_ns, &sum->time_ns);
 }

@@ -8,7 +8,7 @@
 struct counts {
     int64_t calls;
     double flops, bytes; /* NaN if not known; 0 for a kernel, so that it adds nothing to totals */
-    int64_t gpu_ns;
+    int64_t time_ns;     /* of a kernel, or of an op; 0 if it is not known */
 };
 
 /* Also the format of packed_counts in schema.sql. */

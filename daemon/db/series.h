@@ -14,6 +14,16 @@
     "op, kind, dtype, phase, device, context, to_dtype, class, kernel, family, tensor_core"
 #define SITE_COLUMNS "module, reason, cause_op, cause_module, file, line, detail, caller"
 
+/* The columns of run_samples that hold each site_fact, and how a row takes in those of `excluded`.
+ */
+#define SITE_FACT_COLUMNS "first_step, saved_bytes, copied_bytes, result_bytes"
+#define SITE_FACTS_MERGED                                                                          \
+    " first_step = coalesce(min(run_samples.first_step, excluded.first_step), "                    \
+    "run_samples.first_step, excluded.first_step),"                                                \
+    " saved_bytes = max(run_samples.saved_bytes, excluded.saved_bytes),"                           \
+    " copied_bytes = max(run_samples.copied_bytes, excluded.copied_bytes),"                        \
+    " result_bytes = max(run_samples.result_bytes, excluded.result_bytes)"
+
 /* The columns of `series` in schema.sql. Borrowed strings; NULL for what does not apply. */
 struct series {
     const char *kind, *op, *context, *op_class, *dtype, *to_dtype, *phase, *device;

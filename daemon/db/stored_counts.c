@@ -36,7 +36,7 @@ void source_counts_add(struct db *db, struct count_set *set, struct count_entry 
         db_fail(db, EBADMSG, "an op's count is too large");
 }
 
-enum column { SOURCE, SERIES, CALLS, FLOPS, BYTES, GPU_NS };
+enum column { SOURCE, SERIES, CALLS, FLOPS, BYTES, TIME_NS };
 
 struct table {
     sqlite3_vtab base;
@@ -55,7 +55,7 @@ static int on_connect(sqlite3 *connection, void *unused, int argc, const char *c
                       sqlite3_vtab **made, char **message) {
     (void)unused, (void)argc, (void)argv, (void)message;
     int code = sqlite3_declare_vtab(connection, "CREATE TABLE x (source INTEGER, series INTEGER,"
-                                                " calls INTEGER, flops, bytes, gpu_ns INTEGER)");
+                                                " calls INTEGER, flops, bytes, time_ns INTEGER)");
     if (code != SQLITE_OK)
         return code;
     struct table *table = calloc(1, sizeof *table);
@@ -158,7 +158,7 @@ static int on_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int col
     const int64_t integers[] = {[SOURCE] = cursor->source,
                                 [SERIES] = entry->series,
                                 [CALLS] = entry->counts.calls,
-                                [GPU_NS] = entry->counts.gpu_ns};
+                                [TIME_NS] = entry->counts.time_ns};
     if (column == FLOPS || column == BYTES) /* SQLite turns NaN into NULL */
         sqlite3_result_double(result, column == FLOPS ? entry->counts.flops : entry->counts.bytes);
     else
@@ -174,7 +174,7 @@ static int on_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
 
 void run_counts_load(struct db *db, int64_t run, struct count_set *set) {
     sqlite3_stmt *row = db_query(
-        db, "SELECT series, calls, flops, bytes, gpu_ns FROM run_counts WHERE run = ? ORDER BY 1",
+        db, "SELECT series, calls, flops, bytes, time_ns FROM run_counts WHERE run = ? ORDER BY 1",
         "i", run);
     while (db_next(db, row)) {
         const struct count_entry entry = {sqlite3_column_int64(row, 0),
@@ -198,7 +198,7 @@ static void count_in(sqlite3_context *result, int argc, sqlite3_value **argv) {
     if (*name == 'f' || *name == 'b')
         sqlite3_result_double(result, *name == 'f' ? entry->counts.flops : entry->counts.bytes);
     else
-        sqlite3_result_int64(result, *name == 'c' ? entry->counts.calls : entry->counts.gpu_ns);
+        sqlite3_result_int64(result, *name == 'c' ? entry->counts.calls : entry->counts.time_ns);
 }
 
 void run_counts_save(struct db *db, int64_t run, const struct count_set *stored,
@@ -209,8 +209,9 @@ void run_counts_save(struct db *db, int64_t run, const struct count_set *stored,
         if (!was)
             db_run(db, "INSERT INTO run_counts VALUES (?, ?, ?, ?, ?, ?)", "iiiddi", run,
                    now->series, now->counts.calls, now->counts.flops, now->counts.bytes,
-                   now->counts.gpu_ns);
-        else if (was->counts.calls != now->counts.calls || was->counts.gpu_ns != now->counts.gpu_ns)
+                   now->counts.time_ns);
+        else if (was->counts.calls != now->counts.calls ||
+                 was->counts.time_ns != now->counts.time_ns)
             buffer_append(&raised, now, sizeof *now);
     }
     db_check_memory(db, &raised);
@@ -220,7 +221,7 @@ void run_counts_save(struct db *db, int64_t run, const struct count_set *stored,
         db_run(db,
                "UPDATE run_counts SET calls = count_in(?2, series, 'calls'),"
                " flops = count_in(?2, series, 'flops'), bytes = count_in(?2, series, 'bytes'),"
-               " gpu_ns = count_in(?2, series, 'gpu_ns')"
+               " time_ns = count_in(?2, series, 'time_ns')"
                " WHERE run = ?1 AND count_in(?2, series, 'calls') IS NOT NULL",
                "ib", run, &raised);
 }

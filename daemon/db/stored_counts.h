@@ -2,7 +2,7 @@
  * report costs one write and not one for each row. Errors stick to `db`.
  *
  * Queries read those as the virtual table
- *     source_counts (source, series, calls, flops, bytes, gpu_ns)
+ *     source_counts (source, series, calls, flops, bytes, time_ns)
  * and must say which source they want. */
 #ifndef DAEMON_DB_STORED_COUNTS_H
 #define DAEMON_DB_STORED_COUNTS_H

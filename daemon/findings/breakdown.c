@@ -69,7 +69,9 @@ static op_list sum_up(struct run *run, struct parts scratch, comparison_fn_t com
                              .casts_down = casts_elsewhere(part) ? 0 : -1,
                              .calls = part->amounts.calls,
                              .flops = part->amounts.flops,
-                             .bytes = part->amounts.bytes};
+                             .bytes = part->amounts.bytes,
+                             .time_ns =
+                                 part->amounts.time_ns > 0 ? part->amounts.time_ns : (double)NAN};
         RUN_APPEND(run, list, row);
     }
     return list;

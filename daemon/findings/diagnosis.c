@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "common/base/text.h"
 #include "common/model/notes.h"
 #include "common/run/coverage.h"
 #include "common/run/module_path.h"
 #include "common/run/remedies.h"
 #include "daemon/findings/breakdown.h"
+#include "daemon/findings/change_place.h"
 #include "daemon/findings/estimate.h"
 #include "daemon/findings/groups.h"
 #include "daemon/findings/symptoms.h"
@@ -27,6 +27,7 @@ static struct run_traits read_traits(const struct run *run) {
         .framework = framework < 0 ? FRAMEWORK_TORCH : framework,
         .low = run_low_dtype_name(run),
         .steps = count_or_nan(run->facts.steps),
+        .time_ns = coverage_total(&work, BASIS_TIME),
     };
 }
 
@@ -37,7 +38,7 @@ static int compare_findings(const void *left, const void *right) {
     /* Skipped steps follow from a loss that is not finite. */
     order = order ? order
                   : ORDER_OF(other->reason == REASON_NON_FINITE, own->reason == REASON_NON_FINITE);
-    order = order ? order : ORDER_OF(b->share, a->share);
+    order = order ? order : costs_compare(a->time_share, a->share, b->time_share, b->share);
     order = order ? order : module_path_compare(own->location.module, other->location.module);
     order = order ? order : ORDER_OF(own->location.line, other->location.line);
     order = order ? order : ORDER_OF(own->reason, other->reason);
@@ -92,17 +93,6 @@ static void name_ops(struct run *run, const struct fault *fault, struct finding 
     }
 }
 
-static void name_caller(struct run *run, const char *caller, struct finding *finding) {
-    const char *colon = strrchr(caller, ':');
-    if (!colon || text_to_number(colon + 1, UINT32_MAX, &finding->caller_line)) {
-        finding->caller_line = -1;
-        return;
-    }
-    struct buffer file = {0};
-    buffer_append(&file, caller, (size_t)(colon - caller));
-    finding->caller_file = keep_text(run, &file);
-}
-
 static void explain(struct run *run, const struct fault *fault, const struct run_traits *traits,
                     struct finding *finding) {
     const struct part *part = &fault->heaviest;
@@ -123,6 +113,16 @@ static void explain(struct run *run, const struct fault *fault, const struct run
     finding_explain(run, finding, &wording);
 }
 
+/* What it keeps for the backward pass is all held at once, and so is any one result. */
+static double memory_of(struct parts parts) {
+    double kept = 0, largest_result = -1;
+    FOR_EACH(part, parts) {
+        kept += (double)part->facts[SITE_SAVED_BYTES] - (double)part->facts[SITE_COPIED_BYTES];
+        largest_result = fmax(largest_result, (double)part->facts[SITE_RESULT_BYTES] - 1);
+    }
+    return largest_result < 0 ? (double)NAN : fmax(kept, largest_result);
+}
+
 static void add_finding(struct run *run, const struct fault *fault,
                         const struct run_traits *traits) {
     const struct part *part = &fault->heaviest;
@@ -136,7 +136,13 @@ static void add_finding(struct run *run, const struct fault *fault,
         .basis = (word_index)fault->basis,
         .share = fault->share,
         .dtype = dtype_at_fault(part),
-        .first_step = fault->first_step ? fault->first_step : -1,
+        .first_step =
+            fault->first_step && (traits->steps > 0 || reason_rules[cause->reason].is_symptom)
+                ? fault->first_step
+                : -1,
+        .time_share = fault->time_share,
+        .memory_bytes = reason_rules[cause->reason].kind == FINDING_SPEED ? memory_of(fault->parts)
+                                                                          : (double)NAN,
         .calls = fault->amounts.calls,
         .flops = fault->amounts.flops,
         .bytes = fault->amounts.bytes,
@@ -144,7 +150,7 @@ static void add_finding(struct run *run, const struct fault *fault,
     };
     name_ops(run, fault, &finding);
     name_modules(run, fault->parts, &finding);
-    name_caller(run, cause_caller(cause), &finding);
+    finding.caller_file = caller_split(run, cause_caller(cause), &finding.caller_line);
     explain(run, fault, traits, &finding);
     RUN_APPEND(run, run->findings, finding);
 }
@@ -180,6 +186,8 @@ void diagnosis_load(struct db *db, int64_t key, struct run *run) {
     if (!run->failed) {
         breakdown_add(run, parts_in(&estimate.parts));
         add_findings(run, parts_in(&estimate.parts), &found);
+        FOR_EACH(change, run->changes)
+            change_place_find(run, parts_in(&estimate.parts), change);
     }
     estimate_free(&estimate);
     estimate_free(&symptoms);

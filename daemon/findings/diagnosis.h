@@ -6,7 +6,8 @@
 #include "common/run/run.h"
 #include "daemon/db/db.h"
 
-/* Fills in the reasons, modules and findings of a run that has its facts and its rows. */
+/* Fills in the reasons, modules and findings of a run that has its facts and its rows. It also
+ * places any changes of precision that the run has. */
 void diagnosis_load(struct db *db, int64_t key, struct run *run);
 
 /* Whether it has a finding that values show. Far quicker than the above. */

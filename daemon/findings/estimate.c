@@ -164,8 +164,11 @@ static void read_claims(struct db *db, sqlite3_stmt *row, const struct part *who
             if (!(claim = buffer_extend(&reading->claims, sizeof *claim)))
                 break;
             *claim = (struct claim){.part = *whole, .site = db_integer(row, 0)};
-            read_site(reading->estimate, row, 5, &claim->part);
+            read_site(reading->estimate, row, 5 + SITE_FACT_COUNT, &claim->part);
         }
+        for (int i = 0; i < SITE_FACT_COUNT; i++)
+            if (!claim->part.facts[i] && db_integer(row, 5 + i) > 0)
+                claim->part.facts[i] = db_integer(row, 5 + i);
         const long double amounts[] = {(long double)db_integer(row, 2), db_real(row, 3),
                                        db_real(row, 4)};
         add_amounts(claim, db_integer(row, 1), amounts, growth_of(&reading->growths, claim->site));
@@ -213,6 +216,16 @@ static void expect_unfollowed(const struct part *whole, struct claims claims) {
     }
 }
 
+/* Time is not kept by site. It goes by the work that an op's time grows with. */
+static double part_of(const struct part *part, const struct part *whole) {
+    if (op_class_has_flops(whole->op_class) && whole->amounts.flops > 0)
+        return part->amounts.flops / whole->amounts.flops;
+    if (whole->amounts.bytes > 0)
+        return part->amounts.bytes / whole->amounts.bytes;
+    return whole->amounts.calls > 0 ? (double)part->amounts.calls / (double)whole->amounts.calls
+                                    : 0;
+}
+
 static void add_row(struct reading *reading, struct part whole) {
     struct estimate *estimate = reading->estimate;
     if (reading->has_unexplained_products && whole.phase == PHASE_BACKWARD &&
@@ -233,7 +246,8 @@ static void add_row(struct reading *reading, struct part whole) {
     for (struct claim *claim = claims.items; claim < claims.items + claims.count; claim++) {
         const long double *estimated = claim->estimated;
         claim->part.amounts = (struct amounts){(int64_t)estimated[CALLS], (double)estimated[FLOPS],
-                                               (double)estimated[BYTES]};
+                                               (double)estimated[BYTES], 0};
+        claim->part.amounts.time_ns = round(whole.amounts.time_ns * part_of(&claim->part, &whole));
         add_part(estimate, claim->part);
         reading->has_unexplained_products |=
             is_wide_product(&whole) && strcmp(claim->part.module, MODULE_NOT_SEEN) == 0;
@@ -252,7 +266,7 @@ static struct part read_work(struct estimate *estimate, sqlite3_stmt *row) {
         .dtype = word_at(row, 4, dtype_names, DTYPE_COUNT),
         .phase = word_at(row, 5, phase_names, PHASE_COUNT),
         .cause = {.op = "", .location = {"", "", 0}},
-        .amounts = {db_integer(row, 6), db_real(row, 7), db_real(row, 8)},
+        .amounts = {db_integer(row, 6), db_real(row, 7), db_real(row, 8), 0},
     };
 }
 
@@ -276,19 +290,21 @@ void estimate_read(struct db *db, int64_t run, struct estimate *estimate) {
         return;
     struct reading reading = {.estimate = estimate};
     growths_read(db, run, &reading.growths);
-    sqlite3_stmt *row =
-        db_query(db,
-                 "SELECT " WORK_COLUMNS " FROM run_counts CROSS JOIN series ON series.key = series"
-                 " WHERE run = ? AND kind = 'op' AND class != 'view'"
-                 " ORDER BY phase = 'backward', series",
-                 "i", run);
+    sqlite3_stmt *row = db_query(
+        db,
+        "SELECT " WORK_COLUMNS ", time_ns FROM run_counts CROSS JOIN series ON series.key = series"
+        " WHERE run = ? AND kind = 'op' AND class != 'view'"
+        " ORDER BY phase = 'backward', series",
+        "i", run);
     while (db_next(db, row)) {
-        const struct part whole = read_work(estimate, row);
-        sqlite3_stmt *samples = db_query(db,
-                                         "SELECT site, kind, calls, flops, bytes, " SITE_COLUMNS
-                                         " FROM run_samples CROSS JOIN sites ON sites.key = site"
-                                         " WHERE run = ? AND series = ? ORDER BY site, kind",
-                                         "ii", run, db_integer(row, 0));
+        struct part whole = read_work(estimate, row);
+        whole.amounts.time_ns = db_real(row, WORK_COLUMN_COUNT);
+        sqlite3_stmt *samples =
+            db_query(db,
+                     "SELECT site, kind, calls, flops, bytes, " SITE_FACT_COLUMNS ", " SITE_COLUMNS
+                     " FROM run_samples CROSS JOIN sites ON sites.key = site"
+                     " WHERE run = ? AND series = ? ORDER BY site, kind",
+                     "ii", run, db_integer(row, 0));
         read_claims(db, samples, &whole, &reading);
         add_row(&reading, whole);
     }

@@ -15,6 +15,7 @@ struct fault {
     int basis;
     double share;
     int64_t first_step; /* 0 if it is not known */
+    double time_share;  /* NaN if it is not known */
 };
 
 struct run_traits {
@@ -26,6 +27,7 @@ struct run_traits {
     enum framework_id framework;
     const char *low; /* its low-precision dtype, for sentences */
     double steps;    /* NaN if not known */
+    double time_ns;  /* of all its ops; 0 if not known */
 };
 
 #endif

@@ -20,6 +20,7 @@ struct denominators {
     struct amounts weighed;     /* computing ops and casts */
     double known_bytes;         /* of the same, without those whose bytes are not known */
     bool misses_flops;
+    double time_ns; /* 0 if it is not known */
 };
 
 /* A cast down from fp64 is the remedy, not the fault. */
@@ -186,6 +187,17 @@ static struct parts without_bystanders(struct parts line) {
     return kept;
 }
 
+/* The most important come first. Light work at a line may be older than its fault. */
+static int64_t first_step_of(struct parts group) {
+    int64_t first = 0;
+    for (size_t i = 0; i < group.count && has_flops(&group.items[i]) == has_flops(group.items);
+         i++) {
+        const int64_t own = group.items[i].facts[SITE_FIRST_STEP];
+        first = own && (!first || own < first) ? own : first;
+    }
+    return first;
+}
+
 static void judge_groups(struct parts parts, const struct denominators *run, bool libraries_cost,
                          struct buffer *findings) {
     parts_sort(parts, compare_by_fault);
@@ -196,6 +208,10 @@ static void judge_groups(struct parts parts, const struct denominators *run, boo
         parts_sort(group, compare_importance);
         struct fault finding = {*group.items, group, .amounts = parts_sum(group)};
         double least = weigh(&finding, run);
+        finding.first_step = first_step_of(group);
+        finding.time_share = finding.amounts.time_ns > 0 && run->time_ns > 0
+                                 ? fmin(finding.amounts.time_ns / run->time_ns, 1)
+                                 : (double)NAN;
         parts_sort(group, compare_modules);
         /* Sums that were added in different orders can pass 1 by a rounding error. */
         finding.share = finding.share > 1 ? 1 : finding.share;
@@ -327,9 +343,9 @@ static void unite_region(struct parts region) {
 int groups_find(struct groups *groups, struct parts parts, const struct run_traits *run,
                 struct buffer *findings) {
     const struct denominators totals = {
-        sum_where(parts, has_flops), sum_where(parts, has_known_flops),
+        sum_where(parts, has_flops),  sum_where(parts, has_known_flops),
         sum_where(parts, is_weighed), sum_where(parts, has_known_bytes).bytes,
-        run->has_own_kernels};
+        run->has_own_kernels,         run->time_ns};
     regions_build(&groups->regions, parts);
     struct buffer excuse_list = {0}, by_reach[REACH_COUNT] = {0};
     const struct parts excuses = collect_excuses(parts, &excuse_list);

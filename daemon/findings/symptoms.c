@@ -67,9 +67,13 @@ static int compare_modules(const void *left, const void *right) {
 }
 
 static struct fault fault_of(struct parts parts, double share, int64_t first_step) {
-    return (struct fault){*parts.items,   parts,
-                          {-1, NAN, NAN}, reason_rules[parts.items->cause.reason].basis,
-                          share,          first_step};
+    return (struct fault){*parts.items,
+                          parts,
+                          {-1, NAN, NAN, 0},
+                          reason_rules[parts.items->cause.reason].basis,
+                          share,
+                          first_step,
+                          NAN};
 }
 
 /* `whole` is what the share is of. */

@@ -47,7 +47,7 @@ static enum op_class class_of(const struct gpu_row *row) {
 
 static void find_in_class(const struct run_gpu *gpu, enum op_class op_class, double all_time,
                           struct buffer *findings) {
-    struct fault finding = {.amounts = {0, NAN, NAN}, .basis = BASIS_GPU_TIME};
+    struct fault finding = {.amounts = {0, NAN, NAN, 0}, .basis = BASIS_GPU_TIME};
     const char *op = NULL;
     double time = 0;
     FOR_EACH(row, gpu->rows) {
@@ -63,7 +63,7 @@ static void find_in_class(const struct run_gpu *gpu, enum op_class op_class, dou
         time += (double)row->time_ns;
         amounts_add(&finding.amounts, (struct amounts){.calls = row->kernels});
     }
-    finding.share = time / all_time;
+    finding.share = finding.time_share = time / all_time;
     finding.heaviest = (struct part){
         .device = "cuda",
         .op_class = op_class,

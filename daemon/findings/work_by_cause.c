@@ -1,12 +1,16 @@
 #include "daemon/findings/work_by_cause.h"
 
 #include <math.h>
+#include <string.h>
+
+#include "common/base/text.h"
 
 void amounts_add(struct amounts *sum, struct amounts more) {
     bool is_beyond = sum->calls < 0 || more.calls < 0 || more.calls > INT64_MAX - sum->calls;
     sum->calls = is_beyond ? -1 : sum->calls + more.calls;
     sum->flops += more.flops;
     sum->bytes += more.bytes;
+    sum->time_ns += more.time_ns;
 }
 
 int amounts_compare(struct amounts a, struct amounts b) {
@@ -32,4 +36,16 @@ struct amounts parts_sum(struct parts parts) {
     for (size_t i = 0; i < parts.count; i++)
         amounts_add(&sum, parts.items[i].amounts);
     return sum;
+}
+
+const char *caller_split(struct run *run, const char *caller, int64_t *line) {
+    const char *colon = strrchr(caller, ':');
+    if (!colon || text_to_number(colon + 1, UINT32_MAX, line)) {
+        *line = -1;
+        return NULL;
+    }
+    SCOPED(buffer) file = {0};
+    buffer_append(&file, caller, (size_t)(colon - caller));
+    run->failed |= file.failed;
+    return run_keep(run, buffer_text(&file));
 }

@@ -6,10 +6,12 @@
 
 #include "common/base/buffer.h"
 #include "common/model/row.h"
+#include "common/run/run.h"
 
 struct amounts {
     int64_t calls;       /* negative once beyond 64 bits */
     double flops, bytes; /* NaN if not known */
+    double time_ns;      /* 0 if not known */
 };
 
 /* What one site accounts for in one op row. Strings are borrowed; what is not known is empty. */
@@ -20,6 +22,7 @@ struct part {
     enum phase phase;
     struct cause cause;
     struct amounts amounts;
+    int64_t facts[SITE_FACT_COUNT];
 };
 
 struct parts {
@@ -46,5 +49,8 @@ void parts_sort(struct parts parts, comparison_fn_t compare);
 struct parts parts_take_alike(struct parts *rest, comparison_fn_t compare);
 
 struct amounts parts_sum(struct parts parts);
+
+/* The file of a cause's `caller`, kept in the run, and its line; or NULL and -1. */
+const char *caller_split(struct run *run, const char *caller, int64_t *line);
 
 #endif

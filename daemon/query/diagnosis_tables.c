@@ -9,14 +9,15 @@
 /* An imported run may list one kind of work in several rows. */
 #define OR_ADD_UP                                                                                  \
     " ON CONFLICT DO UPDATE SET calls = calls + excluded.calls, flops = flops + excluded.flops,"   \
-    " bytes = bytes + excluded.bytes"
+    " bytes = bytes + excluded.bytes, time_ns = coalesce(time_ns + excluded.time_ns, time_ns, "    \
+    "excluded.time_ns)"
 
 static void load(struct db *db, int64_t key, unsigned members, struct run *run) {
     stored_run_load(&(struct api_call){.db = db, .by = {-1, -1}}, key, members, run);
 }
 
 void diagnosis_work_out(struct db *db, int64_t key, struct run *run) {
-    load(db, key, RUN_SUMMARY | WITH_MODULES, run);
+    load(db, key, RUN_JUDGED | WITH_MODULES, run);
 }
 
 /* A sum, because the order of a module's rows follows their weights. */
@@ -60,8 +61,9 @@ static void save_module(struct db *db, int64_t key, int64_t place,
             .dtype = dtype_names[row->dtype],
             .phase = phase_names[row->phase],
             .device = row->device};
-        db_run(db, "INSERT INTO run_module_counts VALUES (?, ?, ?, ?, ?, ?)" OR_ADD_UP, "iiiidd",
-               key, place, series_key(db, &series), row->calls, row->flops, row->bytes);
+        db_run(db, "INSERT INTO run_module_counts VALUES (?, ?, ?, ?, ?, ?, ?)" OR_ADD_UP,
+               "iiiiddd", key, place, series_key(db, &series), row->calls, row->flops, row->bytes,
+               row->time_ns);
     }
 }
 
@@ -73,9 +75,9 @@ void diagnosis_save(struct db *db, int64_t key, const struct run *run) {
     db_run(db, "INSERT INTO diagnoses VALUES (?, ?)", "ii", key, (int64_t)hash);
     db_write_list(db, "run_findings", key, &findings_type, &run->findings);
     FOR_EACH(row, run->reasons)
-        db_run(db, "INSERT INTO run_reasons VALUES (?, ?, ?, ?, ?, ?, ?)" OR_ADD_UP, "itttidd", key,
-               row->reason, op_class_names[row->op_class], dtype_names[row->dtype], row->calls,
-               op_row_is_unweighed(row) ? 0 : row->flops, row->bytes);
+        db_run(db, "INSERT INTO run_reasons VALUES (?, ?, ?, ?, ?, ?, ?, ?)" OR_ADD_UP, "itttiddd",
+               key, row->reason, op_class_names[row->op_class], dtype_names[row->dtype], row->calls,
+               op_row_is_unweighed(row) ? 0 : row->flops, row->bytes, row->time_ns);
     for (size_t i = 0; i < run->modules.count; i++)
         save_module(db, key, (int64_t)i + 1, &run->modules.items[i]);
     db_run(db, "DELETE FROM pending_runs WHERE run = ?", "i", key);
@@ -129,13 +131,14 @@ static void read_modules(struct db *db, int64_t key, const char *pattern, int64_
                 run);
     FOR_EACH(module, run->modules)
         if (!pattern || module_pattern_may_cover(pattern, module->name))
-            db_read_list(db,
-                         db_query(db,
-                                  "SELECT op, class, dtype, phase, device, calls, flops, bytes"
-                                  " FROM run_module_counts CROSS JOIN series ON key = series"
-                                  " WHERE run = ? AND place = ?",
-                                  "ii", key, module->number),
-                         &ops_type, &module->ops, run);
+            db_read_list(
+                db,
+                db_query(db,
+                         "SELECT op, class, dtype, phase, device, calls, flops, bytes, time_ns"
+                         " FROM run_module_counts CROSS JOIN series ON key = series"
+                         " WHERE run = ? AND place = ?",
+                         "ii", key, module->number),
+                &ops_type, &module->ops, run);
 }
 
 void diagnosis_read_modules(struct db *db, int64_t key, const char *pattern, struct run *run) {

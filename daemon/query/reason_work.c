@@ -48,6 +48,7 @@ struct reason_work reason_work_of(struct db *db, int64_t key, const char *reason
         if (strcmp(finding->reason, reason) != 0)
             continue;
         work.shares[finding->basis] += finding->share;
+        work.shares[BASIS_TIME] += fmax(finding->time_share, 0);
         work.finding_basis = work.finding_basis < 0 ? finding->basis : work.finding_basis;
     }
     const struct reason_rule *rule = &reason_rules[reason_or_unknown(reason)];

@@ -254,8 +254,9 @@ void rank_coverage_add(struct db *db, sqlite3_stmt *sources, struct series_memo 
         source_counts_load(db, db_integer(sources, 0), &set);
         BUFFER_EACH(const struct count_entry, entry, set.entries) {
             const struct series_facts facts = facts_of(db, memo, entry->series);
-            coverage_add(coverage, facts.op_class, facts.dtype, (double)entry->counts.calls,
-                         entry->counts.flops, entry->counts.bytes);
+            coverage_add(coverage, facts.op_class, facts.dtype,
+                         (struct op_amounts){(double)entry->counts.calls, entry->counts.flops,
+                                             entry->counts.bytes, (double)entry->counts.time_ns});
         }
     }
 }

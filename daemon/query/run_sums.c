@@ -25,7 +25,9 @@ void run_add_work(struct db *db, sqlite3_stmt *row, struct coverage *coverage) {
     while (db_next(db, row)) {
         int op_class = vocabulary_find(op_class_names, CLASS_COUNT, db_text(row, 0));
         int dtype = vocabulary_find(dtype_names, DTYPE_COUNT, db_text(row, 1));
-        coverage_add(coverage, op_class, dtype, db_real(row, 2), db_real(row, 3), db_real(row, 4));
+        coverage_add(coverage, op_class, dtype,
+                     (struct op_amounts){db_real(row, 2), db_real(row, 3), db_real(row, 4),
+                                         db_real(row, 6)});
         coverage_add_kernel(coverage, op_class, dtype, db_real(row, 5));
     }
 }
@@ -41,7 +43,7 @@ static void add_missed_time(struct db *db, int64_t run, struct work_filter only,
             "ittd", run, only.phase, only.device, coverage_total(coverage, BASIS_GPU_TIME)) <= 0)
         return;
     sqlite3_stmt *row = db_query(db,
-                                 "SELECT op, family, tensor_core, gpu_ns FROM run_counts"
+                                 "SELECT op, family, tensor_core, time_ns FROM run_counts"
                                  " CROSS JOIN series ON series.key = series"
                                  " WHERE run = ?1 AND kind = 'kernel' AND class = 'other'" ONLY,
                                  "itt", run, only.phase, only.device);
@@ -57,9 +59,10 @@ static void add_missed_time(struct db *db, int64_t run, struct work_filter only,
 
 void run_add_totals(struct db *db, int64_t run, struct work_filter only,
                     struct coverage *coverage) {
-    sqlite3_stmt *row = db_query(
-        db, "SELECT class, dtype, calls, flops, bytes, gpu_ns FROM run_totals WHERE run = ?1" ONLY,
-        "itt", run, only.phase, only.device);
+    sqlite3_stmt *row = db_query(db,
+                                 "SELECT class, dtype, calls, flops, bytes, gpu_ns, time_ns FROM "
+                                 "run_totals WHERE run = ?1" ONLY,
+                                 "itt", run, only.phase, only.device);
     run_add_work(db, row, coverage);
     coverage->has_own_kernels = run_is_blind_to(db, run, BLIND_OWN_KERNELS);
     if (coverage_total(coverage, BASIS_GPU_TIME) > 0)

@@ -29,7 +29,8 @@ enum run_data run_data_of(struct db *db, int64_t run);
 /* As run_has_blind_spot. */
 bool run_is_blind_to(struct db *db, int64_t run, const char *kinds);
 
-/* Reads rows with the columns of run_totals: class, dtype, calls, flops, bytes and gpu_ns. */
+/* Reads rows with the columns of run_totals: class, dtype, calls, flops, bytes, gpu_ns and time_ns.
+ */
 void run_add_work(struct db *db, sqlite3_stmt *row, struct coverage *coverage);
 
 /* Reads a few dozen rows, however many ops and ranks the run has. */

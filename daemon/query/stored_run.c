@@ -1,8 +1,10 @@
 #include "daemon/query/stored_run.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "common/base/text.h"
 #include "common/json/json_tree.h"
 #include "common/json/read.h"
 #include "common/model/notes.h"
@@ -12,11 +14,12 @@
 #include "daemon/db/db_fields.h"
 #include "daemon/findings/diagnosis.h"
 #include "daemon/query/run_ranks.h"
+#include "daemon/query/run_timeline.h"
 
 /* All queries of ops give these columns, with the heaviest op first. A view moves no bytes. */
 #define OP_COLUMNS                                                                                 \
     "op, class, dtype, phase, device, sum(calls) AS calls, " KNOWN_FLOPS " AS flops, " KNOWN_BYTES \
-    " AS bytes"
+    " AS bytes, " KNOWN_TIME " AS time_ns"
 #define OP_GROUPS                                                                                  \
     " GROUP BY op, dtype, phase, device, class, " IS_UNWEIGHED                                     \
     " ORDER BY 7 DESC, class = 'view', 8 DESC, 6 DESC, 1, 3, 4, 5, 2"
@@ -69,7 +72,7 @@ static void load_kernels(struct db *db, int64_t key, struct run *run) {
         db_query(db,
                  "SELECT nullif(op, '') AS op, class, dtype, phase, kernel, family,"
                  " to_dtype AS kernel_dtype, tensor_core, sum(calls) AS kernels,"
-                 " sum(gpu_ns) AS time_ns" RUN_ROWS " AND kind = 'kernel'"
+                 " sum(time_ns) AS time_ns" RUN_ROWS " AND kind = 'kernel'"
                  " GROUP BY 1, 2, 3, 4, 5, 6, 7, 8 ORDER BY 10 DESC, 5, 1, 2, 3, 4, 6, 7, 8",
                  "i", key);
     db_read_list(db, rows, &gpu_rows_type, &gpu->rows, run);
@@ -138,6 +141,39 @@ static void load_ranks(const struct api_call *call, int64_t key, struct run *run
     }
 }
 
+/* Reads the lines of a NOTE_MEMORY, and returns their sum. `run` may be NULL. */
+static double read_memory(const char *line, struct run *run) {
+    double sum = 0;
+    char holder[16], dtype[16], bytes[24];
+    for (int length = 0; sscanf(line, "%15s %15s %23s%n", holder, dtype, bytes, &length) == 3;
+         line += length) {
+        int64_t amount = 0;
+        struct memory_row row = {
+            (word_index)vocabulary_find(memory_holder_names, MEMORY_HOLDER_COUNT, holder),
+            .dtype = (word_index)vocabulary_find(dtype_names, DTYPE_COUNT, dtype)};
+        if (row.holder < 0 || row.dtype < 0 || text_to_number(bytes, INT64_MAX, &amount))
+            continue;
+        sum += row.bytes = (double)amount;
+        if (run)
+            RUN_APPEND(run, run->memory, row);
+    }
+    return sum;
+}
+
+/* That of the process which holds the most, since that is what must fit. */
+static void load_memory(struct db *db, int64_t key, struct run *run) {
+    const char *largest = "";
+    double most = 0;
+    sqlite3_stmt *row = db_query(
+        db, "SELECT DISTINCT memory FROM sources WHERE run = ? AND memory NOT NULL", "i", key);
+    while (db_next(db, row)) {
+        const double sum = read_memory(db_text(row, 0), NULL);
+        largest = sum > most ? run_keep(run, db_text(row, 0)) : largest;
+        most = fmax(sum, most);
+    }
+    read_memory(largest, run);
+}
+
 /* Those of an export are complete. A trace brings only those of its ops. */
 static bool replace_gpu_findings(const struct run *run, const cJSON *findings) {
     const cJSON *finding;
@@ -151,8 +187,9 @@ static bool replace_gpu_findings(const struct run *run, const cJSON *findings) {
 /* An imported run has no sites, so what it brought takes the place of what they would give. */
 static void load_imported_members(struct db *db, int64_t key, struct run *run) {
     SCOPED_JSON members = cJSON_CreateObject();
-    sqlite3_stmt *row =
-        db_query(db, "SELECT name, json FROM imported_members WHERE run = ?", "i", key);
+    sqlite3_stmt *row = db_query(
+        db, "SELECT name, json FROM imported_members WHERE run = ? AND (? OR name != 'timeline')",
+        "ii", key, (int64_t)(run->members & WITH_TIMELINE));
     while (db_next(db, row))
         json_add_item(members, db_text(row, 0), json_parse_exact(db_text(row, 1)));
     if (replace_gpu_findings(run, member(members, "findings"))) {
@@ -203,6 +240,10 @@ void stored_run_load(const struct api_call *call, int64_t key, unsigned members,
         members |= WITH_ROWS | WITH_FINDINGS;
     if (members & WITH_ROWS)
         load_rows(db, key, run);
+    if (members & WITH_TIMELINE) {
+        timeline_load(db, key, run);
+        load_memory(db, key, run);
+    }
     if (members & WITH_FINDINGS) {
         run_load_odd_ranks(db, key, run);
         diagnosis_load(db, key, run);

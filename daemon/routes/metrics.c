@@ -21,6 +21,8 @@ static const struct work_metric {
     [BASIS_CALLS] = {"ampprof_calls_total", "Calls of floating ops that compute.", 1},
     [BASIS_GPU_TIME] = {"ampprof_gpu_seconds_total", "Time of GPU kernels, without communication.",
                         1e9},
+    [BASIS_TIME] = {"ampprof_op_seconds_total",
+                    "Time of ops on their device, without communication.", 1e9},
 };
 
 static void begin_family(struct buffer *out, const char *name, const char *type, const char *help) {

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "common/json/json.h"
+#include "common/run/cost_text.h"
 #include "common/run/gpu_time.h"
 #include "common/run/module_tree.h"
 #include "common/run/op_share.h"
+#include "common/run/step_time.h"
 #include "common/run/verdict.h"
 
 /* Frees `text`. */
@@ -140,6 +142,18 @@ static void write_tree(const struct run *run, bool folds_layers, cJSON *tree) {
     module_tree_free(root);
 }
 
+static void write_costs(const struct run *run, cJSON *document) {
+    struct buffer text = {0};
+    cJSON *finding = cJSON_GetArrayItem(cJSON_GetObjectItemCaseSensitive(document, "findings"), 0);
+    for (size_t i = 0; finding && i < run->findings.count; finding = finding->next, i++) {
+        cost_write_finding(&text, &run->findings.items[i]);
+        add_buffer(finding, "cost", &text);
+    }
+    cost_write_doubt(&text, run);
+    add_buffer(document, "speed_doubt", &text);
+    json_add_share(document, "step_seconds", run_step_time(run).usual);
+}
+
 void run_figures_write(struct run *run, bool folds_layers, cJSON *document) {
     run_json_write(run, run->members & ~(unsigned)WITH_MODULES, document);
     struct buffer headline = {0}, assurance = {0};
@@ -148,6 +162,7 @@ void run_figures_write(struct run *run, bool folds_layers, cJSON *document) {
     if (run_is_located(run) && run_has_low_precision(run))
         verdict_write_assurance(&assurance, run);
     add_buffer(document, "assurance", &assurance);
+    write_costs(run, document);
     if (run->gpu.is_known)
         write_gpu(run, cJSON_GetObjectItemCaseSensitive(document, "gpu"));
     write_ops(run, document);

@@ -42,7 +42,8 @@ static int parse_subject(const struct api_call *call, struct trend *trend, struc
         return fail(error, EINVAL,
                     "a trend follows one op, module or reason: name only one of them");
     if (trend->module && trend->by.basis == BASIS_GPU_TIME)
-        return fail(error, EINVAL, "GPU time is not kept by module: use flops, bytes or calls");
+        return fail(error, EINVAL,
+                    "GPU time is not kept by module: use flops, bytes, calls or time");
     if (reason && (trend->only.phase || trend->only.device))
         return fail(error, EINVAL, "a reason's share is of the whole run: leave out the %s",
                     trend->only.phase ? "phase" : "device");
@@ -69,14 +70,15 @@ static int parse_trend(const struct api_call *call, struct trend *trend, struct 
 
 static void add_op_work(const struct trend *trend, int64_t run, struct coverage *coverage) {
     /* A run's coverage leaves out ops that only move data, but this one was asked for by name. */
-    sqlite3_stmt *row = db_query(trend->db,
-                                 "SELECT iif(basis_includes('calls', class), class, 'other'),"
-                                 " iif(kind = 'op', dtype, to_dtype), iif(kind = 'op', calls, 0),"
-                                 " flops, bytes, gpu_ns"
-                                 " FROM series CROSS JOIN run_counts ON run = ?1 AND series = key"
-                                 " WHERE op = ?2 AND kind IN ('op', 'kernel')"
-                                 " AND (?3 IS NULL OR phase = ?3) AND (?4 IS NULL OR device = ?4)",
-                                 "ittt", run, trend->op, trend->only.phase, trend->only.device);
+    sqlite3_stmt *row =
+        db_query(trend->db,
+                 "SELECT iif(basis_includes('calls', class), class, 'other'),"
+                 " iif(kind = 'op', dtype, to_dtype), iif(kind = 'op', calls, 0),"
+                 " flops, bytes, iif(kind = 'op', 0, time_ns), iif(kind = 'op', time_ns, 0)"
+                 " FROM series CROSS JOIN run_counts ON run = ?1 AND series = key"
+                 " WHERE op = ?2 AND kind IN ('op', 'kernel')"
+                 " AND (?3 IS NULL OR phase = ?3) AND (?4 IS NULL OR device = ?4)",
+                 "ittt", run, trend->op, trend->only.phase, trend->only.device);
     run_add_work(trend->db, row, coverage);
 }
 

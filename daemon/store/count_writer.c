@@ -18,7 +18,7 @@ struct changed_run {
 struct gain {
     const char *op_class, *dtype, *phase, *device;
     bool is_unweighed;
-    double calls, flops, bytes, gpu_ns;
+    double calls, flops, bytes, gpu_ns, time_ns;
 };
 
 struct booking {
@@ -57,12 +57,14 @@ static void write_gains(struct booking *booking) {
     for (const struct gain *gain = booking->gains; gain < booking->gains + booking->gain_count;
          gain++)
         db_run(booking->db,
-               "INSERT INTO run_totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+               "INSERT INTO run_totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
                " ON CONFLICT DO UPDATE SET"
                " calls = calls + excluded.calls, flops = flops + excluded.flops,"
-               " bytes = bytes + excluded.bytes, gpu_ns = gpu_ns + excluded.gpu_ns",
-               "ittttidddd", booking->run, gain->op_class, gain->dtype, gain->phase, gain->device,
-               (int64_t)gain->is_unweighed, gain->calls, gain->flops, gain->bytes, gain->gpu_ns);
+               " bytes = bytes + excluded.bytes, gpu_ns = gpu_ns + excluded.gpu_ns,"
+               " time_ns = time_ns + excluded.time_ns",
+               "ittttiddddd", booking->run, gain->op_class, gain->dtype, gain->phase, gain->device,
+               (int64_t)gain->is_unweighed, gain->calls, gain->flops, gain->bytes, gain->gpu_ns,
+               gain->time_ns);
     booking->gain_count = 0;
 }
 
@@ -91,7 +93,7 @@ static void add_gain(struct booking *booking, const struct series *series, struc
     gain->calls += series->kernel ? 0 : (double)rise.calls;
     gain->flops += rise.flops;
     gain->bytes += rise.bytes;
-    gain->gpu_ns += (double)rise.gpu_ns;
+    *(series->kernel ? &gain->gpu_ns : &gain->time_ns) += (double)rise.time_ns;
 }
 
 /* -1 if it is new to a run that has no room for it. */
@@ -103,7 +105,8 @@ static int64_t admit_series(struct booking *booking, const struct series *series
     return key < 0 ? series_key(booking->db, series) : key;
 }
 
-/* Counts are cumulative, so those that are not above the stored ones are old news. */
+/* Counts are cumulative, so those that are not above the stored ones are old news. An op's time is
+ * an estimate, which may also fall. */
 static void raise_counts(struct booking *booking, const struct series *series, struct counts now,
                          bool is_unweighed) {
     struct count_writer *writer = booking->writer;
@@ -118,11 +121,12 @@ static void raise_counts(struct booking *booking, const struct series *series, s
         return;
     const struct counts was = own->counts;
     bool is_new = count_set_size(&writer->source) > size;
-    if (!is_new && (now.calls < was.calls || (now.calls == was.calls && now.gpu_ns <= was.gpu_ns)))
+    bool has_new_time = series->kernel ? now.time_ns > was.time_ns : now.time_ns != was.time_ns;
+    if (!is_new && (now.calls < was.calls || (now.calls == was.calls && !has_new_time)))
         return;
     own->counts = now;
     const struct counts rise = {now.calls - was.calls, now.flops - was.flops, now.bytes - was.bytes,
-                                now.gpu_ns - was.gpu_ns};
+                                now.time_ns - was.time_ns};
     source_counts_add(booking->db, &writer->sums, (struct count_entry){key, rise});
     add_gain(booking, series, rise, is_unweighed);
 }
@@ -134,6 +138,7 @@ static void book_row(struct booking *booking, const struct row *row) {
         .calls = (int64_t)row->calls,
         .flops = work->unknown & UNKNOWN_FLOPS ? (double)NAN : (double)work->flops,
         .bytes = work->unknown & UNKNOWN_BYTES ? (double)NAN : (double)work->bytes,
+        .time_ns = (int64_t)row->time_ns,
     };
     raise_counts(booking, &series, counts,
                  op_class_has_flops(row->key.op_class) && isnan(counts.flops));
@@ -154,7 +159,7 @@ static void book_kernel(struct booking *booking, const struct kernel_row *row) {
         .tensor_core = tensor_core_names[row->tensor_core],
     };
     raise_counts(booking, &series,
-                 (struct counts){.calls = (int64_t)row->kernels, .gpu_ns = (int64_t)row->time_ns},
+                 (struct counts){.calls = (int64_t)row->kernels, .time_ns = (int64_t)row->time_ns},
                  false);
 }
 

@@ -51,6 +51,7 @@ static void fold(struct db *db, int64_t run, int64_t keeper, int64_t source) {
            " dropped_kernels = sum.dropped_kernels + part.dropped_kernels,"
            " untimed_kernels = sum.untimed_kernels + part.untimed_kernels,"
            " probed_steps = max(sum.probed_steps, part.probed_steps),"
+           " memory = coalesce(sum.memory, part.memory),"
            " overhead_ns = iif(part.measured_ns > sum.measured_ns, part.overhead_ns,"
            "  sum.overhead_ns), measured_ns = max(sum.measured_ns, part.measured_ns)"
            " FROM sources AS part WHERE sum.key = ?1 AND part.key = ?2",

@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/format/journal.h"
 #include "common/model/notes.h"
+#include "daemon/db/series.h"
 #include "daemon/store/rollup.h"
 
 /* The tasks of a Slurm step need not wait for each other, and its key comes back only when the
@@ -34,13 +35,14 @@ static const char *const merge_steps[] = {
     "INSERT OR IGNORE INTO tags SELECT ?1, key, value FROM tags WHERE run = ?2",
     "INSERT OR IGNORE INTO notes SELECT ?1, key, value FROM notes WHERE run = ?2",
     "UPDATE sources SET run = ?1 WHERE run = ?2",
-    "INSERT INTO run_counts SELECT ?1, series, calls, flops, bytes, gpu_ns FROM run_counts"
+    "INSERT INTO run_counts SELECT ?1, series, calls, flops, bytes, time_ns FROM run_counts"
     " WHERE run = ?2 ON CONFLICT DO UPDATE SET calls = calls + excluded.calls,"
     " flops = flops + excluded.flops, bytes = bytes + excluded.bytes,"
-    " gpu_ns = gpu_ns + excluded.gpu_ns",
-    "INSERT INTO run_samples SELECT ?1, series, site, kind, calls, flops, bytes FROM run_samples"
+    " time_ns = time_ns + excluded.time_ns",
+    "INSERT INTO run_samples SELECT ?1, series, site, kind, calls, flops, bytes, " SITE_FACT_COLUMNS
+    " FROM run_samples"
     " WHERE run = ?2 ON CONFLICT DO UPDATE SET calls = calls + excluded.calls,"
-    " flops = flops + excluded.flops, bytes = bytes + excluded.bytes",
+    " flops = flops + excluded.flops, bytes = bytes + excluded.bytes," SITE_FACTS_MERGED,
     "INSERT INTO counted_work SELECT ?1, basis, dtype, work FROM counted_work WHERE run = ?2"
     " ON CONFLICT DO UPDATE SET work = work + excluded.work",
     "UPDATE OR IGNORE folded_sources SET run = ?1 WHERE run = ?2",

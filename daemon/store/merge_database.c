@@ -76,9 +76,12 @@ static void copy_source(struct pair run, int64_t source) {
            " id = iif(role = 'imported', ?1 || '/' || rank, id)",
            "i", run.ours);
     db_run(db, "DELETE FROM main.sources WHERE id = (SELECT id FROM source_row)", "");
-    copy_counts(db,
-                db_run(db, "INSERT INTO main.sources SELECT * FROM source_row RETURNING key", ""),
-                source);
+    const int64_t ours =
+        db_run(db, "INSERT INTO main.sources SELECT * FROM source_row RETURNING key", "");
+    copy_counts(db, ours, source);
+    db_run(db,
+           "INSERT INTO main.packed_marks SELECT ?, marks FROM other.packed_marks WHERE source = ?",
+           "ii", ours, source);
 }
 
 #define PROGRESS(source)                                                                           \
@@ -122,12 +125,13 @@ static void copy_samples(struct pair run, bool do_overlap) {
     db_run(
         run.db,
         "INSERT INTO main.run_samples SELECT ?1, series_keys.ours, sites_keys.ours, kind, calls,"
-        " flops, bytes FROM other.run_samples CROSS JOIN series_keys ON series_keys.theirs = series"
+        " flops, bytes, " SITE_FACT_COLUMNS
+        " FROM other.run_samples CROSS JOIN series_keys ON series_keys.theirs = series"
         " CROSS JOIN sites_keys ON sites_keys.theirs = site WHERE run = ?2 ON CONFLICT DO UPDATE "
         "SET"
         " calls = iif(?3, max(calls, excluded.calls), calls + excluded.calls),"
         " flops = iif(?3, max(flops, excluded.flops), flops + excluded.flops),"
-        " bytes = iif(?3, max(bytes, excluded.bytes), bytes + excluded.bytes)",
+        " bytes = iif(?3, max(bytes, excluded.bytes), bytes + excluded.bytes)," SITE_FACTS_MERGED,
         "iii", run.ours, run.theirs, (int64_t)do_overlap);
 }
 
@@ -136,7 +140,7 @@ static void sum_counts(struct pair run) {
     db_run(run.db,
            "INSERT INTO main.run_counts SELECT ?1, series, sum(calls), " KNOWN_FLOPS
            ", " KNOWN_BYTES
-           ", sum(gpu_ns) FROM main.sources CROSS JOIN source_counts ON source = key"
+           ", sum(time_ns) FROM main.sources CROSS JOIN source_counts ON source = key"
            " WHERE run = ?1 GROUP BY series",
            "i", run.ours);
 }
@@ -173,7 +177,7 @@ static void copy_imported_run(struct pair run) {
     copy_sources(run);
     step(run, COPY("blind_spots", "kind, detail"));
     step(run, COPY("imported_members", "name, json"));
-    step(run, "INSERT INTO main.run_counts SELECT ?1, ours, calls, flops, bytes, gpu_ns"
+    step(run, "INSERT INTO main.run_counts SELECT ?1, ours, calls, flops, bytes, time_ns"
               " FROM other.run_counts CROSS JOIN series_keys ON theirs = series WHERE run = ?2");
     rollup_totals(run.db, run.ours);
 }

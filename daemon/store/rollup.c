@@ -6,6 +6,7 @@
 #include "common/base/clock.h"
 #include "common/model/notes.h"
 #include "common/run/run.h"
+#include "daemon/query/process_steps.h"
 #include "daemon/query/run_sums.h"
 #include "daemon/store/count_writer.h"
 #include "daemon/store/metrics_counters.h"
@@ -91,39 +92,21 @@ static bool steps_are_doubtful(struct db *db, int64_t run) {
                   "i", run) > 0;
 }
 
-/* Ranks take the same steps, so the longest counts. Within a rank, processes that ran one after
- * another (a restart) add up, and those that ran side by side (ranks with no RANK) do not. */
-static int64_t count_steps(struct db *db, int64_t run, bool only_skipped) {
-    sqlite3_stmt *process =
-        db_query(db,
-                 "SELECT coalesce(rank, 0), started_ms, updated_ms, iif(?2, skipped_steps, steps)"
-                 " FROM sources WHERE run = ?1 AND role = 'process'"
-                 " AND iif(?2, scaler_steps, steps) > 0 ORDER BY 1, 2",
-                 "ii", run, (int64_t)only_skipped);
-    int64_t most = -1, rank = -1, earlier = 0, current = 0, current_end = 0;
-    while (db_next(db, process)) {
-        int64_t ended = db_integer(process, 2), steps = db_integer(process, 3);
-        if (db_integer(process, 0) != rank) {
-            rank = db_integer(process, 0);
-            earlier = current = current_end = 0;
-        }
-        if (db_integer(process, 1) > current_end && earlier < INT64_MAX / 2) {
-            earlier += current;
-            current = 0;
-        }
-        current = steps > current ? steps : current;
-        current_end = ended > current_end ? ended : current_end;
-        most = earlier + current > most ? earlier + current : most;
-    }
+/* Ranks take the same steps, so the longest counts. */
+static int64_t count_steps(struct db *db, int64_t run, enum counted_steps counted) {
+    int64_t most = -1;
+    for (struct process_steps each = process_steps_start(db, run, counted, EVERY_RANK);
+         process_steps_next(&each);)
+        most = each.before + each.own > most ? each.before + each.own : most;
     return most;
 }
 
 static void refresh_tensor_cores(struct db *db, int64_t run) {
     db_run(db,
            "UPDATE runs SET gpu_tensor_core ="
-           " (SELECT total(gpu_ns * (tensor_core = 'yes')) / total(gpu_ns)"
+           " (SELECT total(time_ns * (tensor_core = 'yes')) / total(time_ns)"
            "  FROM run_counts CROSS JOIN series ON series.key = series"
-           "  WHERE run = ?1 AND gpu_ns > 0 AND basis_includes('gpu_time', class))"
+           "  WHERE run = ?1 AND kind = 'kernel' AND basis_includes('gpu_time', class))"
            " WHERE key = ?1 AND EXISTS (SELECT 1 FROM run_totals WHERE run = ?1 AND gpu_ns > 0)",
            "i", run);
 }
@@ -133,7 +116,8 @@ void rollup_totals(struct db *db, int64_t run) {
     db_run(db,
            "INSERT INTO run_totals SELECT ?1, class, iif(kind = 'op', dtype, to_dtype),"
            " phase, device, " IS_UNWEIGHED ", total(iif(kind = 'op', calls, 0)),"
-           " " KNOWN_FLOPS ", " KNOWN_BYTES ", total(gpu_ns)"
+           " " KNOWN_FLOPS ", " KNOWN_BYTES
+           ", total(iif(kind = 'op', 0, time_ns)), total(iif(kind = 'op', time_ns, 0))"
            " FROM run_counts CROSS JOIN series ON series.key = series"
            " WHERE run = ?1 AND kind IN ('op', 'kernel') GROUP BY 2, 3, 4, 5, 6",
            "i", run);
@@ -181,9 +165,11 @@ static void refresh_overhead(struct db *db, int64_t run) {
            "i", run);
 }
 
-static void refresh_reasons_version(struct db *db, int64_t run) {
+static void refresh_noted_facts(struct db *db, int64_t run) {
     db_run(db,
-           "UPDATE runs SET reasons_version = (SELECT max(CAST(value AS INTEGER), 0) FROM notes"
+           "UPDATE runs SET hardware = (SELECT value FROM notes WHERE run = ?1 AND key = "
+           "'" NOTE_HARDWARE "'),"
+           " reasons_version = (SELECT max(CAST(value AS INTEGER), 0) FROM notes"
            " WHERE run = ?1 AND key = '" NOTE_REASONS_VERSION "') WHERE key = ?1",
            "i", run);
 }
@@ -306,8 +292,8 @@ void rollup_run(struct db *db, int64_t run) {
     refresh_framework(db, run);
     refresh_amp(db, run);
     refresh_overhead(db, run);
-    refresh_reasons_version(db, run);
-    stored_health_sum_up(db, run, count_steps(db, run, true));
+    refresh_noted_facts(db, run);
+    stored_health_sum_up(db, run, count_steps(db, run, SKIPPED_STEPS));
     refresh_blind_spots(db, run, &census, outcome.status != RUN_RUNNING);
     db_run(
         db,
@@ -317,8 +303,8 @@ void rollup_run(struct db *db, int64_t run) {
         "  AND kind != '" BLIND_CUSTOM_OP "' AND (kind != '" BLIND_LIGHT_KERNELS "' OR ?9))"
         " WHERE key = ?1",
         "itnnniini", run, run_status_names[outcome.status], outcome.exit_code, outcome.exit_signal,
-        steps_are_doubtful(db, run) ? (int64_t)-1 : count_steps(db, run, false), census.processes,
-        census.ranks, census.world_size, (int64_t)light_kernels_matter(db, run));
+        steps_are_doubtful(db, run) ? (int64_t)-1 : count_steps(db, run, ALL_STEPS),
+        census.processes, census.ranks, census.world_size, (int64_t)light_kernels_matter(db, run));
     refresh_times(db, run);
     refresh_gpu(db, run);
     work_counters_update(db, run);

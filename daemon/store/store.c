@@ -8,6 +8,8 @@
 #include "common/base/text.h"
 #include "common/model/notes.h"
 #include "daemon/db/mask_stored.h"
+#include "daemon/db/stored_marks.h"
+#include "daemon/query/process_steps.h"
 #include "daemon/store/fold_sources.h"
 #include "daemon/store/join_runs.h"
 #include "daemon/store/rollup.h"
@@ -35,6 +37,7 @@ static const struct {
     {NOTE_UNJOURNALED, "UPDATE sources SET unjournaled = ?2 WHERE key = ?1", false},
     {NOTE_FRAMEWORK, "UPDATE sources SET framework = ?2 WHERE key = ?1", false},
     {NOTE_FRAMEWORK_VERSION, "UPDATE sources SET framework_version = ?2 WHERE key = ?1", false},
+    {NOTE_MEMORY, "UPDATE sources SET memory = ?2 WHERE key = ?1", false},
     {NOTE_RANK, "UPDATE sources SET rank = ?2 WHERE key = ?1", true},
     {NOTE_WORLD_SIZE, "UPDATE sources SET world_size = ?2 WHERE key = ?1", true},
     {NOTE_UPDATES_MISSING, "UPDATE sources SET updates_missing = ?2 WHERE key = ?1", true},
@@ -203,7 +206,9 @@ static int store_note(struct db *db, const struct wire_source *source, struct so
     return 0;
 }
 
-static void store_site(struct db *db, int64_t source, const struct site *site) {
+/* `steps_before` are those of the processes that its own came after. */
+static void store_site(struct db *db, struct source_keys keys, const struct site *site,
+                       int64_t steps_before) {
     const struct series series = series_of_row(&site->key);
     const int64_t row = series_key(db, &series), place = site_key(db, site);
     for (int64_t kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
@@ -213,9 +218,18 @@ static void store_site(struct db *db, int64_t source, const struct site *site) {
                    "INSERT INTO source_samples VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
                    " SET calls = excluded.calls, flops = max(flops, excluded.flops),"
                    " bytes = max(bytes, excluded.bytes) WHERE excluded.calls > calls",
-                   "iiiiidd", source, row, place, kind, (int64_t)sampled->calls, sampled->flops,
-                   sampled->bytes);
+                   "iiiiidd", keys.source, row, place, kind, (int64_t)sampled->calls,
+                   sampled->flops, sampled->bytes);
     }
+    const uint64_t *facts = site->facts;
+    if (facts[SITE_FIRST_STEP])
+        db_run(db,
+               "WITH excluded (" SITE_FACT_COLUMNS
+               ") AS (VALUES (?, ?, ?, ?)) UPDATE run_samples SET" SITE_FACTS_MERGED
+               " FROM excluded WHERE run = ? AND series = ? AND site = ?",
+               "iiiiiii", steps_before + (int64_t)facts[SITE_FIRST_STEP],
+               (int64_t)facts[SITE_SAVED_BYTES], (int64_t)facts[SITE_COPIED_BYTES],
+               (int64_t)facts[SITE_RESULT_BYTES], keys.run, row, place);
 }
 
 static bool site_is_in_run(struct db *db, const struct site *site, int64_t run) {
@@ -233,6 +247,7 @@ static size_t store_sites(struct db *db, const struct wire_report *report,
     if (!report->site_count || keys.had_ended)
         return 0;
     int64_t stored = db_run(db, "SELECT count(*) FROM run_samples WHERE run = ?", "i", keys.run);
+    const int64_t steps_before = process_steps_before(db, keys.run, keys.source);
     size_t left_out = 0;
     for (size_t i = 0; i < report->site_count; i++) {
         struct site site = report->sites[i];
@@ -242,7 +257,7 @@ static size_t store_sites(struct db *db, const struct wire_report *report,
             site.cause = (struct cause){.op = "", .location = {"", "", 0}};
             left_out++;
         }
-        store_site(db, keys.source, &site);
+        store_site(db, keys, &site, steps_before);
     }
     return left_out;
 }
@@ -257,6 +272,7 @@ static int apply(struct store *store, const struct wire_report *report, enum rep
         return result;
     const char *state =
         may_be_snapshot(source, origin) ? "snapshot" : source_state_names[source->state];
+    stored_marks_update(db, keys.source, report);
     update_source(db, source, state, keys.source);
     if (keys.is_new && source->role == ROLE_LAUNCH)
         describe_run(db, report, keys.run);

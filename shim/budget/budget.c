@@ -31,6 +31,7 @@ THREAD_LOCAL bool budget_thread_rests, budget_thread_left_op;
 static double allowed_share;
 static void (*switch_framework_hooks)(bool on);
 static atomic_uint wakers;
+static atomic_bool step_has_gaps;
 
 /* Whoever sets this may use all below. Another thread does not wait: its period goes on. */
 static atomic_flag is_busy = ATOMIC_FLAG_INIT;
@@ -52,6 +53,7 @@ static void start_afresh(void) {
     budget_ticks.limit = WINDOW_MIN_TICKS;
     budget_ticks.hooks_rest = budget_thread_rests = false;
     wakers = 0;
+    step_has_gaps = false;
     budget_ticks.total = budget_ticks.period = 0;
     for (size_t i = 0; i < MIX_BUCKETS; i++)
         budget_ticks.by_op[i] = 0;
@@ -207,6 +209,7 @@ static void open_period(struct journal *journal, bool is_counted) {
         recorder_note(NOTE_SAMPLED, "1");
     }
     progress.is_left_out = !is_counted;
+    step_has_gaps = !is_counted || (step_has_gaps && progress.ticks_in_step);
     recorder_pause(!is_counted);
     let_hooks_rest(!is_counted && !wakers);
 }
@@ -255,6 +258,10 @@ void budget_end_window(void) {
 
 void budget_saw_unusual_call(void) {
     cut_period(AT_UNUSUAL_CALL);
+}
+
+bool budget_left_out_of_step(void) {
+    return step_has_gaps;
 }
 
 void budget_saw_step(void) {

@@ -79,6 +79,9 @@ static inline void budget_before_op(const void *op, unsigned way) {
     budget_between_ops();
 }
 
+/* Whether some ops since the last step's end were not counted. */
+bool budget_left_out_of_step(void);
+
 void budget_saw_step(void);
 
 /* As the capture of a graph begins and as it ends, with sampling on. The time between is one

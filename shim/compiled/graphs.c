@@ -7,6 +7,7 @@
 #include "common/model/cause_detail.h"
 #include "common/rules/kernel_names.h"
 #include "shim/budget/budget.h"
+#include "shim/compiled/graph_times.h"
 #include "shim/compiled/op_kinds.h"
 #include "shim/compiled/owners.h"
 #include "shim/gpu/gpu.h"
@@ -58,7 +59,7 @@ struct graph {
     struct buffer ops;   /* struct graph_op */
     struct buffer sizes; /* at which the kinds were measured */
     size_t size_count;
-    bool is_measured, is_on_cuda;
+    bool is_measured, is_on_cuda, is_off_cpu;
     enum weight_history weights; /* that it casts and that need no gradient */
     struct owners owners;
     struct pass passes[2];
@@ -257,7 +258,8 @@ static void measure(struct graph *graph, const int64_t *sizes) {
     graph->is_measured = !graph->sizes.failed;
 }
 
-static void count_call(struct graph *graph) {
+/* Returns whether the call is timed. */
+static bool count_call(struct graph *graph) {
     bool is_backward = phase_check_backward() || graph->forward;
     if (!is_backward && !(graph->traits & GRAPH_UPDATES))
         steps_saw_forward();
@@ -272,17 +274,20 @@ static void count_call(struct graph *graph) {
             write_tape(graph, pass);
         budget_add_replay(journal, &pass->tape);
         owe_call(graph, pass, owner);
+        return !graph->is_off_cpu && graph_times_start(graph, &pass->tape);
     }
+    return false;
 }
 
 int graph_enter(struct graph *graph, const int64_t *sizes) {
     static const struct row_key kernels_key = {KERNEL_COMPILED_OP, "", .device = "cuda"};
     int saved_errno = errno;
     uint64_t started = meter_sample();
+    bool shows_ops = graph->traits & GRAPH_HAS_OPAQUE_OPS;
     if (observer_admits_graph(graph->classes)) {
         pthread_mutex_lock(&graphs.lock);
         measure(graph, sizes);
-        count_call(graph);
+        shows_ops |= count_call(graph);
         pthread_mutex_unlock(&graphs.lock);
     }
     gpu_set_op(graph->is_on_cuda ? &kernels_key : NULL);
@@ -290,10 +295,13 @@ int graph_enter(struct graph *graph, const int64_t *sizes) {
         blanks_forget_all();      /* the graph may fill them */
     meter_end_sample(started, 2); /* the helper's part is about as much again */
     errno = saved_errno;
-    return observer_set_view(graph->traits & GRAPH_HAS_OPAQUE_OPS ? VIEW_OPAQUE_OPS : VIEW_NOTHING);
+    return observer_set_view(shows_ops ? VIEW_OPAQUE_OPS : VIEW_NOTHING);
 }
 
 bool graph_leave(const struct graph *graph, int outer_view) {
+    const int saved_errno = errno;
+    graph_times_stop(graph);
+    errno = saved_errno;
     observer_set_view(outer_view);
     gpu_set_row(-1);
     if (graph->traits & GRAPH_UPDATES)
@@ -332,6 +340,7 @@ int graph_add_kind(struct graph *graph, const char *op, const char *device, bool
                                              .phase = is_update ? PHASE_OPTIMIZER : 0}}};
     graph->classes |= 1u << added.kind.rule.op_class;
     graph->is_on_cuda |= strcmp(device, "cuda") == 0;
+    graph->is_off_cpu |= strcmp(device, "cpu") != 0;
     buffer_append(&added.kind.words, words, word_count * sizeof *words);
     buffer_append(&graph->kinds, &added, sizeof added);
     return graph->kinds.failed || added.kind.words.failed ? -ENOMEM : 0;

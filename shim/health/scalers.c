@@ -5,6 +5,7 @@
 #include "shim/health/probes.h"
 #include "shim/health/record.h"
 #include "shim/health/update_rounds.h"
+#include "shim/timeline/timeline.h"
 
 enum {
     SCALERS_MAX = 4,
@@ -81,6 +82,7 @@ static void judge_step(const struct look *look) {
         scaler->stalled_step = scaler->skip_step ? scaler->skip_step : step;
     scaler->scale = scale;
     record_step(is_skipped, scale);
+    timeline_saw_scaler(step);
     if (!is_skipped)
         return;
     rounds_skip();

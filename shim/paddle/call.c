@@ -17,6 +17,7 @@
 #include "shim/shim.h"
 #include "shim/sites/python.h"
 #include "shim/sites/samples.h"
+#include "shim/timeline/op_times.h"
 
 static const struct work unmeasured = {.unknown = UNKNOWN_FLOPS | UNKNOWN_BYTES};
 
@@ -36,7 +37,24 @@ static THREAD_LOCAL struct {
     bool is_followed;
     enum dtype output_dtype;
     struct paddle_operands operands;
+    struct op_timing timing;
+    int timed_row;
 } call;
+
+/* No hook follows a kernel, so an op lasts until its thread is next seen between ops. That may be
+ * much later for an executor's thread, and for a call that keeps the GIL. */
+static __attribute__((noinline)) void start_timing(const struct paddle_op *op, int row,
+                                                   uint8_t backend, enum call_mode mode) {
+    paddle_thread.is_timed = backend == PADDLE_BACKEND_CPU && mode == CALL_EAGER &&
+                             op->op_class != CLASS_COMM && python_state() == PYTHON_WAITING;
+    call.timed_row = row;
+    call.timing = op_times_start();
+}
+
+void call_stop_timing(void) {
+    paddle_thread.is_timed = false;
+    op_times_add(call.timed_row, 1, op_times_stop(&call.timing));
+}
 
 static inline struct way way_of(const struct paddle_op *op, int32_t dtype, uint8_t backend,
                                 enum call_mode mode) {
@@ -78,6 +96,7 @@ void call_give_up(void) {
 
 void call_forget(void) {
     paddle_thread.waiting = NULL;
+    paddle_thread.is_timed = false;
     paddle_sample_forget();
     paddle_probe_forget();
     paddle_ops_forget_shortcuts();
@@ -110,6 +129,8 @@ static inline void wait_for_shapes(const struct paddle_op *op, struct way way, e
 static inline __attribute__((always_inline)) bool admit(const struct paddle_op *op, int32_t dtype,
                                                         uint8_t backend, enum call_mode mode,
                                                         struct way *way) {
+    if (RARELY(paddle_thread.is_timed))
+        call_stop_timing();
     if (RARELY(paddle_thread.waiting))
         call_give_up();
     if (RARELY(!op)) {
@@ -151,6 +172,8 @@ static bool begin_by_key(const struct paddle_op *op, struct way way,
     else
         count(&key, &unmeasured);
     meter_end_sample(started, cost_by_key);
+    if (RARELY(op_times_are_wanted()))
+        start_timing(op, row, backends.used, mode);
     return op->is_measured;
 }
 
@@ -212,6 +235,8 @@ PER_OP bool call_begin_natively(struct paddle_op *op, int32_t dtype,
         journal_row_add_call(&rows[shortcut.row - 1]);
     }
     meter_end_sample(started, cost_by_shortcut);
+    if (RARELY(op_times_are_wanted()))
+        start_timing(op, shortcut.row - 1, backends.used, mode);
     return op->is_measured;
 }
 

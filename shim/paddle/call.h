@@ -46,8 +46,12 @@ static inline bool call_is_sampled(void) {
 /* Counts a call that still waits, without its shapes. */
 void call_give_up(void);
 
+void call_stop_timing(void);
+
 /* The thread is known to be between ops. Cheap enough for each of them. */
 static inline void call_leave(void) {
+    if (RARELY(paddle_thread.is_timed))
+        call_stop_timing();
     if (RARELY(paddle_thread.waiting))
         call_give_up();
     if (RARELY(paddle_sample_is_held()))

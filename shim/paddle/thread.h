@@ -20,7 +20,7 @@ struct paddle_thread {
     /* call.h */
     _Alignas(64) const struct paddle_op *waiting; /* for its shapes; may be NULL */
     uint8_t waiting_mode;
-    bool is_sampled;
+    bool is_sampled, is_timed;
     bool is_executors; /* it runs static ops, and has no Python */
 
     /* script.h */

@@ -140,28 +140,43 @@ static void read_stack(struct reading *reading) {
     walk(read_frame, reading);
 }
 
-static void offer_dict(struct root_search *search, py_object *dict) {
+struct visit {
+    bool in_framework_too;
+    python_visitor *function;
+    void *context;
+};
+
+static void visit_dict(const struct visit *visit, py_object *dict) {
     py_object *key, *value;
     for (ssize_t at = 0; python_is_dict(dict) && python.dict_next(dict, &at, &key, &value);)
-        modules_offer_root(search, python_text(key), value);
+        visit->function(visit->context, python_text(key), value);
 }
 
 /* A trainer keeps its model in an attribute. */
-static void offer_variable(void *search, const char *name, py_object *value) {
-    if (strcmp(name, "self") != 0)
-        modules_offer_root(search, name, value);
-    else if (modules_is_one(value))
-        modules_offer_root(search, "", value);
-    else
-        offer_dict(search, python_own_dict(value));
+static void visit_variable(void *context, const char *name, py_object *value) {
+    const struct visit *visit = context;
+    const bool is_self = strcmp(name, "self") == 0;
+    visit->function(visit->context, is_self ? "" : name, value);
+    if (is_self && !modules_is_one(value))
+        visit_dict(visit, python_own_dict(value));
 }
 
-static bool offer_frame(void *search, const struct frame *frame) {
-    if (frame->running && is_outside_framework(file_of(frame))) {
-        python_visit_variables(frame->running, frame->code, SIZE_MAX, offer_variable, search);
-        offer_dict(search, python_frame_globals(frame->running));
-    }
+static bool visit_frame(void *context, const struct frame *frame) {
+    const struct visit *visit = context;
+    const bool is_users = frame->running && is_outside_framework(file_of(frame));
+    if (is_users || (frame->running && visit->in_framework_too))
+        python_visit_variables(frame->running, frame->code, SIZE_MAX, visit_variable, context);
+    if (is_users)
+        visit_dict(visit, python_frame_globals(frame->running));
     return true;
+}
+
+void frames_visit_values(bool in_framework_too, python_visitor *visit, void *context) {
+    walk(visit_frame, &(struct visit){in_framework_too, visit, context});
+}
+
+static void offer_root(void *search, const char *name, py_object *value) {
+    modules_offer_root(search, name, value);
 }
 
 static void clear(struct frames_answer *answer) {
@@ -227,7 +242,7 @@ static void read_module(struct frames_answer *answer, bool takes_arguments) {
     if (!reading.has_module && reading.outermost_stranger) {
         /* A script may call model.encoder and model.head, and never the model itself. */
         struct root_search search = {.target = reading.outermost_stranger};
-        walk(offer_frame, &search);
+        frames_visit_values(false, offer_root, &search);
         modules_name_tree(&search);
         clear(answer);
         read_stack(&(struct reading){answer, .takes_arguments = takes_arguments});

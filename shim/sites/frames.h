@@ -4,6 +4,7 @@
 #define SHIM_SITES_FRAMES_H
 
 #include "common/model/row.h"
+#include "shim/sites/python.h"
 #include "shim/sites/python_framework.h"
 
 struct frames_answer {
@@ -46,5 +47,9 @@ void frames_read_line_in(const char *functions, struct frames_answer *answer);
 
 /* The same for the line that led to the innermost function of this name, even the framework's. */
 void frames_read_line_above(const char *function, struct frames_answer *answer);
+
+/* Between python_enter and python_leave: calls `visit` with the variables of the running functions,
+ * the attributes of each `self` that is no module, and the globals of the user's files. */
+void frames_visit_values(bool in_framework_too, python_visitor *visit, void *context);
 
 #endif

@@ -43,6 +43,9 @@ static struct {
     void (*set_exception)(py_object *type, py_object *value, py_object *traceback);
     void (*clear_exception)(void);
     py_object *(*attribute)(py_object *object, const char *name);
+    py_object *(*plain_attribute)(py_object *object, py_object *name);
+    py_object *(*new_text)(const char *text);
+    py_object *(*list_item)(py_object *list, ssize_t index);
     py_object *(*own_dict)(py_object *object, void *unused);
     py_object *(*dict_get)(py_object *dict, const char *key);
     py_object *(*modules)(void);
@@ -93,6 +96,9 @@ int python_bind(void) {
         {(void *)&api.set_exception, "PyErr_Restore"},
         {(void *)&api.clear_exception, "PyErr_Clear"},
         {(void *)&api.attribute, "PyObject_GetAttrString"},
+        {(void *)&api.plain_attribute, "PyObject_GenericGetAttr"},
+        {(void *)&api.new_text, "PyUnicode_FromString"},
+        {(void *)&api.list_item, "PyList_GetItem"},
         {(void *)&api.own_dict, "PyObject_GenericGetDict"},
         {(void *)&api.dict_get, "PyDict_GetItemString"},
         {(void *)&api.modules, "PyImport_GetModuleDict"},
@@ -248,6 +254,17 @@ py_object *python_own_dict(py_object *object) {
 
 py_object *python_own_attribute(py_object *object, const char *name) {
     return python_dict_get(python_own_dict(object), name);
+}
+
+py_object *python_list_item(py_object *list, ssize_t index) {
+    return list ? or_cleared(api.list_item(list, index)) : NULL;
+}
+
+py_object *python_plain_attribute(py_object *object, const char *name) {
+    py_object *text = api.new_text(name);
+    py_object *value = or_cleared(text ? api.plain_attribute(object, text) : NULL);
+    python.release(text);
+    return value;
 }
 
 py_object *python_imported(const char *module) {

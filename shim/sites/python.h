@@ -85,6 +85,12 @@ py_object *python_imported(const char *module);
 py_object *python_frame_globals(py_object *frame);
 bool python_is_dict(const py_object *object);
 
+/* Borrowed; NULL past the end, and for anything but a list. */
+py_object *python_list_item(py_object *list, ssize_t index);
+
+/* New, or NULL. It asks no __getattr__ or __getattribute__, so only a property could run Python. */
+py_object *python_plain_attribute(py_object *object, const char *name);
+
 /* Calls `visit` with the frame's first `limit` variables, arguments first. Unlike f_locals, this
  * leaves no copy behind that would keep the job's tensors alive. */
 typedef void python_visitor(void *context, const char *name, py_object *value);

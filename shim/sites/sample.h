@@ -19,7 +19,13 @@ struct sample;
 typedef void sample_explain(const struct sample *sample, const struct whereabouts *where,
                             struct cause *cause);
 
-enum { SAMPLE_FACTS_SIZE = 208 };
+enum { SAMPLE_FACTS_SIZE = 208, SAMPLE_OPERANDS = 6, SAMPLE_RESULTS = 3 };
+
+/* The memory behind a tensor, which its views share. */
+struct sample_tensor {
+    uintptr_t storage; /* 0 ends a list */
+    uint64_t bytes : 56, dtype : 8;
+};
 
 struct sample {
     struct row_key key; /* of a row that was counted; its strings last for ever */
@@ -37,6 +43,8 @@ struct sample {
     void (*tell)(void *asker, const struct cause *place);
     void *asker;
     bool may_be_blamed; /* for a flaw of its gradient, so its node needs the user's own line too */
+    /* For shim/sites/held_memory.h: a backward op's operands, and any op's new results. */
+    struct sample_tensor operands[SAMPLE_OPERANDS], results[SAMPLE_RESULTS];
     struct walker *walker;                     /* its thread's, if it is an op that is followed */
     _Alignas(8) char facts[SAMPLE_FACTS_SIZE]; /* for `explain`; no pointer in it may go stale */
 };

@@ -15,6 +15,7 @@
 #include "shim/recorder.h"
 #include "shim/sites/autograd_nodes.h"
 #include "shim/sites/frames.h"
+#include "shim/sites/held_memory.h"
 #include "shim/sites/python.h"
 #include "shim/sites/sites.h"
 
@@ -89,6 +90,7 @@ static void store_derivative(const struct sample *sample, enum sample_kind kind)
     bool is_new = false;
     uint32_t site = is_explained ? sites_find(&sample->key, module, &cause, &is_new) : 0;
     sites_add(site, kind, &sample->work);
+    held_memory_saw(sample, site, &cause);
     /* A pass that was sampled forward is sampled backward too, however long it is. */
     if (is_new || !is_explained || !sample->node)
         sampling_saw_sample(site, is_new);
@@ -181,6 +183,7 @@ static void store(const struct sample *sample, enum sample_kind kind,
     bool is_new = false;
     uint32_t site = sites_find(&sample->key, module, &cause, &is_new);
     sites_add(site, kind, &sample->work);
+    held_memory_saw(sample, site, &cause);
     if (place)
         place->site = site;
     sampling_saw_sample(site, is_new || where->is_new_module);

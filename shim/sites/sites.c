@@ -14,7 +14,7 @@ enum {
     TEXTS_MAX = TEXT_SLOTS / 4 * 3,
     SITE_SLOTS = 2 * JOURNAL_SITES,
     REPORT_SIZE_MAX = WIRE_REQUEST_MAX / 4 * 3, /* for all sites at once */
-    SITE_RECORD_SIZE = 160,                     /* about, without the texts of its key */
+    SITE_RECORD_SIZE = 192,                     /* about, without the texts of its key */
 };
 
 _Static_assert(JOURNAL_SITES < UINT16_MAX, "a slot must hold any site");
@@ -148,7 +148,15 @@ uint32_t sites_find(const struct row_key *row, const char *module, const struct 
     }
     site = site ? site : find_unexplained(key.row);
     *is_new = site > count_before;
+    if (*is_new)
+        sites_raise_fact(site, SITE_FIRST_STEP, sites.journal->header->steps + 1);
     return site;
+}
+
+void sites_raise_fact(uint32_t site, enum site_fact fact, uint64_t value) {
+    _Atomic uint64_t *number = site ? &sites.journal->site_facts[site - 1].numbers[fact] : NULL;
+    if (number && value > *number)
+        journal_set(sites.journal, number, value);
 }
 
 struct cause sites_cause(uint32_t site) {

@@ -21,6 +21,9 @@ const char *sites_module(const char *path);
 uint32_t sites_find(const struct row_key *row, const char *module, const struct cause *cause,
                     bool *is_new);
 
+/* The fact keeps the highest value that it is given. */
+void sites_raise_fact(uint32_t site, enum site_fact fact, uint64_t value);
+
 /* `site` is not 0. The texts last until a fork. */
 struct cause sites_cause(uint32_t site);
 

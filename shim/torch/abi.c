@@ -37,32 +37,44 @@ static struct {
 static const struct {
     void *function;
     const char *symbol;
-} functions[] = {
-    {&abi.record_name, "_ZNK2at14RecordFunction4nameEv"},
-    {&abi.record_input_count, "_ZNK2at14RecordFunction10num_inputsEv"},
-    {&abi.record_output_count, "_ZNK2at14RecordFunction11num_outputsEv"},
-    {&abi.record_operator_name, "_ZNK2at14RecordFunction13operator_nameEv"},
-    {&abi.add_global_callback, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE"},
-    {&abi.add_thread_callback, "_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE"},
-    {&abi.remove_callback, "_ZN2at14removeCallbackEm"},
-    {&abi.step_callbacks, ABI_STEP_CALLBACKS_SYMBOL},
-    {&abi.dispatcher, "_ZN3c1010Dispatcher13realSingletonEv"},
-    {&abi.find_schema, "_ZN3c1010Dispatcher10findSchemaERKNS_12OperatorNameE"},
-    {&abi.has_kernel, "_ZNK3c104impl13OperatorEntry23hasKernelForDispatchKeyENS_11DispatchKeyE"},
-    {&abi.key_name, "_ZN3c108toStringENS_11DispatchKeyE"},
-    {&abi.set_key_included, "_ZN3c104impl29tls_set_dispatch_key_includedENS_11DispatchKeyEb"},
-    {&abi.is_key_excluded, "_ZN3c104impl28tls_is_dispatch_key_excludedENS_11DispatchKeyE"},
-    {&abi.autocast_scalar_type, "_ZN2at8autocast18get_autocast_dtypeEN3c1010DeviceTypeE"},
-    {&abi.default_scalar_type, "_ZN3c1031get_default_dtype_as_scalartypeEv"},
-    {&abi.backward_pass_id, "_ZN5torch8autograd25get_current_graph_task_idEv"},
-    {&abi.in_parallel_region, "_ZN2at18in_parallel_regionEv"},
-    {&abi.is_grad_enabled, "_ZN3c108GradMode10is_enabledEv"},
-    {&abi.requires_grad, "_ZNK3c1010TensorImpl13requires_gradEv"},
-    {&abi.next_node_number, "_ZN2at15sequence_number4peekEv"},
-    {&abi.thread_number, "_ZN2at14RecordFunction15currentThreadIdEv"},
-    {&abi.exceptions, "__cxa_get_globals"},
-    {&abi.demangle, "__cxa_demangle"},
-};
+} functions[] =
+    {
+        {&abi.record_name, "_ZNK2at14RecordFunction4nameEv"},
+        {&abi.record_input_count, "_ZNK2at14RecordFunction10num_inputsEv"},
+        {&abi.record_output_count, "_ZNK2at14RecordFunction11num_outputsEv"},
+        {&abi.record_operator_name, "_ZNK2at14RecordFunction13operator_nameEv"},
+        {&abi.add_global_callback, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE"},
+        {&abi.add_thread_callback, "_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE"},
+        {&abi.remove_callback, "_ZN2at14removeCallbackEm"},
+        {&abi.step_callbacks, ABI_STEP_CALLBACKS_SYMBOL},
+        {&abi.dispatcher, "_ZN3c1010Dispatcher13realSingletonEv"},
+        {&abi.find_schema, "_ZN3c1010Dispatcher10findSchemaERKNS_12OperatorNameE"},
+        {&abi.has_kernel,
+         "_ZNK3c104impl13OperatorEntry23hasKernelForDispatchKeyENS_11DispatchKeyE"},
+        {&abi.key_name, "_ZN3c108toStringENS_11DispatchKeyE"},
+        {&abi.set_key_included, "_ZN3c104impl29tls_set_dispatch_key_includedENS_11DispatchKeyEb"},
+        {&abi.is_key_excluded, "_ZN3c104impl28tls_is_dispatch_key_excludedENS_11DispatchKeyE"},
+        {&abi.autocast_scalar_type, "_ZN2at8autocast18get_autocast_dtypeEN3c1010DeviceTypeE"},
+        {&abi.default_scalar_type, "_ZN3c1031get_default_dtype_as_scalartypeEv"},
+        {&abi.backward_pass_id, "_ZN5torch8autograd25get_current_graph_task_idEv"},
+        {&abi.in_parallel_region, "_ZN2at18in_parallel_regionEv"},
+        {&abi.is_grad_enabled, "_ZN3c108GradMode10is_enabledEv"},
+        {&abi.requires_grad, "_ZNK3c1010TensorImpl13requires_gradEv"},
+        {&abi.next_node_number, "_ZN2at15sequence_number4peekEv"},
+        {&abi.thread_number, "_ZN2at14RecordFunction15currentThreadIdEv"},
+        {&abi.exceptions, "__cxa_get_globals"},
+        {&abi.demangle, "__cxa_demangle"},
+    },
+  optional_functions[] = {
+      {&abi.context, "_ZN2at13globalContextEv"},
+      {&abi.allows_flash_attention, "_ZNK2at7Context19userEnabledFlashSDPEv"},
+      {&abi.allows_efficient_attention, "_ZNK2at7Context26userEnabledMemEfficientSDPEv"},
+      {&abi.gradient_of, "_ZNK3c1010TensorImpl4gradEv"},
+      {&abi.torch_function_state, "_ZN2at4impl22PythonTorchFunctionTLS18get_disabled_stateEv"},
+      {&abi.set_torch_function_state,
+       "_ZN2at4impl22PythonTorchFunctionTLS18set_disabled_stateENS0_26TorchFunctionDisabledStateE"},
+      {&abi.op_threads, "_ZN2at15get_num_threadsEv"},
+  };
 
 int abi_bind_function(void *function, const char *symbol, struct error *error) {
     void *address = library_symbol(abi.library_path, symbol);
@@ -167,12 +179,9 @@ int abi_bind(const char *library_path, struct error *error) {
         if (result)
             return result;
     }
-    struct error unused;
-    abi_bind_function((void *)&abi.context, "_ZN2at13globalContextEv", &unused);
-    abi_bind_function((void *)&abi.allows_flash_attention, "_ZNK2at7Context19userEnabledFlashSDPEv",
-                      &unused);
-    abi_bind_function((void *)&abi.allows_efficient_attention,
-                      "_ZNK2at7Context26userEnabledMemEfficientSDPEv", &unused);
+    for (size_t i = 0; i < COUNT_OF(optional_functions); i++)
+        abi_bind_function(optional_functions[i].function, optional_functions[i].symbol,
+                          &(struct error){""});
     abi.operator_delete = (void (*)(void *))library_import(library_path, "_ZdlPv");
     return abi.operator_delete ? find_keys(error)
                                : fail(error, ENOSYS, "it has no operator delete");

@@ -153,6 +153,7 @@ struct cxx_exceptions {
     unsigned uncaught;
 };
 
+enum { TORCH_FUNCTION_ALL_DISABLED = 2 }; /* at::impl::TorchFunctionDisabledState */
 enum { TORCH_TAG_NONE = 0, TORCH_TAG_TENSOR = 1 };
 enum {
     TORCH_DEVICE_CPU = 0,
@@ -201,6 +202,12 @@ struct torch_abi {
     const void *(*context)(void);
     bool (*allows_flash_attention)(const void *context);
     bool (*allows_efficient_attention)(const void *context);
+
+    /* These may be NULL too, and only what a run tells of memory and of its hardware needs them. */
+    const void *const *(*gradient_of)(const void *tensor_impl); /* an at::Tensor */
+    int (*torch_function_state)(void);
+    void (*set_torch_function_state)(int state);
+    int (*op_threads)(void);
 
     /* Measured by abi_probe. */
     size_t inputs_offset;  /* in RecordFunction */

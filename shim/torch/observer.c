@@ -11,6 +11,7 @@
 #include "shim/recorder.h"
 #include "shim/shim.h"
 #include "shim/sites/sampling_schedule.h"
+#include "shim/timeline/op_times.h"
 #include "shim/torch/attention.h"
 #include "shim/torch/frozen_weights.h"
 #include "shim/torch/own_kernels.h"
@@ -31,12 +32,14 @@ struct call {
     struct work work;
     int row; /* negative if it has none */
     bool is_sampled, is_followed, is_probed;
+    struct op_timing timing;
     struct op_probe probe;
     struct sample sample;
 };
 
 THREAD_LOCAL bool observer_in_kernel;
 THREAD_LOCAL int observer_traced_device;
+THREAD_LOCAL struct product_times *observer_product_times;
 
 static THREAD_LOCAL struct {
     struct call kernel; /* its id is set while one runs */
@@ -129,12 +132,22 @@ static PER_OP void start_call(struct call *call, const void *id, const struct to
         call->sample.may_be_blamed = op_probe_begin(&call->probe, op, &call->key, summary);
     if (op->rule.traits & OP_LEADS_TO_BYPASS)
         remark_if_bypass(op->name);
+    call->timing.started_ns = 0;
+    if (RARELY(op_times_are_wanted()) && summary->device_type == TORCH_DEVICE_CPU &&
+        op->rule.op_class != CLASS_COMM)
+        call->timing = op_times_start();
 }
 
 static void hide_calls_inside(const void *id) {
     observer_in_kernel = true;
     thread.kernel.id = id;
     thread.kernel.op = NULL;
+    thread.kernel.timing.started_ns = 0;
+}
+
+static void time_graphs_product(const struct torch_op *op, const struct input_summary *summary) {
+    measure_call(op, summary, &thread.kernel.key, &thread.kernel.work);
+    thread.kernel.timing = op_times_start();
 }
 
 static void look_through(const void *id, const struct torch_op *op,
@@ -220,6 +233,8 @@ PER_OP void observer_begin(const void *call, const struct torch_op *op,
         if (summary.keys & (abi.fake_keys | abi.unwrapping_keys))
             own_kernels_saw_compiler();
         hide_calls_inside(call);
+        if (RARELY(observer_product_times) && !is_fake && op_class_has_flops(op->rule.op_class))
+            time_graphs_product(op, &summary);
         return;
     }
     if (RARELY(sampling_is_on()))
@@ -265,6 +280,8 @@ bool observer_admits_graph(unsigned classes) {
 }
 
 static PER_OP void count(struct call *call, const struct torch_record *record) {
+    if (RARELY(call->timing.started_ns))
+        op_times_add(call->row, 1, op_times_stop(&call->timing));
     struct journal_row *rows = call->row >= 0 ? recorder_rows() : NULL;
     if (USUALLY(rows))
         journal_row_add(&rows[call->row], 1, &call->work);
@@ -320,6 +337,9 @@ PER_OP void observer_end(const void *call, const struct torch_record *record) {
             count(&thread.kernel, record);
         else if (RARELY(thread.traced_op))
             end_traced(record);
+        else if (thread.kernel.timing.started_ns && observer_product_times)
+            observer_product_times->ns[thread.kernel.key.op_class][thread.kernel.key.dtype] +=
+                op_times_stop(&thread.kernel.timing);
         drop_probe(&thread.kernel);
     } else if (thread.custom_depth && call == thread.custom[thread.custom_depth - 1].id) {
         end_custom_op(&thread.custom[--thread.custom_depth], record);

@@ -25,6 +25,12 @@ int observer_set_view(int view);
  * of an op that counts by itself, or of a compiler. */
 bool observer_admits_graph(unsigned classes);
 
+/* While it is set, the matmul, conv and attention calls that VIEW_OPAQUE_OPS hides add their time.
+ */
+extern THREAD_LOCAL struct product_times {
+    uint64_t ns[CLASS_COUNT][DTYPE_COUNT];
+} *observer_product_times;
+
 /* Fake tensors are on the meta device. This is the one that they stand for. */
 extern THREAD_LOCAL int observer_traced_device;
 

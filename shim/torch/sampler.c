@@ -4,8 +4,10 @@
 #include "shim/attributes.h"
 #include "shim/libraries.h"
 #include "shim/steps.h"
+#include "shim/timeline/hardware.h"
 #include "shim/torch/facts.h"
 #include "shim/torch/frozen_weights.h"
+#include "shim/torch/model_memory.h"
 #include "shim/torch/regions.h"
 #include "shim/torch/running_nodes.h"
 
@@ -18,6 +20,8 @@ void sampler_start(const char *library_path) {
                                                .module_class = "Module",
                                                .children = "_modules"});
     regions_start(library_path);
+    steps_on_doubling = model_memory_measure;
+    hardware_op_threads = abi.op_threads;
 }
 
 static bool autocast_is_on(const struct enclosing_calls *enclosing, uint64_t keys) {
@@ -173,10 +177,22 @@ static void explain_nothing(const struct sample *sample, const struct whereabout
     (void)sample, (void)where, (void)cause;
 }
 
+static void list_storages(struct sample_tensor *list, size_t room, struct torch_values values) {
+    size_t count = 0;
+    for (size_t i = 0; abi.knows_values && i < values.count && count < room; i++) {
+        const struct torch_tensor *tensor = abi_tensor(&values.items[i]);
+        if (tensor && abi_storage(tensor) && !(tensor->keys & (abi.shapeless_keys | abi.fake_keys)))
+            list[count++] = (struct sample_tensor){abi_storage(tensor), abi_storage_size(tensor),
+                                                   torch_dtype(tensor->scalar_type)};
+    }
+}
+
 void sampler_begin(struct sample *sample, const struct torch_op *op, const struct row_key *key,
                    const struct input_summary *summary, uint64_t keys,
                    const struct enclosing_calls *enclosing) {
     *sample = (struct sample){.key = *key};
+    if (key->phase == PHASE_BACKWARD && key->op_class != CLASS_VIEW)
+        list_storages(sample->operands, SAMPLE_OPERANDS, summary->inputs);
     if (key->phase == PHASE_BACKWARD && !has_own_cause(sample)) {
         sample->node = running_node().latest;
         return;
@@ -226,6 +242,8 @@ void sampler_end(struct sample *sample, const struct torch_op *op,
     /* A view is no new tensor, but data from NumPy enters through one. */
     if (sample->explain && (op->rule.op_class != CLASS_VIEW || strstr(op->name, "lift_fresh")))
         add_outputs(sample, op, record);
+    if (op->rule.op_class != CLASS_VIEW && !op->out_count && !works_in_place(op))
+        list_storages(sample->results, SAMPLE_RESULTS, abi_outputs(record));
     /* An op that made no node may be inside a custom function, which made the last one. */
     if (sample->explain && sample->node && sample->node == next_node_key()) {
         sample->node = last_node_key();
@@ -235,4 +253,9 @@ void sampler_end(struct sample *sample, const struct torch_op *op,
         skip_node_of_cast(sample->node);
     }
     samples_add(sample);
+    /* A job that never takes a step has weights too. */
+    static atomic_bool has_measured;
+    if (op_class_has_flops(sample->key.op_class) && !sample->keep && !has_measured &&
+        !atomic_exchange(&has_measured, true))
+        model_memory_measure();
 }

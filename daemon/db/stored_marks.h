@@ -1,0 +1,15 @@
+/* Stores each source's marks (common/model/step_marks.h) as one value, slot by slot. SQLite then
+ * writes only the pages that a report changes. Errors stick to `db`. */
+#ifndef DAEMON_DB_STORED_MARKS_H
+#define DAEMON_DB_STORED_MARKS_H
+
+#include "common/format/wire.h"
+#include "daemon/db/db.h"
+
+/* Replaces the content of `slots` with a struct step_mark for each. Some may be free. */
+void stored_marks_load(struct db *db, int64_t source, struct buffer *slots);
+
+/* Call it before the source's own row is updated, which tells whether the report is old news. */
+void stored_marks_update(struct db *db, int64_t source, const struct wire_report *report);
+
+#endif

@@ -1,0 +1,51 @@
+#include "shim/timeline/change_watch.h"
+
+#include <string.h>
+
+enum { PATIENCE_PER_STRAY_STEP = 4 };
+
+static struct precision_move find_move(const struct change_watch *watch, uint64_t step,
+                                       const struct dtype_calls *calls) {
+    struct precision_move move = {step, 0, 0};
+    const size_t count = watch->usual_count < USUAL_STEPS ? watch->usual_count : USUAL_STEPS;
+    if (!count || memcmp(calls, &watch->usual[0], sizeof *calls) == 0) // NOLINT: the usual case
+        return (struct precision_move){0};
+    float largest_loss = 0, largest_gain = 0;
+    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+        float least = watch->usual[0].of[dtype], most = least;
+        for (size_t i = 1; i < count; i++) {
+            const float usual = watch->usual[i].of[dtype];
+            least = usual < least ? usual : least;
+            most = usual > most ? usual : most;
+        }
+        if (least - calls->of[dtype] > largest_loss) {
+            largest_loss = least - calls->of[dtype];
+            move.from = (uint8_t)dtype;
+        } else if (calls->of[dtype] - most > largest_gain) {
+            largest_gain = calls->of[dtype] - most;
+            move.to = (uint8_t)dtype;
+        }
+    }
+    return largest_loss > 0 && largest_gain > 0 ? move : (struct precision_move){0};
+}
+
+struct precision_move change_watch_step(struct change_watch *watch, uint64_t step,
+                                        const struct dtype_calls *calls, uint64_t least) {
+    const struct precision_move move = find_move(watch, step, calls);
+    if (!move.step || !watch->pending.step || move.from != watch->pending.from) {
+        if (PATIENCE_PER_STRAY_STEP * watch->pending_steps > watch->patience)
+            watch->patience = PATIENCE_PER_STRAY_STEP * watch->pending_steps;
+        watch->pending = move;
+        watch->pending_steps = 0;
+    }
+    if (!move.step)
+        watch->usual[watch->usual_count++ % USUAL_STEPS] = *calls;
+    if (!move.step || ++watch->pending_steps < least || watch->pending_steps < watch->patience)
+        return (struct precision_move){0};
+    /* What the job did in its first step or two was no precision of its own. */
+    const bool is_change = watch->has_changed || watch->usual_count >= least;
+    const struct precision_move lasted = watch->pending;
+    *watch = (struct change_watch){
+        .patience = watch->patience, .usual_count = 1, .has_changed = true, .usual = {*calls}};
+    return is_change ? lasted : (struct precision_move){0};
+}

@@ -1,0 +1,25 @@
+/* Keeps the process's timeline: a mark at the end of each step (common/model/step_marks.h), of
+ * which ever fewer stay. Those on either side of a change of precision always do.
+ *
+ * Threads: any. One that finds another at work leaves out its mark, which the next one makes up
+ * for. Fork: the child calls timeline_forget. */
+#ifndef SHIM_TIMELINE_TIMELINE_H
+#define SHIM_TIMELINE_TIMELINE_H
+
+#include "common/model/row.h"
+
+/* The first step begins with the first matmul, conv or attention op, or else with the first op. */
+void timeline_saw_new_row(const struct row_key *key);
+
+/* A step with so many backward passes has been counted, and all its ops have. */
+void timeline_saw_step(unsigned passes);
+
+/* What the rows have gained so far is not this step's work. */
+void timeline_skip_work(void);
+
+/* The journal's numbers of a gradient scaler now take in this step, which has ended. */
+void timeline_saw_scaler(uint64_t step);
+
+void timeline_forget(void);
+
+#endif
