@@ -119,12 +119,14 @@ $(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o \
 fuzzers: $(FUZZERS)
 
 $(BUILD)/tests/unit/shim/test_gpu: $(call objects,$(addprefix shim/gpu/,estimate.c launches.c))
+$(BUILD)/tests/unit/shim/test_change_watch: $(call objects,shim/timeline/change_watch.c)
 $(BUILD)/tests/unit/shim/test_values: $(call objects,shim/health/values.c)
 $(BUILD)/tests/unit/shim/test_budget: $(call objects,shim/schedule.c shim/budget/step_kinds.c)
 
 # The shim's own recorder and sender, driven without a framework.
 $(BUILD)/tests/race_counters: $(call objects,$(wildcard shim/budget/*.c) shim/overhead_meter.c shim/schedule.c \
-                                             shim/steps.c shim/sites/sampling_schedule.c)
+                                             shim/steps.c shim/sites/sampling_schedule.c shim/libraries.c \
+                                             $(wildcard shim/timeline/*.c))
 $(addprefix $(BUILD)/tests/,drive_recorder race_counters): $(BUILD)/tests/%: \
         $(call objects,tests/helpers/programs/%.c shim/recorder.c shim/destination.c \
                        shim/checkout.c shim/bus_errors.c shim/graphs/captures.c shim/graphs/tape.c) \
@@ -267,9 +269,11 @@ format-samples:
 	    PYTHON="$$python" CUPTI_PYTHON="$$cupti" PYTHONPATH=tests:tests/helpers \
 	    "$$tools" tests/formats/make_samples.py $(SAMPLES_ARGS)
 
-BENCH ?= startup torch probing compiled compiling memory paddle programs history traces ingest
+BENCH ?= startup torch probing op_times finding_costs compiled compiling memory paddle programs history traces ingest
 bench_torch  = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/overhead.py torch
 bench_probing = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/probing.py
+bench_op_times = python=$$($(call torch_python,torch.txt test.txt)) && "$$python" tests/bench/op_times.py
+bench_finding_costs = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/finding_costs.py
 bench_compiled = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/overhead.py compiled
 bench_compiling = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/compiling.py
 bench_memory = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/memory.py

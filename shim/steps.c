@@ -5,7 +5,6 @@
 #include "shim/budget/budget.h"
 #include "shim/graphs/captures.h"
 #include "shim/health/health.h"
-#include "shim/health/record.h"
 #include "shim/recorder.h"
 #include "shim/sites/sampling_schedule.h"
 #include "shim/timeline/hardware.h"
@@ -77,10 +76,9 @@ static void end_cycle(void) {
 }
 
 static void begin_next_step(void) {
-    if (budget_left_out_of_step())
-        timeline_skip_work();
-    timeline_saw_step(latest_cycle);
-    const uint64_t step = health_step() - 1;
+    timeline_saw_step(latest_cycle, !budget_left_out_of_step());
+    const struct journal *journal = recorder_journal();
+    const uint64_t step = journal ? journal->header->steps : 0;
     if (step == 1)
         hardware_note();
     if (steps_on_doubling && !(step & (step - 1)))
@@ -89,9 +87,6 @@ static void begin_next_step(void) {
     health_saw_step();
     sampling_saw_step();
     budget_saw_step();
-    /* The budget may have added what it owed for earlier steps. */
-    if (budget_ticks.is_on)
-        timeline_skip_work();
 }
 
 PER_OP void steps_saw_update(bool inside_backward) {

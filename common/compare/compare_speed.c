@@ -13,9 +13,11 @@ static const double NOISE = 0.05;
 static bool write_obstacle(const struct run_facts *a, const struct run_facts *b,
                            struct buffer *out) {
     if (!a->hardware || !b->hardware)
-        buffer_printf(out, "the hardware of %s is not known", a->hardware ? "b" : "a");
+        buffer_printf(out, "the hardware of the %s run is not known",
+                      a->hardware ? "second" : "first");
     else if (strcmp(a->hardware, b->hardware) != 0)
-        buffer_printf(out, "a ran on %s, and b on %s", a->hardware, b->hardware);
+        buffer_printf(out, "the first run was on %s, and the second on %s", a->hardware,
+                      b->hardware);
     else if (a->ranks != b->ranks)
         buffer_append_text(out, "the runs have different numbers of ranks");
     return out->size;
@@ -74,7 +76,7 @@ static void write_other_work(struct buffer *out, const struct run *a, const stru
     const double ratio = per_step(b, coverage_total(&of_b, BASIS_FLOPS)) /
                          per_step(a, coverage_total(&of_a, BASIS_FLOPS));
     if (isfinite(ratio) && ratio > 0 && fabs(ratio - 1) > NOISE)
-        buffer_printf(out, "; b does %s times the FLOPs in a step", label_decimal(ratio, 3).text);
+        buffer_printf(out, "; a step now does %s times the FLOPs", label_decimal(ratio, 3).text);
 }
 
 int compare_speed(const struct run *a, const struct run *b, cJSON *comparison,
@@ -87,8 +89,11 @@ int compare_speed(const struct run *a, const struct run *b, cJSON *comparison,
     int result = 0;
     SCOPED(buffer) obstacle = {0}, text = {0};
     const bool is_comparable = !write_obstacle(&a->facts, &b->facts, &obstacle);
+    /* Ops' times are of the whole run, and the usual step is of one side of a change. */
+    const bool is_steady = !a->changes.count && !b->changes.count;
     const double ratio = of_b.usual / of_a.usual, difference = of_b.usual - of_a.usual,
-                 added = is_comparable ? time_in_changed_ops(a, b, error, &result) : (double)NAN;
+                 added = is_comparable && is_steady ? time_in_changed_ops(a, b, error, &result)
+                                                    : (double)NAN;
     const bool is_clear =
         fabs(ratio - 1) > NOISE && (of_b.quick > of_a.slow || of_b.slow < of_a.quick);
     const char *change = !is_comparable ? NULL
@@ -99,7 +104,7 @@ int compare_speed(const struct run *a, const struct run *b, cJSON *comparison,
         buffer_printf(&text, "step time is not compared: %s", buffer_text(&obstacle));
     } else {
         buffer_printf(&text, is_clear ? "a step got %s" : "a step takes about the %s time", change);
-        buffer_printf(&text, ": %s in a and %s in b", label_seconds(of_a.usual).text,
+        buffer_printf(&text, ": from %s to %s", label_seconds(of_a.usual).text,
                       label_seconds(of_b.usual).text);
         write_changed_ops(&text, added, is_clear ? difference : (double)NAN);
         write_other_work(&text, a, b);

@@ -113,14 +113,18 @@ static void explain(struct run *run, const struct fault *fault, const struct run
     finding_explain(run, finding, &wording);
 }
 
-/* What it keeps for the backward pass is all held at once, and so is any one result. */
+/* What it keeps for the backward pass is all held at once, and its largest result, or the gradient
+ * of that, comes on top. The cast of a weight has no gradient that a remedy would spare. */
 static double memory_of(struct parts parts) {
     double kept = 0, largest_result = -1;
     FOR_EACH(part, parts) {
         kept += (double)part->facts[SITE_SAVED_BYTES] - (double)part->facts[SITE_COPIED_BYTES];
         largest_result = fmax(largest_result, (double)part->facts[SITE_RESULT_BYTES] - 1);
     }
-    return largest_result < 0 ? (double)NAN : fmax(kept, largest_result);
+    if (largest_result < 0)
+        return NAN;
+    return parts.items->cause.reason == REASON_RECAST ? fmax(kept, largest_result)
+                                                      : fmax(kept, 0) + largest_result;
 }
 
 static void add_finding(struct run *run, const struct fault *fault,

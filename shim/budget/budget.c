@@ -11,6 +11,7 @@
 #include "shim/recorder.h"
 #include "shim/schedule.h"
 #include "shim/sites/sampling_schedule.h"
+#include "shim/timeline/timeline.h"
 
 enum {
     WINDOW_MS = 100,
@@ -194,6 +195,7 @@ static void close_period(struct journal *journal, const struct period *period) {
     /* Often enough that a job which is killed loses little. */
     if (progress.unsettled_ticks >= progress.window_ticks) {
         kinds_settle(journal, false);
+        timeline_skip_work();
         progress.unsettled_ticks = 0;
     }
 }

@@ -9,6 +9,7 @@ struct tensor {
     uint64_t bytes;  /* tells it from a later tensor at its address, which no seen op made */
     uint64_t extra;  /* by the cause of the op that made it */
     uint32_t site;   /* of that op */
+    bool has_line;   /* that cause has */
     bool is_settled; /* it has been counted, or was made in a backward pass */
 };
 
@@ -47,8 +48,11 @@ static void read_in_backward(const struct sample *sample, const struct sample_te
     const uint64_t extra = extra_in(operand, cause);
     if (!known || (known->is_settled && known->bytes == operand->bytes))
         return;
+    /* Light work has no line to be blamed by, and may be no part of a finding. */
+    const bool is_makers = !extra || (known->extra && known->has_line && !cause->location.line);
     if (known->bytes == operand->bytes)
-        add_to_pass(extra ? site : known->site, SITE_SAVED_BYTES, extra ? extra : known->extra);
+        add_to_pass(is_makers ? known->site : site, SITE_SAVED_BYTES,
+                    is_makers ? known->extra : extra);
     else if (op_class_has_flops(sample->key.op_class) && operand->dtype == DTYPE_FP32)
         add_to_pass(site, SITE_COPIED_BYTES, extra);
     *known = (struct tensor){operand->bytes, .is_settled = true};
@@ -62,7 +66,8 @@ void held_memory_saw(const struct sample *sample, uint32_t site, const struct ca
         const struct sample_tensor *result = &sample->results[i];
         struct tensor *made = address_table_add(&tensors, result->storage);
         if (made)
-            *made = (struct tensor){result->bytes, extra_in(result, cause), site, !is_forward};
+            *made = (struct tensor){result->bytes, extra_in(result, cause), site,
+                                    cause->location.line != 0, !is_forward};
         if (is_forward && cause->reason != REASON_NONE && cause->reason != REASON_POLICY)
             sites_raise_fact(site, SITE_RESULT_BYTES, extra_in(result, cause) + 1);
     }

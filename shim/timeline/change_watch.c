@@ -49,3 +49,9 @@ struct precision_move change_watch_step(struct change_watch *watch, uint64_t ste
         .patience = watch->patience, .usual_count = 1, .has_changed = true, .usual = {*calls}};
     return is_change ? lasted : (struct precision_move){0};
 }
+
+void change_watch_part_of_step(struct change_watch *watch, uint64_t step,
+                               const struct dtype_calls *calls) {
+    if (!watch->pending.step)
+        watch->pending = find_move(watch, step, calls);
+}

@@ -31,4 +31,9 @@ struct change_watch {
 struct precision_move change_watch_step(struct change_watch *watch, uint64_t step,
                                         const struct dtype_calls *calls, uint64_t least);
 
+/* For a step that was seen only in part. A move may begin with it, but nothing else follows from
+ * it. */
+void change_watch_part_of_step(struct change_watch *watch, uint64_t step,
+                               const struct dtype_calls *calls);
+
 #endif

@@ -102,7 +102,7 @@ static void keep_change(struct journal *journal, struct precision_move move) {
 }
 
 static void watch_for_change(struct journal *journal, const struct step_work *work, uint64_t step,
-                             unsigned passes) {
+                             unsigned passes, bool is_whole) {
     const unsigned excess =
         timeline.change_count > FREE_CHANGES ? timeline.change_count - FREE_CHANGES : 0;
     const uint64_t least = (uint64_t)FIRST_LEAST_STEPS << excess / CHANGES_PER_DOUBLING;
@@ -110,6 +110,10 @@ static void watch_for_change(struct journal *journal, const struct step_work *wo
         struct dtype_calls calls;
         for (size_t dtype = 0; dtype < DTYPE_COUNT; dtype++)
             calls.of[dtype] = (float)work->calls[kind][dtype] / (float)(passes ? passes : 1);
+        if (!is_whole) {
+            change_watch_part_of_step(&timeline.watches[kind], step, &calls);
+            continue;
+        }
         const struct precision_move move =
             change_watch_step(&timeline.watches[kind], step, &calls, least);
         if (move.step)
@@ -117,12 +121,13 @@ static void watch_for_change(struct journal *journal, const struct step_work *wo
     }
 }
 
-static void add_mark(struct journal *journal, unsigned passes) {
+static void add_mark(struct journal *journal, unsigned passes, bool is_whole) {
     const struct journal_header *header = journal->header;
     const uint64_t step = header->steps;
     struct step_work work;
     const bool has_work = step_work_take(journal, &work);
-    const union mark_dtypes dtypes = {has_work ? add_training_flops(&work) : DTYPE_OTHER};
+    const union mark_dtypes dtypes = {has_work && is_whole ? add_training_flops(&work)
+                                                           : DTYPE_OTHER};
     const struct step_mark mark = {{
         [MARK_STEP] = step,
         [MARK_TIME_MS] = header->updated_ms,
@@ -139,7 +144,7 @@ static void add_mark(struct journal *journal, unsigned passes) {
         timeline.latest_slots[timeline.mark_count++ % LATEST_MARKS] = slot;
     }
     if (has_work)
-        watch_for_change(journal, &work, step, passes);
+        watch_for_change(journal, &work, step, passes, is_whole);
 }
 
 static struct journal *take_turn(void) {
@@ -147,11 +152,11 @@ static struct journal *take_turn(void) {
     return journal && !atomic_flag_test_and_set(&is_busy) ? journal : NULL;
 }
 
-void timeline_saw_step(unsigned passes) {
+void timeline_saw_step(unsigned passes, bool is_whole) {
     struct journal *journal = take_turn();
     if (!journal)
         return;
-    add_mark(journal, passes);
+    add_mark(journal, passes, is_whole);
     atomic_flag_clear(&is_busy);
 }
 

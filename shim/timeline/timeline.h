@@ -11,10 +11,10 @@
 /* The first step begins with the first matmul, conv or attention op, or else with the first op. */
 void timeline_saw_new_row(const struct row_key *key);
 
-/* A step with so many backward passes has been counted, and all its ops have. */
-void timeline_saw_step(unsigned passes);
+/* A step with so many backward passes has ended. It is whole unless a budget left ops out. */
+void timeline_saw_step(unsigned passes, bool is_whole);
 
-/* What the rows have gained so far is not this step's work. */
+/* What the rows have gained so far is no step's own work. */
 void timeline_skip_work(void);
 
 /* The journal's numbers of a gradient scaler now take in this step, which has ended. */

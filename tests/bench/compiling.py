@@ -9,7 +9,7 @@ import statistics
 import sys
 import tempfile
 
-from overhead import AMPPROF, HERE, Worker, print_goal
+from overhead import temporary_home, AMPPROF, HERE, Worker, print_goal
 
 JOB = [sys.executable, str(HERE / "compiled_worker.py"), "dispatch-bound", "compiling"]
 
@@ -22,9 +22,8 @@ def first_steps(workers: list[Worker], cache: str) -> list[float]:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as home:
-        os.environ.update(AMPPROF_HOME=home, AMPPROF_HTTP="127.0.0.1:0", AMPPROF_AUTOSTART="0")
-        os.environ.update(OMP_NUM_THREADS="1")
+    with temporary_home():
+        os.environ.update(AMPPROF_AUTOSTART="0", OMP_NUM_THREADS="1")
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         workers = [Worker(JOB), Worker([AMPPROF, "run", "-q", "--", *JOB])]
         first_steps(workers[:1], "warm")

@@ -1,6 +1,7 @@
 /* many_senders SOCKET SENDERS RUNS ROWS MODE: loads a daemon as that many processes would, until
  * standard input ends. Each sender is a thread with a connection of its own, and all its rows
- * change between reports. A report is sent again until it is stored. The modes:
+ * change between reports, as does its timeline. A report is sent again until it is stored. The
+ * modes:
  *
  *   paced     it waits as long as the daemon asks
  *   flat-out  it never waits
@@ -20,7 +21,13 @@
 #include "common/model/notes.h"
 #include "common/send/req_socket.h"
 
-enum { BRIEF_REPORTS = 3, RETRY_MS = 5, PATIENCE_MS = 60000, STACK_SIZE = 256 << 10 };
+enum {
+    BRIEF_REPORTS = 3,
+    RETRY_MS = 5,
+    PATIENCE_MS = 60000,
+    STACK_SIZE = 256 << 10,
+    LATEST_MARKS = 4
+};
 
 static const char *socket_path;
 static int64_t sender_count, run_count, row_count;
@@ -62,8 +69,20 @@ static void encode(struct buffer *out, const struct wire_source *source, int64_t
                                     .op_class = i % 10 ? CLASS_ELEMENTWISE : CLASS_MATMUL,
                                     .dtype = i % 4 ? DTYPE_BF16 : DTYPE_FP32,
                                     .phase = (uint8_t)(i % PHASE_COUNT)};
-        wire_add_row(
-            out, &(struct row){key, calls, {(wide_count)calls << 20, (wide_count)calls << 10, 0}});
+        wire_add_row(out, &(struct row){key,
+                                        calls,
+                                        {(wide_count)calls << 20, (wide_count)calls << 10, 0},
+                                        calls << 12});
+    }
+    /* As in a long run: a whole timeline at first, and then its latest marks. */
+    const uint64_t last = MARKS_ON_GRID + source->steps;
+    for (uint64_t step = source->sequence == 1 ? 1 : last - LATEST_MARKS;
+         source->steps && step <= last; step++) {
+        const uint64_t slot =
+            step <= MARKS_ON_GRID ? step - 1 : MARKS_ON_GRID + step % LATEST_MARKS;
+        wire_add_mark(out, &(struct wire_mark){(uint32_t)slot,
+                                               {{step, (uint64_t)source->updated_ms, step * 1000,
+                                                 mark_number_of_flops((double)step)}}});
     }
 }
 

@@ -22,6 +22,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,23 @@ class Side:
 
 
 Results = dict[str, dict[str, Side]]
+
+
+@contextlib.contextmanager
+def temporary_home() -> Iterator[Path]:
+    """Gives ampprof a history of its own in a new folder, and stops any daemon there at the end."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(AMPPROF_HOME=f"{folder}/home", AMPPROF_HTTP="127.0.0.1:0")
+        try:
+            yield Path(folder)
+        finally:
+            subprocess.run([AMPPROF, "daemon", "stop"], stdout=subprocess.DEVNULL, check=False)
+
+
+def beside(baseline: str) -> list[str]:
+    """Runs a job under another build, whose journals no daemon of this one will meet."""
+    home = f"AMPPROF_HOME={os.environ['AMPPROF_HOME']}-baseline"
+    return ["env", home, "AMPPROF_AUTOSTART=0", baseline, "run", "-q", "--"]
 
 
 def resident_mb(pid: int) -> float:
@@ -153,12 +171,7 @@ def start_sides(
             for copy in range(count)
         ]
     if baseline:
-        apart = [
-            "env",
-            f"AMPPROF_HOME={os.environ['AMPPROF_HOME']}/baseline",
-            "AMPPROF_AUTOSTART=0",
-        ]
-        commands["baseline"] = [[*apart, baseline, "run", "-q", "--", *bare]] * copies
+        commands["baseline"] = [[*beside(baseline), *bare]] * copies
     commands |= {name: [[*job, observer]] for name, observer in OTHER_OBSERVERS[framework].items()}
     return {name: list(map(Worker, listed)) for name, listed in commands.items() if listed}
 
@@ -257,17 +270,13 @@ def main() -> None:
     parser.add_argument("--baseline", help="another build's ampprof, to measure beside this one")
     parser.add_argument("framework", choices=MODELS)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
-        os.environ.update(AMPPROF_HOME=home, AMPPROF_HTTP="127.0.0.1:0")
-        # Or Paddle's notices, from each process, would bury the figures.
-        os.environ.update(PYTHONWARNINGS="ignore", GLOG_minloglevel="2")
-        try:
-            results = {
-                model: measure(options.framework, model, options.scale, options.baseline)
-                for model in MODELS[options.framework]
-            }
-        finally:
-            subprocess.run([AMPPROF, "daemon", "stop"], stdout=subprocess.DEVNULL, check=False)
+    # Or Paddle's notices, from each process, would bury the figures.
+    os.environ.update(PYTHONWARNINGS="ignore", GLOG_minloglevel="2")
+    with temporary_home():
+        results = {
+            model: measure(options.framework, model, options.scale, options.baseline)
+            for model in MODELS[options.framework]
+        }
 
     print("\nWhat ampprof adds")
     judges = {"torch": judge_torch, "compiled": judge_compiled, "paddle": judge_paddle}

@@ -1,35 +1,38 @@
-"""What the default probes add to a job's first 1,000 steps, against `--probe off`.
+"""What is done in a few of a job's first 1,000 steps adds to them all.
+
+By default that is the probes, against `--probe off`. With `--baseline` it is whatever this build does
+beyond another, such as timing ops.
 
 The processes take steps in turn, as in overhead.py. The cost lies in a few steps, which are the
 same in every process. So a side's time for a step is the median of its processes, and those are
 added up. Two like processes differ by more than the goal for all their lives, so each one's times
 are first divided by its own median ratio to the others; how the sides differ in that is shown
-apart. One more process has `--probe always`.
+apart.
 """
 
 import argparse
 import math
 import os
 import statistics
-import subprocess
 import sys
-import tempfile
 
-from overhead import AMPPROF, HERE, Worker, print_goal, take_turns
+from overhead import AMPPROF, HERE, Worker, beside, print_goal, take_turns, temporary_home
 
-CASES = [("dispatch-bound", precision) for precision in ("bf16", "fp16-scaler", "bf16-weights")]
-SIDES = {"auto": "auto", "off": "off", "off, again": "off", "always": "always"}
+PRECISIONS = "bf16", "fp16-scaler", "bf16-weights"
+DEFAULT, OTHER = "default", "without"
 
 
-def measure(model: str, precision: str, steps: int, copies: int) -> float:
-    job = [sys.executable, str(HERE / "torch_worker.py"), model, "none", "--precision", precision]
+def measure(precision: str, steps: int, copies: int, baseline: str | None) -> float:
+    job = [sys.executable, str(HERE / "torch_worker.py"), "dispatch-bound", "none"]
+    job += ["--precision", precision]
+    run = [AMPPROF, "run", "-q"]
+    other = beside(baseline) if baseline else [*run, "--probe", "off", "--"]
     sides = {
-        name: [
-            Worker([AMPPROF, "run", "-q", "--probe", mode, "--", *job])
-            for _ in range(1 if mode == "always" else copies)
-        ]
-        for name, mode in SIDES.items()
+        name: [Worker([*wrapper, *job]) for _ in range(copies)]
+        for name, wrapper in {DEFAULT: [*run, "--"], OTHER: other, "without, again": other}.items()
     }
+    if not baseline:
+        sides["--probe always"] = [Worker([*run, "--probe", "always", "--", *job])]
     workers = [worker for side in sides.values() for worker in side]
     cores = os.sched_getaffinity(0)
     for worker in workers:
@@ -49,27 +52,28 @@ def measure(model: str, precision: str, steps: int, copies: int) -> float:
         for name, side in sides.items()
     }
     paces = {name: statistics.geometric_mean(pace[w] for w in side) for name, side in sides.items()}
-    print(f"\n{model}, {precision}: a step of {statistics.median(typical) * 1000:.2f} ms")
-    print(f"  {'':12}{'all steps':>10}{'median step':>13}")
-    for name in ("auto", "off, again", "always"):
-        print(f"  {name:12}{totals[name] / totals['off']:10.4f}{paces[name] / paces['off']:13.4f}")
-    return totals["auto"] / totals["off"] * paces["auto"] / paces["off"] - 1
+    print(f"\n{precision}: a step of {statistics.median(typical) * 1000:.2f} ms")
+    print(f"  {'':16}{'all steps':>10}{'median step':>13}")
+    for name in sides:
+        print(f"  {name:16}{totals[name] / totals[OTHER]:10.4f}{paces[name] / paces[OTHER]:13.4f}")
+    return totals[DEFAULT] / totals[OTHER] * paces[DEFAULT] / paces[OTHER] - 1
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--copies", type=int, default=5, help="processes on each side")
+    parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS)
+    parser.add_argument("--baseline", help="another build's ampprof")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
-        os.environ.update(AMPPROF_HOME=home, AMPPROF_HTTP="127.0.0.1:0")
-        try:
-            added = {case: measure(*case, options.steps, options.copies) for case in CASES}
-        finally:
-            subprocess.run([AMPPROF, "daemon", "stop"], stdout=subprocess.DEVNULL, check=False)
-    print("\nWhat the probes add")
-    for case, share in added.items():
-        print_goal(", ".join(case), 100 * share, 0.3, "%")
+    with temporary_home():
+        added = {
+            precision: measure(precision, options.steps, options.copies, options.baseline)
+            for precision in options.precisions
+        }
+    print("\nWhat is added")
+    for precision, share in added.items():
+        print_goal(precision, 100 * share, 0.2 if options.baseline else 0.3, "%")
 
 
 if __name__ == "__main__":

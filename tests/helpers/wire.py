@@ -5,7 +5,7 @@ import json
 import struct
 
 REPORT, ACK, QUERY, ANSWER, CHANGE, HELLO = 1, 2, 3, 4, 5, 6
-SOURCE, NOTE, ROW, PATH, KERNEL, SITE = 1, 2, 3, 4, 6, 7
+SOURCE, NOTE, ROW, PATH, KERNEL, SITE, MARK = 1, 2, 3, 4, 6, 7, 9
 OP, NATIVE = 0, 2
 IMPORT, EDIT, REMOVE, PRUNE = 0, 1, 2, 3
 STORED, RETRY, REFUSED, DENIED = 0, 1, 2, 3
@@ -122,6 +122,13 @@ def kernel(
         struct.pack("<QQ", kernels, time_ns),
         *context,
     )
+
+
+def mark(slot, step, seconds, low, other, dtypes=("bf16",)):
+    """Totals up to the step. `dtypes` are its main one, and then those of a change."""
+    flops = [struct.unpack("<Q", struct.pack("<d", amount))[0] >> 10 for amount in (low, other)]
+    numbers = [step, 1000 + round(seconds * 1e3), round(seconds * 1e6), *flops, 0, 0]
+    return record(MARK, struct.pack("<I7Q8s", slot, *numbers, bytes(map(DTYPES.index, dtypes))))
 
 
 def ack(verdict, interval_ms=0):

@@ -9,6 +9,8 @@
 #include "shim/overhead_meter.h"
 #include "shim/recorder.h"
 #include "shim/steps.h"
+#include "shim/timeline/op_times.h"
+#include "shim/timeline/timeline.h"
 
 enum { THREADS = 4, STEPS = 1000, CALLS = 50, NAMES = 100 };
 
@@ -28,8 +30,16 @@ static void run_op(const char *name) {
         return;
     uint64_t started = meter_sample();
     bool is_new;
-    if (recorder_start_row(&key, &is_new) >= 0 && is_new)
+    const int row = recorder_start_row(&key, &is_new);
+    if (is_new) {
         recorder_note("newest", name);
+        timeline_saw_new_row(&key);
+        op_times_saw_new_row(&key);
+    }
+    if (op_times_are_wanted()) {
+        struct op_timing timing = op_times_start();
+        op_times_add(row, 1, op_times_stop(&timing));
+    }
     recorder_count(&key, &(struct work){.flops = (wide_count)1 << 62, .bytes = 2});
     meter_end_sample(started, 1);
 }

@@ -156,6 +156,10 @@ static void use_every_part(void) {
     journal_add(&journal, &kernel->time_ns, 4000);
     const struct journal_site_key key = {.module = journal_add_site_text(&journal, "head")};
     journal_site_add(&journal, journal_add_site(&journal, &key), SAMPLE_TYPICAL, sampled);
+    journal_set(&journal, &journal.site_facts->numbers[SITE_FIRST_STEP], 3);
+    journal_add(&journal, &journal.row_times[1].calls, 2);
+    journal_add(&journal, &journal.row_times[1].time_ns, 900);
+    journal_write_mark(&journal, 0, &(struct step_mark){{12, 1700000000000, 345}});
     journal_add(&journal, &journal.header->steps, 12);
     journal_set(&journal, &journal.header->updated_ms, 1700000000000); /* the same on each run */
 }

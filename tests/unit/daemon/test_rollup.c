@@ -93,7 +93,8 @@ UNIT_TEST(the_first_failure_names_the_status_until_its_rank_restarts) {
 }
 
 static struct row matmuls(enum dtype dtype, uint64_t calls) {
-    return (struct row){{"mm", "", "cpu", ROW_OP, CLASS_MATMUL, dtype, 0, 0}, calls, {calls, 0, 0}};
+    return (struct row){
+        {"mm", "", "cpu", ROW_OP, CLASS_MATMUL, dtype, 0, 0}, calls, {calls, 0, 0}, 0};
 }
 
 UNIT_TEST(a_journal_older_than_the_last_report_ends_its_source_and_lowers_nothing) {
