@@ -30,7 +30,7 @@ def test_the_link_from_ui_signs_in_and_leaves_no_secret_behind(amp, page):
     page.goto(printed)
     page.wait_for_url(f"{url}/trend?model=made")
     settled(page)
-    expect(page.locator("trend-chart canvas")).to_be_visible()
+    expect(page.locator("slider-chart canvas")).to_be_visible()
     assert "sesame" not in page.evaluate("JSON.stringify(localStorage)")
     assert page.errors == []
 

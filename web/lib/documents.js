@@ -1,6 +1,6 @@
 // The shapes of the daemon's documents, for the type checker. The browser never loads this file.
 
-/** @typedef {"flops" | "bytes" | "calls" | "gpu_time"} Basis */
+/** @typedef {"flops" | "bytes" | "calls" | "time" | "gpu_time"} Basis */
 /** @typedef {Record<string, number> | null} Shares */
 
 /**
@@ -12,6 +12,7 @@
  * @property {Shares} flops
  * @property {Shares} bytes
  * @property {Shares} calls
+ * @property {Shares} time
  * @property {Shares} gpu_time
  */
 
@@ -34,6 +35,7 @@
  * @property {string | null} framework
  * @property {string | null} framework_version
  * @property {string | null} host
+ * @property {string | null} hardware
  * @property {string | null} command
  * @property {string | null} gpu_note
  * @property {boolean} sampled
@@ -72,6 +74,7 @@
  * @property {number} calls
  * @property {number | null} flops
  * @property {number | null} bytes
+ * @property {number | null} time_ns
  */
 
 /** @typedef {Op & {share: number | null}} SharedOp */
@@ -127,22 +130,55 @@
 /** @typedef {Omit<Op, "device"> & {reason: string}} ReasonPart */
 
 /**
- * @typedef {object} Finding
- * @property {string} reason
- * @property {"speed" | "numerics" | null} kind
- * @property {string | null} op
+ * @typedef {object} Place in the model and in the code
  * @property {string | null} module
- * @property {string[]} modules
  * @property {string | null} file
  * @property {number | null} line
  * @property {string | null} caller_file the user's own, where `file` is a library's
  * @property {number | null} caller_line
+ */
+
+/**
+ * @typedef {object} FindingFacts
+ * @property {string} reason
+ * @property {"speed" | "numerics" | null} kind
+ * @property {string | null} op
+ * @property {string[]} modules
  * @property {string} basis
  * @property {number | null} share
  * @property {number | null} bytes_per_step
+ * @property {number | null} time_share
+ * @property {number | null} memory_bytes
+ * @property {number | null} first_step
+ * @property {string | null} [cost] those three in words, with detail=page
  * @property {string} cause
  * @property {string} advice
  */
+
+/** @typedef {Place & FindingFacts} Finding */
+
+/**
+ * @typedef {object} TimelinePoint the steps after the point before it
+ * @property {number} step the last of them
+ * @property {string | null} time
+ * @property {number | null} step_seconds
+ * @property {number | null} coverage always the share of FLOPs in low precision
+ * @property {number | null} loss_scale
+ * @property {number | null} skipped_steps
+ */
+
+/**
+ * @typedef {object} ChangeFacts
+ * @property {number} step the first in the new dtype
+ * @property {string} from
+ * @property {string} to
+ * @property {string | null} reason
+ * @property {string} text without the place
+ */
+
+/** @typedef {Place & ChangeFacts} PrecisionChange */
+/** @typedef {{timeline: TimelinePoint[], precision_changes: PrecisionChange[]}} Steps */
+/** @typedef {{holder: string, dtype: string, bytes: number}} Memory */
 
 /**
  * @typedef {object} DifferingRank
@@ -162,6 +198,11 @@
  * @property {Health} health
  * @property {string} headline the verdict's text, which here also names large findings
  * @property {string | null} assurance
+ * @property {string | null} speed_doubt
+ * @property {number | null} step_seconds of a usual step
+ * @property {TimelinePoint[]} timeline
+ * @property {PrecisionChange[]} precision_changes
+ * @property {Memory[]} memory
  * @property {Previous | null} previous
  * @property {(SharedOp & {gpu_time_ns: number | null, reasons: Record<string, number>})[]} ops
  * @property {ReasonPart[]} reasons
@@ -212,12 +253,13 @@
 
 /**
  * @typedef {object} Comparison
- * @property {RunSummary & {located: boolean, health: Health}} a
- * @property {RunSummary & {located: boolean, health: Health}} b
+ * @property {RunSummary & Steps & {located: boolean, health: Health}} a
+ * @property {RunSummary & Steps & {located: boolean, health: Health}} b
  * @property {Basis | null} basis
  * @property {"per_step" | "share"} unit
  * @property {number | null} delta
  * @property {string} verdict
+ * @property {{change: "faster" | "slower" | "same" | null, text: string} | null} speed
  * @property {{kind: string, detail: string}[]} warnings
  * @property {{name: string, a: string | null, b: string | null}[]} environment
  * @property {{a: GpuSummary, b: GpuSummary, tensor_core_delta: number | null} | null} gpu

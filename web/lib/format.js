@@ -3,7 +3,8 @@
 export const UNKNOWN = "–";
 
 /** @type {Record<string, string>} */
-export const BASIS_NAMES = { flops: "FLOPs", bytes: "bytes", calls: "calls", gpu_time: "GPU time" };
+export const BASIS_NAMES =
+  { flops: "FLOPs", bytes: "bytes", calls: "calls", time: "op time", gpu_time: "GPU time" };
 
 /** @param {string} basis of coverage, or one that only findings have, such as "steps" */
 export function basisName(basis) {
@@ -58,6 +59,11 @@ export function duration(nanoseconds) {
   return `${(nanoseconds / 1e9).toFixed(1)} s`;
 }
 
+/** @param {number} amount in seconds */
+export function seconds(amount) {
+  return duration(amount * 1e9);
+}
+
 /**
  * A count per step may have a fraction, and must not round to 0.
  * @param {number | null} number
@@ -81,7 +87,8 @@ export function counted(number, noun) {
  * @param {string | null} basis
  */
 export function work(amount, basis) {
-  return basis === "gpu_time" ? duration(amount) : scaled(amount, basis === "bytes" ? "B" : "");
+  if (basis === "time" || basis === "gpu_time") return duration(amount);
+  return scaled(amount, basis === "bytes" ? "B" : "");
 }
 
 /** @param {string} timestamp */

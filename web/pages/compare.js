@@ -1,4 +1,5 @@
-// Two runs side by side: the verdict, the findings, and what changed around and in the model.
+// Two runs side by side: the verdict, the findings, the timelines, and what changed around and in
+// the model.
 
 import { compareAddress, pageAddress, parameter } from "../lib/address.js";
 import { fetchDocument } from "../lib/api.js";
@@ -8,12 +9,13 @@ import { choice, toolbar } from "../widgets/controls.js";
 import { healthList } from "../widgets/health.js";
 import { buttonLink, figure, panel, warnings } from "../widgets/layout.js";
 import {
-  anyRunning, frameworkName, fullName, marks, pairName, runLink, shortId, trail,
+  SIDES, anyRunning, frameworkName, fullName, marks, pairName, runLink, shortId, trail,
 } from "../widgets/names.js";
 import { deltaLabel, shareBar, sharesOf } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
 import { comparedFindingTable } from "./compare_findings.js";
 import { comparedModuleTable, comparedOpTable } from "./compare_ops.js";
+import { comparedChanges, comparedTimeline, speedSentence } from "./compare_timeline.js";
 
 /** @typedef {import("../lib/documents.js").Comparison} Comparison */
 /** @typedef {import("../lib/documents.js").Run} Run */
@@ -22,7 +24,6 @@ import { comparedModuleTable, comparedOpTable } from "./compare_ops.js";
 /** @type {Record<string, string | undefined>} */
 const SETTING_NAMES = { amp_dtype: "Autocast dtype", amp_level: "AMP level" };
 const WORDS_OF_CONTEXT = 4;
-const SIDES = { a: "Before", b: "After" };
 
 /**
  * @param {"a" | "b"} side
@@ -85,7 +86,8 @@ async function verdictPanel(comparison) {
     gpu && element("p", {}, deltaLabel(gpu.tensor_core_delta), muted(" on Tensor Cores"))
   );
   return panel({ name: "verdict", title: capitalized(verdict) }, element("div", { class: "sides" },
-    sideCard(comparison, "a", before), change, sideCard(comparison, "b", after)));
+    sideCard(comparison, "a", before), change, sideCard(comparison, "b", after)),
+  speedSentence(comparison));
 }
 
 /**
@@ -146,7 +148,9 @@ export async function comparePage() {
     content: [
       await verdictPanel(comparison),
       warnings("Take care", comparison.warnings.map(({ detail }) => detail)),
+      comparedChanges(comparison),
       comparedFindingTable(comparison),
+      comparedTimeline(comparison),
       settingTable(comparison),
       comparedModuleTable(comparison),
       comparedOpTable(comparison),

@@ -6,7 +6,6 @@ import { element } from "../lib/dom.js";
 import {
   counted, direction, joined, localDay, localTime, percent, pointsText,
 } from "../lib/format.js";
-import { trendChart } from "../widgets/chart.js";
 import {
   BASIS_COLUMN, COVERAGE_COLUMN, CSV_COLUMNS, RUN_COLUMN, STARTED_COLUMN, VERSION_COLUMN,
 } from "../widgets/columns.js";
@@ -16,6 +15,7 @@ import { panel } from "../widgets/layout.js";
 import { markNames, versionName } from "../widgets/names.js";
 import { deltaLabel, ofMeasure, sharesOf, sharesText } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
+import { trendChart } from "../widgets/trend_chart.js";
 
 /** @typedef {import("../lib/documents.js").Trend} Trend */
 /** @typedef {import("../lib/documents.js").Point} Point */
@@ -61,7 +61,7 @@ function changeText({ delta, before }) {
 /**
  * @param {Step} step
  * @param {string | null} basis of its share
- * @returns {import("../widgets/chart.js").ChartPoint}
+ * @returns {import("../widgets/trend_chart.js").ChartPoint}
  */
 function chartPoint(step, basis) {
   const { run, coverage, share, delta, before, upgrade, changes, changed_ops: changed } = step;

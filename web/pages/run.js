@@ -1,10 +1,11 @@
-// One run: its verdict, what it was, its findings, and its modules, ops, kernels, casts and ranks.
+// One run: its verdict, what it was, its findings, its timeline, and its modules, ops, kernels,
+// casts and ranks.
 
 import { here, pageAddress } from "../lib/address.js";
 import { fetchDocument } from "../lib/api.js";
 import { code, element, muted } from "../lib/dom.js";
 import {
-  BASIS_NAMES, capitalized, count, counted, joined, localTime, percent, scaled,
+  BASIS_NAMES, capitalized, count, counted, joined, localTime, percent, scaled, seconds,
 } from "../lib/format.js";
 import { changeLink } from "../widgets/columns.js";
 import { healthFacts } from "../widgets/health.js";
@@ -19,9 +20,12 @@ import { gpuPanels, kernelTable } from "./run_gpu.js";
 import { moduleTable } from "./run_modules.js";
 import { opTable } from "./run_ops.js";
 import { rankTable, rankWarnings } from "./run_ranks.js";
+import { runChanges, runTimeline } from "./run_timeline.js";
 
 /** @typedef {import("../lib/documents.js").RunDocument} RunDocument */
 /** @typedef {import("../lib/documents.js").Basis} Basis */
+
+const HOLDERS = { weights: "Weights", gradients: "Gradients", optimizer: "Optimizer state" };
 
 /** @param {RunDocument} report */
 function coverageFigure({ run, coverage: { basis, low_precision: share } }) {
@@ -69,6 +73,17 @@ function commandLine(command) {
 }
 
 /** @param {RunDocument} report */
+function memoryLines({ run, memory }) {
+  const lines = Object.entries(HOLDERS).map(([name, title]) => {
+    const labels = memory.filter(({ holder }) => holder === name)
+      .flatMap(({ dtype, bytes }) => [" ", dtypeLabel(dtype, `${dtype} ${scaled(bytes, "B")}`)]);
+    return labels.length > 0 &&
+      element("p", { class: "dtypes holder" }, element("span", {}, title), labels, " ");
+  });
+  return [...lines, run.ranks > 1 && muted("Of the largest rank")];
+}
+
+/** @param {RunDocument} report */
 function factPanel(report) {
   const { run, gpu } = report;
   const { git, amp } = run;
@@ -84,6 +99,9 @@ function factPanel(report) {
       (run.kind === "live" && run.framework && "none")],
     ["Compiled", graphs > 0 && counted(graphs, "graph")],
     ["Steps", run.steps !== null && count(run.steps)],
+    ["Usual step", report.step_seconds !== null &&
+      joined([seconds(report.step_seconds), run.hardware], " on ")],
+    ["Memory", report.memory.length > 0 && memoryLines(report)],
     ...healthFacts(report.health),
     ["Probed", report.health.probed_steps !== null && counted(report.health.probed_steps, "step")],
     ["Ranks", rankCount(run)],
@@ -140,9 +158,11 @@ export async function runPage(selector) {
     live: run.status === "running",
     content: [
       row("summary", coveragePanel(report), factPanel(report)),
+      runChanges(report),
       warnings("Not seen", report.blind_spots.map(({ detail }) => detail)),
       ...rankWarnings(report),
       findingTable(report),
+      runTimeline(report),
       ...gpuPanels(report),
       moduleTable(report),
       opTable(report),

@@ -53,12 +53,17 @@ function isWanted(op) {
     matchesChoice("ops.reason", ...Object.keys(op.reasons));
 }
 
+/** @type {import("../widgets/table.js").Column<SharedOp>} */
+const TIME_COLUMN =
+  { name: "time_ns", title: "Op time", style: "number", cell: (op) => duration(op.time_ns) };
+
 /**
  * @param {string | null} model
  * @param {Basis | null} basis
+ * @param {Op[]} ops
  * @returns {import("../widgets/table.js").Column<SharedOp>[]}
  */
-function opColumns(model, basis) {
+function opColumns(model, basis, ops) {
   return [
     { name: "op", title: "Op", cell: ({ op }) => opLink(op, model) },
     { name: "class", title: "Class", style: "wide-only" },
@@ -72,6 +77,7 @@ function opColumns(model, basis) {
     { name: "calls", title: "Calls", style: "number", cell: (op) => count(op.calls) },
     { name: "flops", title: "FLOPs", style: "number", cell: (op) => scaled(op.flops) },
     { name: "bytes", title: "Bytes", style: "number", cell: (op) => scaled(op.bytes, "B") },
+    ...(ops.some((op) => op.time_ns !== null) ? [TIME_COLUMN] : []),
   ];
 }
 
@@ -122,7 +128,7 @@ export function opTable(report) {
     shown: 25,
     key: rowKey,
     columns: [
-      ...opColumns(run.model, basis),
+      ...opColumns(run.model, basis, ops),
       ...(gpu ? [GPU_TIME_COLUMN] : []),
       ...(reasons.length ? [REASON_COLUMN] : []),
     ],
@@ -146,6 +152,6 @@ export function ownOpTable(run, basis, { path, members, ops }) {
     rows: largestFirst(ops),
     shown: 10,
     key: rowKey,
-    columns: opColumns(run.model, basis),
+    columns: opColumns(run.model, basis, ops),
   });
 }

@@ -3,13 +3,13 @@
 import { compareAddress, pageAddress } from "../lib/address.js";
 import { element, muted } from "../lib/dom.js";
 import { counted, percent } from "../lib/format.js";
-import { isSetback } from "../widgets/chart_config.js";
 import { BAR_COLUMN } from "../widgets/columns.js";
 import { choice, input } from "../widgets/controls.js";
 import { HEALTH_COLUMNS } from "../widgets/health.js";
 import { buttonLink, figure, link } from "../widgets/layout.js";
 import { anyRunning, pairName, runLink, trail, versionName } from "../widgets/names.js";
 import { deltaLabel } from "../widgets/shares.js";
+import { isSetback } from "../widgets/trend_config.js";
 import { changeWords, chartPanel, fetchTrend, historyTable, steps } from "./history.js";
 
 /** @typedef {import("../lib/documents.js").Trend} Trend */

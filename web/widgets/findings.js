@@ -1,7 +1,7 @@
 // Findings and reasons, as the pages of a run and of a comparison show them.
 
 import { element, muted } from "../lib/dom.js";
-import { basisName, percent, scaled } from "../lib/format.js";
+import { basisName, capitalized, percent, scaled } from "../lib/format.js";
 import { moduleLink } from "./names.js";
 
 /** @typedef {import("../lib/documents.js").Finding} Finding */
@@ -38,6 +38,19 @@ function sourceLine(file, line) {
     parts.flatMap((part, i) => [i > 0 && "/", i > 0 && element("wbr", {}), part]));
 }
 
+/**
+ * A module, a line, and the user's line that led there, as far as each is known.
+ * @param {import("../lib/documents.js").Place} place
+ * @param {string | null} href of the run's page that selects the module
+ */
+export function placeParts({ module, file, line, caller_file: caller, caller_line: from }, href) {
+  return [
+    module && href && moduleLink(module, href),
+    sourceLine(file, line),
+    caller && element("span", {}, muted("called from "), sourceLine(caller, from)),
+  ];
+}
+
 /** @param {string} text in which backquotes enclose code */
 function withCode(text) {
   return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? element("code", {}, part) : part));
@@ -57,12 +70,9 @@ function shareCell({ share, basis, bytes_per_step: bytes }) {
  */
 export function findingColumns(moduleAddress) {
   /** @param {Row} row */
-  const place = (row) => [
-    row.module && moduleLink(row.module, moduleAddress(row, row.modules[0] || row.module)),
-    " ", sourceLine(row.file, row.line), " ",
-    row.caller_file &&
-      element("span", {}, muted("called from "), sourceLine(row.caller_file, row.caller_line)),
-  ];
+  const place = (row) =>
+    placeParts(row, row.module && moduleAddress(row, row.modules[0] || row.module))
+      .flatMap((part) => [part, " "]);
   return [
     { name: "share", title: "Share", style: "lines", cell: shareCell },
     { name: "basis" },
@@ -81,11 +91,13 @@ export function findingColumns(moduleAddress) {
       .map((name) => ({ name })),
     {
       name: "cause", title: "Cause and remedy", style: "lines prose",
-      cell: ({ cause, advice }) => [
+      cell: ({ cause, cost, advice }) => [
         element("p", {}, cause), " ",
+        cost && element("p", {}, element("b", {}, "Cost: "), `${capitalized(cost)}. `),
         element("p", {}, element("b", {}, "Remedy: "), withCode(advice)),
       ],
     },
-    ...["advice", "kind", "caller_file", "caller_line", "first_step"].map((name) => ({ name })),
+    ...["advice", "kind", "caller_file", "caller_line", "first_step", "time_share", "memory_bytes"]
+      .map((name) => ({ name })),
   ];
 }

@@ -7,7 +7,7 @@ import { factList } from "./layout.js";
 /** @typedef {import("../lib/documents.js").Health} Health */
 
 /** @param {number} scale */
-function scaleText(scale) {
+export function scaleText(scale) {
   return scale < 1 ? scale.toPrecision(3) : count(scale);
 }
 

@@ -57,7 +57,7 @@ export function row(name, ...panels) {
 
 /**
  * @param {string} label
- * @param {string[]} sentences
+ * @param {Content[]} sentences
  */
 export function warnings(label, sentences) {
   return sentences.length > 0 && element("div", { class: "warning", "data-key": label },

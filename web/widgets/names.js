@@ -11,6 +11,7 @@ import { link } from "./layout.js";
 // What a comparison calls the kernels that no op launched.
 const NO_OP = "(outside any op)";
 export const NO_MODULE = "(outside any module)";
+export const SIDES = { a: "Before", b: "After" };
 
 /** @type {Record<string, string>} */
 export const MARKS = {

@@ -3,7 +3,7 @@
 import { here, parameter } from "../lib/address.js";
 import { downloadCsv } from "../lib/csv.js";
 import { element, muted } from "../lib/dom.js";
-import { UNKNOWN, count } from "../lib/format.js";
+import { UNKNOWN, counted } from "../lib/format.js";
 import { panel } from "./layout.js";
 
 /** @typedef {import("../lib/dom.js").Content} Content */
@@ -32,9 +32,10 @@ import { panel } from "./layout.js";
  * @property {(row: Row) => Content} [detail] opens below the row
  * @property {Content} [note]
  * @property {Content} [controls]
+ * @property {Content} [chart] of the rows, above them
  * @property {Content | Content[]} [empty] what to do when there are no rows
  * @property {Content} [footer]
- * @property {number} [shown] how many rows to show until the reader asks for all
+ * @property {number} [shown] how many rows to show until the reader asks for all; may be 0
  * @property {boolean} [keepsOrder]
  * @property {boolean} [sampled] whether its counts are scaled estimates, which the CSV then says
  * @property {() => Promise<Row[]>} [allRows] for the CSV, where `rows` is one page of them
@@ -153,21 +154,23 @@ function csvButton({ name, title, columns, allRows, sampled }, rows) {
  * @param {Table<Row>} table
  */
 export function tablePanel(table) {
-  const { name, title, note, controls, empty, footer, shown = ROWS_SHOWN } = table;
+  const { name, title, note, controls, chart, empty, footer, shown = ROWS_SHOWN } = table;
   const rows = sortedRows(table);
   const showsAll = Boolean(parameter(`${name}.all`));
+  const visible = showsAll ? rows : rows.slice(0, shown);
+  const fewer = shown ? `Show the first ${shown}` : "Hide the rows";
   const more = rows.length > shown && element(
     "footer",
     {},
     element("a", { href: here({ [`${name}.all`]: showsAll ? null : "1" }) },
-      showsAll ? `Show the first ${shown}` : `Show all ${count(rows.length)} rows`)
+      showsAll ? fewer : `Show all ${counted(rows.length, "row")}`)
   );
   return panel(
     { name, title, note, action: csvButton(table, rows) },
     controls,
-    rows.length
-      ? grid(table, showsAll ? rows : rows.slice(0, shown))
-      : element("p", { class: "empty" }, empty),
+    chart,
+    visible.length > 0 && grid(table, visible),
+    !rows.length && element("p", { class: "empty" }, empty),
     more,
     footer
   );

@@ -1,30 +1,17 @@
-// What Chart.js is told to draw for a trend. Colours come from the style sheet.
+// What Chart.js is told to draw for a trend.
 
 import { direction, pointsText } from "../lib/format.js";
+import {
+  FONT_SIZE, LINE_MAX, axisStyle, canvasFont, clipped, colour, commonOptions, labeller,
+} from "./chart_parts.js";
 import { DTYPES, measuresReason, tone } from "./shares.js";
 
-/** @typedef {import("./chart.js").ChartPoint} ChartPoint */
+/** @typedef {import("./trend_chart.js").ChartPoint} ChartPoint */
 
-const FONT_SIZE = 12;
 const AXIS_LABEL_MAX = 16;
-const TOOLTIP_LINE_MAX = 48;
 const SETBACKS_LABELLED = 5;
 const DIAMOND_SIZE = 5;
 const RING_RADIUS = 8;
-
-/** @param {string} name */
-function colour(name) {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-}
-
-/**
- * @param {string} text
- * @param {number} length
- */
-function clipped(text, length) {
-  const characters = [...text];
-  return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : text;
-}
 
 /** The direction that is marked: a fall of coverage, or a rise of a reason. */
 export function setbackSign() {
@@ -34,26 +21,6 @@ export function setbackSign() {
 /** @param {{delta: number | null}} point */
 export function isSetback({ delta }) {
   return direction(delta) * setbackSign() > 0;
-}
-
-/**
- * Writes labels inside the canvas, and leaves out one that would cover another.
- * @param {any} chart
- */
-function labeller({ ctx, width }) {
-  /** @type {{left: number, right: number, y: number}[]} */
-  const taken = [];
-  return (/** @type {string} */ text, /** @type {number} */ x, /** @type {number} */ y) => {
-    const size = ctx.measureText(text).width;
-    const left = Math.max(0, Math.min(x - size / 2, width - size));
-    const box = { left, right: left + size + FONT_SIZE / 2, y };
-    const covers = taken.some((other) =>
-      other.left < box.right && box.left < other.right && Math.abs(other.y - y) < FONT_SIZE);
-    if (covers) return;
-    taken.push(box);
-    ctx.clearRect(left, y - FONT_SIZE, size, FONT_SIZE * 1.25);
-    ctx.fillText(text, left, y);
-  };
 }
 
 /**
@@ -69,7 +36,7 @@ const annotations = {
     const placed = options.points.map((point, i) =>
       ({ ...point, x: scales.x.getPixelForValue(i), y: scales.y.getPixelForValue(point.share) }));
     ctx.save();
-    ctx.font = `${FONT_SIZE}px ${getComputedStyle(document.body).fontFamily}`;
+    ctx.font = canvasFont();
     ctx.fillStyle = ctx.strokeStyle = colour("muted");
     ctx.setLineDash([4, 4]);
     for (const { upgrade, x } of placed) {
@@ -78,7 +45,7 @@ const annotations = {
       ctx.moveTo(x, chartArea.top - FONT_SIZE / 2);
       ctx.lineTo(x, scales.y.bottom);
       ctx.stroke();
-      write(clipped(upgrade, TOOLTIP_LINE_MAX), x, chartArea.top - FONT_SIZE);
+      write(clipped(upgrade, LINE_MAX), x, chartArea.top - FONT_SIZE);
     }
     ctx.fillStyle = colour("caution");
     const y = scales.strip.getPixelForValue(1) - DIAMOND_SIZE - 2;
@@ -154,9 +121,7 @@ function dtypeBars(points) {
 
 /** @param {ChartPoint[]} points */
 function scales(points) {
-  const font = { family: getComputedStyle(document.body).fontFamily, size: FONT_SIZE };
-  const ticks = { color: colour("muted"), font, padding: 6 };
-  const grid = { color: colour("line"), drawBorder: false, drawTicks: false };
+  const { ticks, grid } = axisStyle();
   // A reason seldom has much of the work, so its axis ends just above its highest point.
   const highest = measuresReason() ? Math.max(...points.map(({ share }) => Number(share))) : 1;
   const max = [0.04, 0.2, 0.4].find((top) => top > highest) || 1;
@@ -182,50 +147,16 @@ function scales(points) {
   };
 }
 
-/** @param {ChartPoint[]} points */
-function tooltip(points) {
-  /** @param {{dataIndex: number}[]} items */
-  const lines = (items) =>
-    (items.length ? points[items[0].dataIndex].description : [])
-      .map((line) => clipped(line, TOOLTIP_LINE_MAX));
-  return {
-    displayColors: false,
-    padding: 10,
-    caretPadding: 10,
-    backgroundColor: colour("text"),
-    titleColor: colour("panel"),
-    bodyColor: colour("panel"),
-    bodySpacing: 4,
-    filter: (/** @type {unknown} */ _, /** @type {number} */ index) => index === 0,
-    callbacks: {
-      title: (/** @type {any[]} */ items) => lines(items)[0],
-      label: (/** @type {any} */ item) => lines([item]).slice(1),
-    },
-  };
-}
-
-/**
- * @param {ChartPoint[]} points
- * @param {(index: number) => void} open
- */
-export function configuration(points, open) {
+/** @param {{stops: ChartPoint[]}} drawing */
+export function configuration({ stops: points }) {
   return {
     plugins: [annotations],
     data: { datasets: [coverageLine(points), ...dtypeBars(points)] },
     options: {
-      animation: false,
-      maintainAspectRatio: false,
+      ...commonOptions(points, { points }),
       layout: { padding: { top: 2 * FONT_SIZE, right: 4 } },
       interaction: { mode: "index", axis: "x", intersect: false },
       scales: scales(points),
-      onClick: (/** @type {unknown} */ _, /** @type {{index: number}[]} */ under) => {
-        if (under.length) open(under[0].index);
-      },
-      plugins: {
-        legend: { display: false },
-        tooltip: tooltip(points),
-        annotations: { points },
-      },
     },
   };
 }
