@@ -26,6 +26,7 @@ from reading import (
     table,
     visit,
 )
+from timelines import drawn
 
 from support import BUILD, ROOT, Ampprof, wait_for
 
@@ -63,6 +64,11 @@ def test_the_demo_ends_on_the_comparison_that_shows_its_regression(demo, page):
     visit(page, demo.output.splitlines()[-1])
     assert heading(page) == "v2 → v3"
     expect(table(page, "Around the model").locator("mark")).to_have_text(["--fp32-attention"])
+    lines = drawn(page)
+    for name, version in (("Before", V2), ("After", V3)):
+        points = demo.show(version)["timeline"]
+        assert len(points) == 10
+        assert lines[f"{name} coverage"] == [(p["step"], p["step"], p["coverage"]) for p in points]
 
 
 def test_by_mouse_from_the_list_through_the_trend_and_a_comparison_to_an_op(demo, page):
@@ -199,13 +205,13 @@ def test_the_same_walk_by_keyboard(demo, page):
     assert heading(page) == "aten::mm"
 
 
-@pytest.mark.parametrize("basis", ["flops", "bytes", "calls"])
+@pytest.mark.parametrize("basis", ["flops", "bytes", "calls", "time"])
 def test_a_run_agrees_with_the_command_line(demo, page, basis):
     visit(page, f"{demo.url}/runs/{V2}?ops.all=1")
     field(page, "Basis").select_option(basis)
     document = demo.show(V2, "--basis", basis)
     verdict, share = re.search(
-        r"^(.+): (\S+) of ", demo("show", V2, "--basis", basis).stdout, re.M
+        r"^(.+): (?:an estimated )?(\S+) of ", demo("show", V2, "--basis", basis).stdout, re.M
     ).groups()
     panel = settled(page).locator("#coverage")
     expect(panel.get_by_role("heading")).to_have_text(verdict.capitalize())
