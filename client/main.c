@@ -8,6 +8,7 @@
 #include "client/base/display.h"
 #include "client/cli/command.h"
 #include "client/commands/complete.h"
+#include "common/base/library_versions.h"
 #include "common/base/user_spelling.h"
 #include "common/json/json.h"
 
@@ -88,6 +89,9 @@ static void occupy_closed_streams(void) {
 
 int main(int argc, char **argv) {
     occupy_closed_streams();
+    struct error error;
+    if (library_check(cJSON, cJSON_Version(), &error))
+        return command_failed(&error);
     json_init();
     int status = dispatch(argc, argv);
     if ((fflush(stdout) || ferror(stdout)) && status == 0) {

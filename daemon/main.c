@@ -1,6 +1,7 @@
 /* ampprofd: starts the daemon's parts on one event loop, and stops them. */
 #include <errno.h>
 #include <malloc.h>
+#include <microhttpd.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/base/library_versions.h"
 #include "common/env/daemon_start.h"
 #include "common/env/job_env.h"
 #include "common/json/json.h"
@@ -88,8 +90,19 @@ static void make_files_private(const struct paths *paths) {
     }
 }
 
+static int check_libraries(struct error *error) {
+    int result = library_check(SQLite, sqlite3_libversion(), error);
+    if (!result)
+        result = library_check(libmicrohttpd, MHD_get_version(), error);
+    if (!result)
+        result = library_check(libuv, uv_version_string(), error);
+    return result ? result : library_check(cJSON, cJSON_Version(), error);
+}
+
 static int take_place(struct daemon *daemon, bool holds_lock, struct error *error) {
-    int result = token_read(&daemon->status.token, error);
+    int result = check_libraries(error);
+    if (!result)
+        result = token_read(&daemon->status.token, error);
     if (!result)
         result = paths_prepare(&daemon->paths, error);
     if (result)
@@ -192,7 +205,9 @@ static int back_up(const char *target, bool may_replace) {
     static struct paths paths;
     struct error error;
     signal(SIGXFSZ, SIG_IGN);
-    int result = paths_prepare(&paths, &error);
+    int result = check_libraries(&error);
+    if (!result)
+        result = paths_prepare(&paths, &error);
     if (!result && paths.notice.text[0])
         fprintf(stderr, "ampprof: %s\n", paths.notice.text);
     int64_t runs = result ? result : backup_write(&paths, target, may_replace, &error);
