@@ -15,6 +15,7 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fra
 DAEMON_LIBS := -luv -lnanomsg -lsqlite3 -lcjson -lyajl -lmicrohttpd -lm
 CLIENT_LIBS := -lcjson -lprotobuf-c -lyajl -lz -lm -pthread
 CHARTJS ?= /usr/share/javascript/chart.js/chart.min.js
+PROTOC_C ?= protoc-c
 # The daemon holds the pages' files. documents.js has only types.
 WEB_FILES := $(filter-out %/documents.js,$(wildcard web/*.svg web/*.js web/*/*.js web/*/*.css))
 web_file = X($(subst .,_,$(subst /,_,$(1))),$(subst .,,$(suffix $(1))),"$(1:web/%=%)")
@@ -28,7 +29,7 @@ DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c)
 CLIENT_SOURCES := $(wildcard client/*.c client/*/*.c)
 UNIT_SOURCES   := $(wildcard tests/unit/*/test_*.c)
 C_SOURCES := $(COMMON_SOURCES) $(SHIM_SOURCES) $(DAEMON_SOURCES) $(CLIENT_SOURCES) \
-             $(wildcard tests/*/*.c tests/*/*/*.c)
+             $(wildcard packaging/*/*.c tests/*/*.c tests/*/*/*.c)
 C_HEADERS := $(wildcard $(addsuffix *.h,$(sort $(dir $(C_SOURCES)))) tests/*/*/*.cc)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -42,7 +43,7 @@ UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 .PHONY: all demo test test-programs fuzzers fuzz unit test-matrix bench gpu-selftest lint format clean
 .PHONY: check zoo load-programs endure environments tidy other-linters cupti-headers
 .PHONY: plain-build sanitized-build tsan-build fuzz-build
-.PHONY: install uninstall deb installed-files format-samples
+.PHONY: install uninstall deb wheel installed-files format-samples
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -51,15 +52,13 @@ all: $(PROGRAMS) $(BUILD)/libampprof.so
 # One clear message, in place of a compiler's error about a header.
 $(BUILD)/libraries-found:
 	@mkdir -p $(@D)
-	@printf '#include <%s>\n' uv.h nanomsg/nn.h sqlite3.h cjson/cJSON.h microhttpd.h \
-	    protobuf-c/protobuf-c.h yajl/yajl_parse.h zlib.h | \
-	    $(CC) $(CPPFLAGS) -E -x c - >/dev/null || \
-	    { echo "A library is missing. Run: scripts/install-packages build" >&2; false; }
+	@scripts/check-libraries '$(CHARTJS)' $(PROTOC_C) $(CC) $(CPPFLAGS) || \
+	    { echo "make: run scripts/install-packages build, or see docs/install.md" >&2; false; }
 	@touch $@
 
 $(BUILD)/generated/%.pb-c.c: %.proto | $(BUILD)/libraries-found
 	@mkdir -p $(BUILD)/generated
-	protoc-c --c_out=$(BUILD)/generated $<
+	$(PROTOC_C) --c_out=$(BUILD)/generated $<
 
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 	$(CC) -I$(BUILD)/generated $(CPPFLAGS) $(CFLAGS) -c $< -o $@
@@ -95,7 +94,7 @@ $(BUILD)/ampprof: $(addprefix $(BUILD)/obj/,client/main.o client.a common.a)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CLIENT_LIBS) -o $@
 
 $(BUILD)/ampprofd: $(addprefix $(BUILD)/obj/,daemon/main.o daemon.a common.a)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $(DAEMON_LDFLAGS) $^ $(DAEMON_LIBS) -o $@
 
 MISLED_SHIM := $(BUILD)/tests/misled/libampprof.so
 $(BUILD)/libampprof.so: $(call shim_objects,$(SHIM_SOURCES))
@@ -136,6 +135,12 @@ $(addprefix $(BUILD)/tests/,drive_recorder race_counters): $(BUILD)/tests/%: \
 
 $(BUILD)/%.1: $(BUILD)/% $(wildcard packaging/man/*)
 	packaging/man/make-page $< >$@
+
+# A wheel's command. packaging/wheel/hatch_build.py chooses the mark.
+BUILD_MARK ?= build-mark
+LAUNCHER_FLAGS := -DBUILD_MARK='"$(BUILD_MARK)"'
+$(BUILD)/launcher: packaging/wheel/launcher.c Makefile
+	$(CC) $(C_FLAGS) $(LAUNCHER_FLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $< -o $@
 
 installed-files: all $(PROGRAMS:=.1)
 
@@ -190,6 +195,15 @@ deb:
 	@$(PREPARE_INSTALL)
 	@$(SUBMAKE) installed-files
 	@packaging/deb/make-package $(BUILD)
+
+WHEEL_ARCHS ?= x86_64 aarch64
+DIST ?= dist
+wheel:
+	@python3 -c 'import ensurepip' 2>/dev/null || scripts/install-packages wheel
+	@python=$$(scripts/python-env wheel -r scripts/requirements-wheel.txt) && \
+	    for arch in $(WHEEL_ARCHS); do \
+	        AMPPROF_WHEEL_ARCH=$$arch "$$python" -m hatchling build -t wheel -d '$(DIST)' || exit; \
+	    done
 
 demo:
 	@scripts/install-packages build
@@ -298,7 +312,7 @@ other-linters:
 	@tools=$$($(TOOLS)) && scripts/lint "$$tools" $(C_SOURCES) $(C_HEADERS)
 
 # clang-tidy takes minutes, so it reads a file again only when that or a header has changed.
-TIDY_FLAGS = $(C_FLAGS) -isystem $(BUILD)/cupti-headers $(PAGES_FLAGS) \
+TIDY_FLAGS = $(C_FLAGS) -isystem $(BUILD)/cupti-headers $(PAGES_FLAGS) $(LAUNCHER_FLAGS) \
              -DRECORD=CUpti_ActivityKernel13 -DVERSION=CUPTI_API_VERSION
 # The analyzer spends nearly all of its time in functions whose paths never run out. Its own limit,
 # 225000, takes three times as long.

@@ -7,7 +7,20 @@
 #ifndef SHIM_GLIBC_COMPAT_H
 #define SHIM_GLIBC_COMPAT_H
 
+#include <features.h>
+
+#if __GLIBC_PREREQ(2, 32)
 #define ANY_VERSION(name) __asm__(".weak " #name "\n.symver " #name "," #name "@")
+#else
+/* The wheels are built here. Their linker rejects an empty version, and this libc needs none. */
+#define ANY_VERSION(name) __asm__(".weak " #name)
+
+/* Zig would take pthread_atfork from libpthread, and so load that into every process. This call is
+ * all that it does. The shim is never unloaded, so it needs no handle. */
+#include <pthread.h>
+int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *);
+#define pthread_atfork(prepare, parent, child) __register_atfork(prepare, parent, child, NULL)
+#endif
 
 ANY_VERSION(dlerror);
 ANY_VERSION(dlopen);

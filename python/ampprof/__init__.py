@@ -1,0 +1,1 @@
+"""Profiles the mixed precision of PyTorch and PaddlePaddle jobs."""
