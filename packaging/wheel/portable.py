@@ -46,7 +46,7 @@ def find_zig_requirement() -> str:
 
 def make(folder: Path, *arguments: str) -> None:
     """Runs make apart from any make that started us. A login node is shared, so 8 jobs at most."""
-    jobs = min(8, len(os.sched_getaffinity(0)))
+    jobs = min(8, int(subprocess.check_output("nproc")))
     env = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
     if subprocess.run(["make", "-s", f"-j{jobs}", *arguments], cwd=folder, env=env).returncode:
         sys.exit("ampprof: the build failed, for the reason above.")
