@@ -128,7 +128,9 @@ class Toolchain:
             f"CHARTJS={self.sources}/chart.js/share/javascript/chart.js/chart.min.js",
             f"CPPFLAGS=-isystem {self.libraries}/include -include {self.recipes}/glibc_memory.h",
             f"CFLAGS={CFLAGS}",
-            f"LDFLAGS={self.link_to_libc(compiler)} -L{self.libraries}/lib -s",
+            # As with GNU ld, shim/exports.map may list a symbol that one architecture lacks.
+            f"LDFLAGS={self.link_to_libc(compiler)} -L{self.libraries}/lib -s"
+            " -Wl,--undefined-version",
             "DAEMON_LDFLAGS=-pie -Wl,-rpath,'$$ORIGIN'",
         ]
 
