@@ -242,12 +242,18 @@ def test_pip_builds_from_a_checkout_with_no_compiler_and_leaves_nothing(amp, che
     assert "libmicrohttpd-ampprof" in needed
 
 
-@pytest.mark.parametrize("fault", ["needs the package 'make'", "cannot fetch libjs-chart.js"])
-def test_a_build_that_fails_says_why(amp, fault):
+def test_pip_names_a_missing_package_first(amp):
     programs = new_venv(amp)
+    said = amp.bare(programs / "pip", "install", ROOT, env={"PATH": programs}, status=1).stderr
+    assert "needs the package 'make'" in said.partition("lines of output]")[2].splitlines()[1]
+
+
+def test_a_build_that_cannot_fetch_names_the_packages_and_the_file(amp):
     env = {"CC": "absent", "XDG_CACHE_HOME": amp.folder, "AMPPROF_DEBIAN_MIRROR": "file:///absent"}
-    if "make" in fault:
-        env["PATH"] = programs
-    said = amp.bare(programs / "pip", "install", ROOT, env=env, status=1).stderr
-    assert fault in said.partition("lines of output]")[2].splitlines()[1]
-    assert "Traceback" not in said
+    command = [tool("wheel", "hatchling"), "build", "-t", "wheel", "-d", amp.folder]
+    _, package, failure, address = amp.bare(
+        *command, env=env, cwd=ROOT, status=1
+    ).stderr.splitlines()
+    assert "build-essential" in package
+    assert "cannot fetch libjs-chart.js" in failure
+    assert "file:///absent/pool/main/" in address
