@@ -123,7 +123,7 @@ def test_a_wheels_shim_is_like_that_of_make(amp, wheels, architecture):
     dynamic = amp.bare("readelf", "--dynamic", shim).stdout.splitlines()
     assert [line.split()[-1] for line in dynamic if "NEEDED" in line] == ["[libc.so.6]"]
     # Zig has slower copies of these, which it would link in.
-    assert {"memcpy", "memset", "memcmp", "strlen"} <= symbols(shim, "--undefined-only")
+    assert {"memcpy", "memmove", "memset", "strlen"} <= symbols(shim, "--undefined-only")
 
 
 IN_THE_ROOT = """
