@@ -165,7 +165,7 @@ def test_a_comparison_lays_runs_of_different_lengths_over_each_other(made, page)
     assert lines["After coverage"][-1] == (81, 100, 0)
     assert axes(page)["Before step_seconds"] == axes(page)["After step_seconds"]
     assert marked(page) == [["After: bf16 → fp32 at step 51", True]]
-    expect(page.locator("#speed")).to_contain_text("A step got slower: 10.0 ms in a and ")
+    expect(page.locator("#speed")).to_contain_text("A step got slower: from 10.0 ms to ")
     expect(page.get_by_text("In the run after, precision changed at step 51")).to_be_visible()
     point_at(page, 45)
     after = ["After: coverage 100%", "After: step time 20.0 ms"]

@@ -385,7 +385,7 @@ def test_the_routes_name_what_is_wrong(each_amp):
         ("compare?a=latest", 400, "'b'"),
         ("compare?a=&b=latest", 400, "'a'"),
         ("compare?a=latest&b=run.json", 404, "run.json"),
-        ("compare?a=latest&b=latest&basis=time", 400, "'time'"),
+        ("compare?a=latest&b=latest&basis=speed", 400, "'speed'"),
         ("matrix", 400, "model="),
         ("matrix?model=made&run=latest", 400, "model="),
         ("matrix?model=mode", 404, "made"),

@@ -1,5 +1,6 @@
 """What the summary and `show` say about the GPU, and how the verdict reads."""
 
+import csv
 import json
 
 import pytest
@@ -50,7 +51,8 @@ def test_show_gives_the_time_the_misses_and_each_ops_kernels(traced):
 def test_ops_have_shares_of_gpu_time(traced):
     assert "50.0% of GPU time ran in low precision" in traced("show", "--basis", "gpu_time").stdout
     table = traced("show", "--basis", "gpu_time", "--format", "csv").stdout.splitlines()
-    assert sorted(float(line.rpartition(",")[2]) for line in table[1:]) == [0.15, 0.2, 0.6]
+    found = sorted((float(row["share"]), int(row["time_ns"])) for row in csv.DictReader(table))
+    assert found == [(0.15, 150_000), (0.2, 200_000), (0.6, 600_000)]
 
 
 def test_estimates_are_marked(traced):

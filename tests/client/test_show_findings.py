@@ -157,16 +157,16 @@ def model():
 
 def test_the_tree_rolls_up_and_folds_layers_that_are_alike(each_amp):
     assert tree(each_amp, model()) == [
-        "(the whole run) 100% 100% 100% bf16 95.0%, fp32 5.0% -",
-        "  (Net) 40.0% 3.8% 3.8% bf16 100% -",
-        "  layers 60.0% 92.3% 92.3% bf16 91.7%, fp32 8.3% -",
-        "    * \u00d711 (0-2, 4-11) 55.0% 84.6% 84.6% bf16 100% -",
-        "      attn 55.0% 42.3% 42.3% bf16 100% -",
-        "      norm 0% 42.3% 42.3% fp32 100% of bytes -",
-        "    3 5.0% 7.7% 7.7% fp32 100% -",
-        "      attn 5.0% 3.8% 3.8% fp32 100% in-place",
-        "      norm 0% 3.8% 3.8% fp32 100% of bytes -",
-        "  (outside any module) 0% 3.8% 3.8% fp32 100% of bytes -",
+        "(the whole run) 100% 100% 100% - bf16 95.0%, fp32 5.0% -",
+        "  (Net) 40.0% 3.8% 3.8% - bf16 100% -",
+        "  layers 60.0% 92.3% 92.3% - bf16 91.7%, fp32 8.3% -",
+        "    * \u00d711 (0-2, 4-11) 55.0% 84.6% 84.6% - bf16 100% -",
+        "      attn 55.0% 42.3% 42.3% - bf16 100% -",
+        "      norm 0% 42.3% 42.3% - fp32 100% of bytes -",
+        "    3 5.0% 7.7% 7.7% - fp32 100% -",
+        "      attn 5.0% 3.8% 3.8% - fp32 100% in-place",
+        "      norm 0% 3.8% 3.8% - fp32 100% of bytes -",
+        "  (outside any module) 0% 3.8% 3.8% - fp32 100% of bytes -",
     ]
     shallow = tree(each_amp, model(), "--depth", "1")
     assert len(shallow) == 4 and shallow[2].endswith("fp32 8.3% in-place")
@@ -210,7 +210,7 @@ def test_what_cannot_be_shown_says_why(each_amp):
         ([trace, "--by", "module"], 1, "has no modules: only a job under 'ampprof run'"),
         ([trace, "--by", "rank"], 1, "has no counts by rank"),
         ([live, "--by", "module", "--basis", "gpu_time"], 1, "not kept by module"),
-        ([live, "--by", "layer"], 2, "use op, module or rank"),
+        ([live, "--by", "layer"], 2, "use op, module, rank or step"),
         ([live, "--depth", "2"], 2, "needs --by module"),
         ([live, "--by", "module", "--depth", "0"], 2, "bad --depth '0'"),
         ([live, "--by", "rank", "--format", "paddle"], 2, "always by op"),

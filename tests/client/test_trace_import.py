@@ -53,6 +53,11 @@ def test_a_cpu_trace_has_the_rows_of_a_live_run(amp):
     assert expected.pop(("aten::cat", "fp32", "forward", "cpu"))[0] == 3
     expected["aten::cat", "other", "forward", "cpu"] = (3, None, None)
     assert all_rows(traced) == expected
+    assert (
+        traced["coverage"].pop("time").keys()
+        >= {"bf16", "fp32"}
+        <= live["coverage"].pop("time").keys()
+    )
     assert (traced["casts"], traced["coverage"]) == (live["casts"], live["coverage"])
     run = traced["run"]
     assert (run["kind"], run["steps"], run["amp"]["dtype"]) == ("trace", 3, "bf16")
@@ -182,6 +187,7 @@ def test_a_trace_without_shapes_says_so_and_claims_nothing(each_amp):
     document = each_amp.show()
     assert rows(document) == {("aten::mm", "other", "forward"): (1, None)}
     assert document["coverage"].pop("unweighed") == 1
+    assert document["coverage"].pop("time") == {"other": 1}
     assert set(document["coverage"].values()) == {None}
     assert "0%" not in each_amp("show").stdout
     each_amp("check", "latest", "--min-coverage", "0", status=2)

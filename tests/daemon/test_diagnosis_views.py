@@ -37,7 +37,8 @@ def assert_views_agree(amp, run_id):
     shown = amp.show(run_id)
     for found in findings:
         found.update({name: json.loads(found[name]) for name in ("modules", "ops")})
-    assert findings == [{"number": n, **one} for n, one in enumerate(shown["findings"], 1)]
+    costs = {"time_share": None, "memory_bytes": None}  # which an older export lacks
+    assert findings == [{"number": n, **costs, **one} for n, one in enumerate(shown["findings"], 1)]
     assert [module["module"] for module in modules] == [m["module"] for m in shown["by_module"]]
     for own, module in zip(modules, shown["by_module"], strict=True):
         coverage = module.get("coverage", {})  # an imported run leaves out one that says nothing

@@ -80,6 +80,7 @@ def test_a_finding_blames_the_cause_and_takes_in_the_work_after_it(shared):
             **{"file": "net.py", "line": 7, "basis": "flops", "share": 0.6, "dtype": "fp32"},
             **{"kind": "speed", "ops": ["mul"], "caller_file": None, "caller_line": None},
             **{"calls": 3, "flops": 60, "bytes": 700, "bytes_per_step": 70, "first_step": None},
+            **{"time_share": None, "memory_bytes": None},
         }
     ]
 

@@ -61,6 +61,7 @@ def test_coverage_on_each_basis(each_amp):
             "bytes": {"bf16": 0.05, "fp16": 0.1, "fp32": 0.85},
             "calls": {"bf16": 0.1, "fp16": 0.2, "fp32": 0.7},
             "gpu_time": None,
+            "time": None,
         }
         for options, share in [
             (["--dtype", "fp16"], 0.2),

@@ -141,6 +141,7 @@ def test_http_and_the_command_line_give_the_same_documents(each_amp):
         *("format", "run", "coverage", "verdict", "ops", "by_rank", "by_module"),
         *("casts", "native_ops", "compiled", "gpu", "findings", "blind_spots", "health"),
         *("reasons", "findings_omitted", "previous", "missing_ranks", "differing_ranks"),
+        *("timeline", "precision_changes", "memory"),
     }
     assert document["format"] == "ampprof.run/1"
     assert set(document["run"]) >= {

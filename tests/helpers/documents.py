@@ -15,6 +15,7 @@ def op(name, dtype, calls=1, flops=None, phase="forward", kind=None, **members):
         "calls": calls,
         "flops": flops,
         "bytes": calls * 8,
+        "time_ns": None,
         **members,
     }
 

@@ -111,3 +111,23 @@ def test_inference_has_weights_and_times(forks):
     _, document = forks.run(source)
     assert document["memory"] == [{"holder": "weights", "dtype": "bf16", "bytes": 220}]
     assert time_of(document, "aten::addmm") > 0
+
+
+def test_a_gpus_ops_have_their_kernels_time_and_never_their_launches(cuda_amp, gpu_python):
+    source = """
+import torch
+x = torch.ones(64, 64, device="cuda", dtype=torch.bfloat16)
+for _ in range(5):
+    (x @ x).relu()
+torch.cuda.synchronize()
+"""
+    cuda_amp("run", "--gpu", "off", "--", cuda_amp.python, "-c", source)
+    untraced = cuda_amp.show()
+    assert {row["time_ns"] for row in untraced["ops"] if row["device"] == "cuda"} == {None}
+    assert untraced["coverage"]["time"] is None
+
+    cuda_amp("run", "--gpu", "always", "--", gpu_python(), "-c", source)
+    traced = cuda_amp.show()
+    for op in "aten::mm", "aten::relu":
+        kernels = sum(row["time_ns"] for row in traced["gpu"]["rows"] if row["op"] == op)
+        assert time_of(traced, op) == kernels / 1e9 > 0
