@@ -23,11 +23,12 @@ PAGES_FLAGS := -DCHARTJS='"$(CHARTJS)"' '-DWEB_FILES(X)=$(foreach f,$(WEB_FILES)
 # Most of common/ keeps to libc, so that the shim can use it.
 COMMON_SOURCES := $(wildcard common/*/*.c)
 LIBC_SOURCES   := $(filter-out common/run/% common/json/% common/compare/%,$(COMMON_SOURCES))
-SHIM_SOURCES   := $(wildcard shim/*.c shim/*/*.c)
+LOADABLE_SHIM_SOURCES := $(wildcard shim/*.c shim/*/*.c)
+SHIM_SOURCES   := $(filter-out shim/loadable/%,$(LOADABLE_SHIM_SOURCES))
 DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c)
 CLIENT_SOURCES := $(wildcard client/*.c client/*/*.c)
 UNIT_SOURCES   := $(wildcard tests/unit/*/test_*.c)
-C_SOURCES := $(COMMON_SOURCES) $(SHIM_SOURCES) $(DAEMON_SOURCES) $(CLIENT_SOURCES) \
+C_SOURCES := $(COMMON_SOURCES) $(LOADABLE_SHIM_SOURCES) $(DAEMON_SOURCES) $(CLIENT_SOURCES) \
              $(wildcard tests/*/*.c tests/*/*/*.c)
 C_HEADERS := $(wildcard $(addsuffix *.h,$(sort $(dir $(C_SOURCES)))) tests/*/*/*.cc)
 
@@ -37,6 +38,7 @@ shim_objects = $(patsubst %.c,$(BUILD)/shim-obj/%.o,$(1))
 PROTO_SOURCES := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard client/*/*.proto))
 FUZZERS    := $(patsubst tests/fuzz/%.c,$(BUILD)/tests/%,$(wildcard tests/fuzz/fuzz_*.c))
 PROGRAMS   := $(BUILD)/ampprof $(BUILD)/ampprofd
+SHIMS      := $(BUILD)/libampprof.so $(BUILD)/libampprof_loadable.so
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 
 .PHONY: all demo test test-programs fuzzers fuzz unit test-matrix bench gpu-selftest lint format clean
@@ -46,7 +48,7 @@ UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(PROGRAMS) $(BUILD)/libampprof.so
+all: $(PROGRAMS) $(SHIMS)
 
 # One clear message, in place of a compiler's error about a header.
 $(BUILD)/libraries-found:
@@ -70,13 +72,18 @@ $(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/libraries-found $(PROTO_SOURCES)
 
 # Exceptions pass through the shim's wrapper, so it keeps its unwind tables. shim/elf_imports.h says why
 # it must call libc through the PLT.
+COMPILE_FOR_SHIM = $(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden \
+    -fasynchronous-unwind-tables -ffunction-sections -fplt -include shim/glibc_compat.h -MMD -MP
 $(BUILD)/shim-obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -fasynchronous-unwind-tables \
-	    -ffunction-sections -fplt -include shim/glibc_compat.h -MMD -MP -c $< -o $@
+	$(COMPILE_FOR_SHIM) -c $< -o $@
+
+$(BUILD)/shim-obj/loadable/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE_FOR_SHIM) -DSHIM_IS_LOADABLE -c $< -o $@
 
 $(BUILD)/obj/tests/unit/common/test_secrets.o: $(wildcard tests/unit/common/secrets/*)
-$(BUILD)/shim-obj/shim/compiled/helper.o: $(wildcard shim/compiled/*.py)
+$(call shim_objects,shim/compiled/helper.c loadable/shim/compiled/helper.c): $(wildcard shim/compiled/*.py)
 $(BUILD)/obj/daemon/db/db_open.o: $(wildcard schema*.sql)
 $(BUILD)/obj/daemon/http/pages.o: $(wildcard web/* web/*/*) $(CHARTJS)
 $(BUILD)/obj/daemon/http/pages.o: C_FLAGS += $(PAGES_FLAGS)
@@ -101,7 +108,8 @@ MISLED_SHIM := $(BUILD)/tests/misled/libampprof.so
 $(BUILD)/libampprof.so: $(call shim_objects,$(SHIM_SOURCES))
 $(MISLED_SHIM): $(call shim_objects,$(filter-out %/direct_ops.c,$(SHIM_SOURCES)) \
                                     tests/helpers/programs/wrong_direct_ops.c)
-$(BUILD)/libampprof.so $(MISLED_SHIM): $(BUILD)/shim-obj/common.a shim/exports.map
+$(BUILD)/libampprof_loadable.so: $(call shim_objects,$(addprefix loadable/,$(LOADABLE_SHIM_SOURCES)))
+$(SHIMS) $(MISLED_SHIM): $(BUILD)/shim-obj/common.a shim/exports.map
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--version-script=shim/exports.map \
 	    -Wl,-z,defs,-z,now,--gc-sections $(filter %.o,$^) $(filter %.a,$^) -o $@

@@ -1,13 +1,39 @@
-/* How the symbols of a preloaded library are declared. */
+/* How the shim's symbols are declared.
+ *
+ * The shim is built twice: to be preloaded, and with SHIM_IS_LOADABLE to be opened by a Python
+ * that is already running (shim/loadable/blocks.c). */
 #ifndef SHIM_ATTRIBUTES_H
 #define SHIM_ATTRIBUTES_H
+
+#include <string.h>
 
 #include "common/base/base.h"
 
 /* Also list the symbol in exports.map. */
 #define EXPORTED __attribute__((visibility("default")))
 
-/* The shim is preloaded, so its thread-locals can sit at a fixed offset: no call, no allocation. */
+/* A preloaded library's thread-locals can sit at a fixed offset: no call, no allocation. A library
+ * that comes later finds too little room for that. */
+#ifdef SHIM_IS_LOADABLE
+#define THREAD_LOCAL _Thread_local
+enum { SHIM_IS_PRELOADED = false };
+#else
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+enum { SHIM_IS_PRELOADED = true };
+#endif
+
+/* A variable that tells what the journal holds. It is all zeros again in a forked child, and at the
+ * edges of a profiled block. */
+#define PER_JOURNAL __attribute__((section("per_journal")))
+
+/* One that tells what the job has done so far. A forked child keeps it, and a block does not. */
+#define PER_BLOCK __attribute__((section("per_block")))
+
+#define CLEAR_SECTION(name)                                                                        \
+    do {                                                                                           \
+        extern char name##_start[] __asm__("__start_" #name) __attribute__((visibility("hidden"))), \
+            name##_stop[] __asm__("__stop_" #name) __attribute__((visibility("hidden")));          \
+        memset(name##_start, 0, (uintptr_t)name##_stop - (uintptr_t)name##_start);                 \
+    } while (0)
 
 #endif

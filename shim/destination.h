@@ -1,7 +1,8 @@
 /* Which run a process reports to, and where. The wrapper normally says so in the environment.
  *
  * With no wrapper, the shim works it out as the wrapper would, and the job's first process keeps
- * the launch record itself. For the recorder, which calls this once, as the framework loads. */
+ * the launch record itself. For the recorder, which calls this as the framework loads, and for
+ * each profiled block. */
 #ifndef SHIM_DESTINATION_H
 #define SHIM_DESTINATION_H
 

@@ -39,7 +39,7 @@ static double clock_ns(clockid_t clock) {
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-static void reset(void) {
+void meter_restart(void) {
     meter.first_cycle = meter_now();
     meter.first_wall_ns = clock_ns(CLOCK_MONOTONIC);
     meter.cycles = meter.ns = 0;
@@ -50,8 +50,8 @@ static void reset(void) {
 }
 
 void meter_prepare(void) {
-    if (!meter.first_cycle && pthread_atfork(NULL, NULL, reset) == 0)
-        reset();
+    if (!meter.first_cycle && pthread_atfork(NULL, NULL, meter_restart) == 0)
+        meter_restart();
 }
 
 static void publish(struct meter_reading since) {

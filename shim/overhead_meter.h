@@ -15,6 +15,7 @@ extern THREAD_LOCAL unsigned meter_countdown;
 
 /* Inside dlopen, before a framework attaches. Repeats do nothing. */
 void meter_prepare(void);
+void meter_restart(void);
 
 uint64_t meter_now(void);
 

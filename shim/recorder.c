@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -21,6 +22,7 @@ enum {
     INDEX_SLOTS = 1 << INDEX_BITS,
     NEAR_BITS = 9,
     INDEX_LIMIT = INDEX_SLOTS / 4 * 3,
+    REPORT_WAIT_MS = 1000,
     EXIT_LOCK_WAIT_MS = 100,
     /* A real wait is worth it only if nobody else would bring the counts to the daemon. Ranks and
      * their launcher wait one after the other, and together stay under two seconds. */
@@ -45,12 +47,12 @@ static struct {
     struct journal journal;
 
     atomic_uint index_used;
-    bool failed, finished, was_sending, is_forked;
+    bool failed, finished, was_sending, is_forked, is_between_blocks;
     const char *framework, *version;
     struct group_place group;
     _Atomic pid_t owner;
 
-    /* Set once, by recorder_open. */
+    /* Set by recorder_open, and again for each block. */
     bool open;
     struct destination destination;
     /* Shared with forked children: how many have no file, not even an empty one, and have not had
@@ -61,7 +63,7 @@ static struct {
 
 static struct sender sender; /* under the recorder's lock */
 
-/* The lock is held for these three. */
+/* The lock is held for these four. */
 static void note_framework(void) {
     journal_note(&recorder.journal, NOTE_FRAMEWORK, recorder.framework);
     if (recorder.version[0])
@@ -70,6 +72,12 @@ static void note_framework(void) {
 
 static bool is_untraceable_child(void) {
     return recorder.is_forked && !recorder.journal.path[0] && recorder.untraceable_children;
+}
+
+static void describe_process(void) {
+    note_framework();
+    journal_note(&recorder.journal, NOTE_REASONS_VERSION, REASONS_VERSION);
+    ranks_note(&recorder.journal, recorder.destination.scope.text, recorder.group);
 }
 
 static bool create_journal(void) {
@@ -90,9 +98,7 @@ static bool create_journal(void) {
         ++*recorder.untraceable_children;
     recorder.index = index;
     recorder.owner = getpid();
-    note_framework();
-    journal_note(&recorder.journal, NOTE_REASONS_VERSION, REASONS_VERSION);
-    ranks_note(&recorder.journal, recorder.destination.scope.text, recorder.group);
+    describe_process();
     return true;
 }
 
@@ -161,26 +167,33 @@ static void after_fork_in_child(void) {
     errno = saved_errno;
 }
 
-int recorder_open(const char *framework, const char *version) {
-    if (recorder.open)
-        return 0;
-    int saved_errno = errno;
+static int open_destination(void) {
     struct destination *destination = &recorder.destination;
-    recorder.framework = framework;
-    recorder.version = version;
-    recorder.python_version = dlsym(RTLD_DEFAULT, "Py_Version");
-    dlerror(); /* a miss is not the job's error */
-    int result = destination_open(destination);
+    int result = recorder.is_between_blocks ? 0 : destination_open(destination);
     sender.endpoint = &destination->endpoint;
     sender.folder = destination->forwards ? destination->folder : NULL;
     sender.counts = &recorder.journal;
     sender.launch = destination->launch.header ? &destination->launch : NULL;
+    if (recorder.untraceable_children)
+        munmap(recorder.untraceable_children, sizeof(atomic_uint));
+    void *shared =
+        mmap(NULL, sizeof(atomic_uint), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    recorder.untraceable_children = shared == MAP_FAILED ? NULL : shared;
+    return result;
+}
+
+int recorder_open(const char *framework, const char *version) {
+    if (recorder.open)
+        return 0;
+    int saved_errno = errno;
+    recorder.framework = framework;
+    recorder.version = version;
+    recorder.python_version = dlsym(RTLD_DEFAULT, "Py_Version");
+    dlerror(); /* a miss is not the job's error */
+    int result = open_destination();
     if (!result)
         result = -pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     if (!result) {
-        void *shared = mmap(NULL, sizeof(atomic_uint), PROT_READ | PROT_WRITE,
-                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-        recorder.untraceable_children = shared == MAP_FAILED ? NULL : shared;
         bus_errors_guard(&recorder.journal);
         pthread_mutex_lock(&recorder.lock);
         recorder.open = create_journal();
@@ -193,6 +206,56 @@ int recorder_open(const char *framework, const char *version) {
     }
     errno = saved_errno;
     return result;
+}
+
+/* What keeps the shim from seeing something does so in later blocks too. */
+static int renew_journal(void) {
+    static const char *const lasting[] = {NOTE_GPU, NOTE_BLIND_PREFIX BLIND_ATTACH_FAILED,
+                                          NOTE_BLIND_PREFIX BLIND_COMPILED ":aoti"};
+    struct error values[COUNT_OF(lasting)];
+    for (size_t i = 0; i < COUNT_OF(lasting); i++) {
+        const char *value = journal_find_note(&recorder.journal, lasting[i]);
+        error_set(&values[i], "%s", value ? value : "");
+    }
+    int result =
+        journal_renew(&recorder.journal, recorder.destination.folder, recorder.destination.run_id);
+    for (size_t i = 0; !result && i < COUNT_OF(lasting); i++)
+        if (*values[i].text)
+            journal_note(&recorder.journal, lasting[i], values[i].text);
+    return result;
+}
+
+int recorder_switch(bool is_recording) {
+    pthread_mutex_lock(&recorder.lock);
+    int result = recorder.open && !create_journal() ? -ENOMEM : 0;
+    recorder.is_between_blocks = !is_recording;
+    if (recorder.open && !result) {
+        sender_stop(&sender);
+        sender_forget(&sender);
+        memset(&recorder.destination, 0, sizeof recorder.destination);
+        result = open_destination();
+        result = result ? result : renew_journal();
+        recorder.is_forked = false;
+        recorder.finished = result != 0;
+        recorder.ready = false;
+        describe_process();
+    }
+    pthread_mutex_unlock(&recorder.lock);
+    return result;
+}
+
+bool recorder_is_forked(void) {
+    return recorder.is_forked;
+}
+
+const char *recorder_report(void) {
+    if (!is_ready() || recorder.is_between_blocks)
+        return NULL;
+    pthread_mutex_lock(&recorder.lock);
+    if (!recorder.finished)
+        sender_flush(&sender, deadline_in(REPORT_WAIT_MS));
+    pthread_mutex_unlock(&recorder.lock);
+    return recorder.destination.run_id;
 }
 
 static inline uint64_t traits_of(const struct row_key *key) {

@@ -13,6 +13,16 @@
  * The framework's name and version must last for ever. */
 int recorder_open(const char *framework, const char *version);
 
+/* At the edge of a block, after recorder_finish: goes on in a journal with the same rows and nothing
+ * in them, for the run that the environment names or else for none. It may come before
+ * recorder_open. */
+int recorder_switch(bool is_recording);
+
+bool recorder_is_forked(void);
+
+/* Sends the counts so far, waiting briefly. Returns the run's id, or NULL if there is no run. */
+const char *recorder_report(void);
+
 /* Adds one call, unless a graph captures it. The key's strings must last for ever: rows are found
  * again by their addresses. */
 void recorder_count(const struct row_key *key, const struct work *work);

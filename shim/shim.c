@@ -37,8 +37,7 @@ static struct {
 } states[FRAMEWORK_COUNT];
 
 static void after_fork_in_child(void) {
-    timeline_forget();
-    op_times_forget();
+    CLEAR_SECTION(per_journal);
 }
 
 static enum attachment attach(enum framework_id id, const char *library_path) {
@@ -70,7 +69,7 @@ static enum attachment attach(enum framework_id id, const char *library_path) {
 /* Libraries import one framework for a job that trains in the other. So a process belongs to the
  * first that runs a matmul, or else to the first that runs any op. */
 static void claim_process(enum framework_id framework, const struct row_key *key) {
-    static atomic_int strongest_claim;
+    static PER_BLOCK atomic_int strongest_claim;
     int claim = op_class_has_flops(key->op_class) ? 2 : 1;
     if (claim <= strongest_claim)
         return;
@@ -116,16 +115,8 @@ static void replace_libc_calls(const char *path) {
                                 find_replacement);
 }
 
-/* Each library's _init calls this gprof hook if anyone defines it. That shows us every load
- * without wrapping dlopen, which would change whose RUNPATH is searched. The loader's lock is held,
- * so calls do not overlap. */
-EXPORTED void __gmon_start__(void);
-void __gmon_start__(void) {
-    int saved_errno = errno;
-    const char *path = library_containing(__builtin_return_address(0));
-    if (path)
-        replace_libc_calls(path);
-    for (size_t i = 0; path && i < FRAMEWORK_COUNT; i++) {
+void shim_saw_library(const char *path) {
+    for (size_t i = 0; i < FRAMEWORK_COUNT; i++) {
         if (states[i].attachment == ATTACHED) {
             other_profilers_watch(path);
             hooks[i]->on_library(path);
@@ -134,6 +125,19 @@ void __gmon_start__(void) {
             text_starts_with(text_file_name(path), hooks[i]->library))
             states[i].attachment = attach(i, path);
     }
+}
+
+/* Each library's _init calls this gprof hook if anyone defines it. That shows us every load
+ * without wrapping dlopen, which would change whose RUNPATH is searched. The loader's lock is held,
+ * so calls do not overlap. */
+EXPORTED void __gmon_start__(void);
+void __gmon_start__(void) {
+    int saved_errno = errno;
+    const char *path = library_containing(__builtin_return_address(0));
+    if (path && SHIM_IS_PRELOADED)
+        replace_libc_calls(path);
+    if (path)
+        shim_saw_library(path);
     errno = saved_errno;
 }
 
@@ -143,11 +147,23 @@ const char *__asan_default_options(void) {
     return "verify_asan_link_order=0";
 }
 
-__attribute__((destructor)) static void at_exit(void) {
+/* For ampprof.metrics(). Brings the daemon up to date, and returns the run's id or NULL. */
+EXPORTED const char *ampprof_report(void);
+const char *ampprof_report(void) {
+    return recorder_report();
+}
+
+void shim_restart_frameworks(void) {
+    for (size_t i = 0; i < FRAMEWORK_COUNT; i++)
+        if (states[i].attachment == ATTACHED)
+            hooks[i]->restart();
+}
+
+__attribute__((destructor)) void shim_finish(void) {
     int saved_errno = errno;
     for (size_t i = 0; i < FRAMEWORK_COUNT; i++)
-        if (states[i].attachment == ATTACHED && hooks[i]->on_exit)
-            hooks[i]->on_exit();
+        if (states[i].attachment == ATTACHED)
+            hooks[i]->finish();
     health_finish();
     samples_finish();
     budget_finish();

@@ -14,16 +14,24 @@ struct framework_hooks {
     /* Writes the framework's version, or "" if it cannot be told. */
     void (*read_version)(const char *library_path, char *version, size_t size);
     /* Runs once, inside dlopen, before that library's constructors and after those of the libraries
-     * that it needs. On failure it leaves nothing behind that the framework would call. */
+     * that it needs; or, in the loadable shim, at any later time. On failure it leaves nothing
+     * behind that the framework would call. */
     int (*attach)(const char *library_path, const char *version, struct error *error);
     /* Told of each library that loads after a successful attach, inside dlopen. */
     void (*on_library)(const char *path);
-    /* Runs as the process exits, before the last report. May be NULL. */
-    void (*on_exit)(void);
+    /* Runs before a journal's last report, as the process exits or at the edge of a block. */
+    void (*finish)(void);
+    /* Runs after that at the edge of a block, for a journal with the same rows and no counts. */
+    void (*restart)(void);
 };
 
 /* A hook calls this before the op's kernel runs, and then asks whether it is to be sampled. Returns
  * the index of its row, or -ENOSPC. Cheap enough for each op. */
 int shim_op_starts(enum framework_id framework, const struct row_key *key);
+
+/* These three are for shim/loadable/blocks.c. The first takes in a library that has loaded. */
+void shim_saw_library(const char *path);
+void shim_finish(void);
+void shim_restart_frameworks(void);
 
 #endif

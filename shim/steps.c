@@ -22,8 +22,8 @@ static THREAD_LOCAL struct {
 static atomic_bool unclaimed_backward;
 
 static atomic_uint backward_count, backward_count_at_step;
-static atomic_uint latest_cycle, longest_cycle; /* in backward passes */
-static atomic_bool updates_missing;
+static PER_BLOCK atomic_uint latest_cycle, longest_cycle; /* in backward passes */
+static PER_JOURNAL atomic_bool updates_missing;
 atomic_bool steps_await_forward;
 void (*steps_on_doubling)(void);
 

@@ -195,7 +195,7 @@ static enum watch_mode parse_mode(const char *names, const char *text) {
 static int run(int argc, char **argv) {
     /* Under another wrapper, the variable names that one's run. */
     struct launch_options launch = {.run_id = getenv(ENV_SOCKET) ? NULL : job_env_get(ENV_RUN_ID)};
-    bool quiet = false;
+    bool quiet = false, is_for_block = false;
     const char *gpu = job_env_get(ENV_GPU), *probe = job_env_get(ENV_PROBE),
                *budget = job_env_get(ENV_BUDGET);
     const struct command_option options[] = {{"model", .value = &launch.model},
@@ -207,6 +207,7 @@ static int run(int argc, char **argv) {
                                              {"gpu", .value = &gpu},
                                              {"probe", .value = &probe},
                                              {"quiet", 'q', .flag = &quiet},
+                                             {"block", .flag = &is_for_block},
                                              {0}};
     struct error error;
     launch.command = (const char *const *)command_parse(&run_command, argc, argv, options,
@@ -216,7 +217,8 @@ static int run(int argc, char **argv) {
     launch_check(&run_command, &launch);
     struct preload preload = {.gpu = parse_mode("--gpu and " ENV_GPU, gpu),
                               .probe = parse_mode("--probe and " ENV_PROBE, probe),
-                              .budget = budget};
+                              .budget = budget,
+ .is_for_block = is_for_block};
     double share;
     if (budget && job_env_parse_budget(budget, &share))
         command_usage_error(&run_command,
@@ -230,6 +232,8 @@ static int run(int argc, char **argv) {
     int result = begin_recording(&recording, &launch, &preload, &error);
     if (result) {
         say("running the job without recording it: %s", error.text);
+        if (is_for_block)
+            return EXIT_FAILURE;
         result = job_replace_wrapper(launch.command, &error);
     } else {
         result = job_start(&job, launch.command, &preload, &error);

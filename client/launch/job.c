@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "client/base/child.h"
+#include "client/launch/block.h"
 
 static bool children_were_ignored;
 
@@ -26,6 +27,10 @@ static _Noreturn void become_job(const char *const *command, const struct preloa
                                  const sigset_t *mask, int failure_pipe) {
     preload_apply(preload);
     sigprocmask(SIG_SETMASK, mask, NULL);
+    if (preload->is_for_block) {
+        close(failure_pipe);
+        block_stand_in();
+    }
     int code = -job_replace_wrapper(command, NULL);
     _exit(write(failure_pipe, &code, sizeof code) == sizeof code ? 127 : 126);
 }

@@ -13,6 +13,7 @@ struct preload {
     struct scope scope;
     const char *budget; /* NULL for exact counts */
     enum watch_mode gpu, probe;
+    bool is_for_block; /* the job is already running; see block.h */
 };
 
 /* Call it in the child, between fork and exec. `context` is a struct preload. */

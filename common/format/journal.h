@@ -190,6 +190,11 @@ int journal_create(struct journal *journal, const char *folder, enum source_role
  * memory, it takes a journal that is up to 16 times smaller. */
 int journal_create_after_fork(struct journal *journal, const char *folder, const char *run_id);
 
+/* Starts a process's journal anew, as another source, with the same rows and nothing in them. Every
+ * address stays valid, so other threads may go on adding to rows, but not appending. It must first
+ * have been created with no folder, and so at full size. On failure it is as it was. */
+int journal_renew(struct journal *journal, const char *folder, const char *run_id);
+
 /* Why the file would not tell the source's counts if it died now, or NULL if it would. */
 const char *journal_why_unkept(const struct journal *journal);
 

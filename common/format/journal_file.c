@@ -81,6 +81,27 @@ size_t journal_size_for(const struct journal_header *header) {
            later_capacity(header, MARK_SLOTS) * sizeof(struct journal_mark);
 }
 
+static void find_parts(struct journal *journal, struct journal_header *header, char *mirror) {
+    char *base = (char *)header;
+    journal->size = journal_size_for(header);
+    journal->mirror = mirror;
+    journal->rows = (struct journal_row *)(mirror + JOURNAL_HEADER_SIZE);
+    journal->header = header;
+    journal->own_rows = (struct journal_row *)(base + JOURNAL_HEADER_SIZE);
+    journal->notes = (struct journal_note *)(journal->own_rows + header->row_capacity);
+    journal->text = (char *)(journal->notes + header->note_capacity);
+    journal->kernels = (struct journal_kernel *)(journal->text + header->text_capacity);
+    journal->kernel_text = (char *)(journal->kernels + header->kernel_capacity);
+    journal->sites = (struct journal_site *)(journal->kernel_text + header->kernel_text_capacity);
+    journal->site_text = (char *)(journal->sites + header->site_capacity);
+    if (!later_capacity(header, 1))
+        return;
+    journal->row_times =
+        (struct journal_row_time *)(journal->site_text + header->site_text_capacity);
+    journal->site_facts = (struct journal_site_facts *)(journal->row_times + header->row_capacity);
+    journal->marks = (struct journal_mark *)(journal->site_facts + header->site_capacity);
+}
+
 int journal_map(struct journal *journal, const struct journal_header *header, int fd) {
     const int access = PROT_READ | PROT_WRITE, memory = MAP_PRIVATE | MAP_ANONYMOUS;
     size_t size = journal_size_for(header);
@@ -92,23 +113,22 @@ int journal_map(struct journal *journal, const struct journal_header *header, in
         munmap(base, size);
         return -ENOMEM;
     }
-    journal->size = size;
-    journal->mirror = mirror;
-    journal->rows = (struct journal_row *)(mirror + JOURNAL_HEADER_SIZE);
-    journal->header = memcpy(base, header, sizeof *header);
-    journal->own_rows = (struct journal_row *)(base + JOURNAL_HEADER_SIZE);
-    journal->notes = (struct journal_note *)(journal->own_rows + header->row_capacity);
-    journal->text = (char *)(journal->notes + header->note_capacity);
-    journal->kernels = (struct journal_kernel *)(journal->text + header->text_capacity);
-    journal->kernel_text = (char *)(journal->kernels + header->kernel_capacity);
-    journal->sites = (struct journal_site *)(journal->kernel_text + header->kernel_text_capacity);
-    journal->site_text = (char *)(journal->sites + header->site_capacity);
-    if (!later_capacity(header, 1))
-        return 0;
-    journal->row_times =
-        (struct journal_row_time *)(journal->site_text + header->site_text_capacity);
-    journal->site_facts = (struct journal_site_facts *)(journal->row_times + header->row_capacity);
-    journal->marks = (struct journal_mark *)(journal->site_facts + header->site_capacity);
+    find_parts(journal, memcpy(base, header, sizeof *header), mirror);
+    return 0;
+}
+
+int journal_take_place(struct journal *journal, struct journal *next) {
+    const int over = MREMAP_MAYMOVE | MREMAP_FIXED;
+    if (mremap(next->mirror, next->size, next->size, over, journal->mirror) == MAP_FAILED)
+        return -ENOMEM;
+    if (mremap(next->header, next->size, next->size, over, journal->header) == MAP_FAILED)
+        memcpy(journal->header, next->header, next->size);
+    find_parts(journal, journal->header, journal->mirror);
+    guarded_fd_close(&journal->file);
+    journal->file = next->file;
+    journal->mirror_state = MIRROR_WHOLE;
+    memcpy(journal->path, next->path, sizeof journal->path);
+    *next = (struct journal){0};
     return 0;
 }
 

@@ -59,6 +59,21 @@ int journal_create_after_fork(struct journal *journal, const char *folder, const
     return create(journal, folder, ROLE_PROCESS, run_id, true);
 }
 
+int journal_renew(struct journal *journal, const char *folder, const char *run_id) {
+    struct journal next;
+    int result = journal_create(&next, folder, ROLE_PROCESS, run_id);
+    for (uint32_t i = 0; !result && i < journal->header->row_count; i++) {
+        const struct row_key key = journal_row_key(journal, i);
+        result = journal_row(&next, &key) ? 0 : -ENOSPC;
+    }
+    if (!result)
+        result = journal_take_place(journal, &next);
+    if (result)
+        journal_delete_file(&next);
+    journal_close(&next);
+    return result;
+}
+
 /* Copies `text` to the free space at `*end` and moves `*end` past it. Nobody sees the copy until
  * text_size is raised. NULL if the space below `limit` might be too small. */
 static const char *stage_text(struct journal *journal, uint32_t *end, uint32_t limit,

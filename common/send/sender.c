@@ -88,6 +88,13 @@ void sender_stop(struct sender *sender) {
     resolver_settle();
 }
 
+int sender_flush(struct sender *sender, struct deadline deadline) {
+    sender_stop(sender);
+    int result = sender->endpoint->address[0] ? send_round(sender, deadline) : -ENOENT;
+    sender_start(sender);
+    return result;
+}
+
 /* The launch goes last, so that a run is not called finished before its counts are in. */
 int sender_finish(struct sender *sender, struct deadline deadline) {
     sender_stop(sender);

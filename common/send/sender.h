@@ -31,6 +31,9 @@ void sender_start(struct sender *sender);
 /* Ends the thread, even in mid-report. sender_start picks up where it left off. */
 void sender_stop(struct sender *sender);
 
+/* Sends what has changed now, on the caller's thread, and then lets the thread go on. */
+int sender_flush(struct sender *sender, struct deadline deadline);
+
 /* Ends the thread, marks the journals as ended, and sends the last reports. Errors are those of
  * live_journal_send and endpoint_connect. */
 int sender_finish(struct sender *sender, struct deadline deadline);

@@ -107,7 +107,7 @@ static void after_fork_in_parent(void) {
 double budget_share(void) {
     const char *text = job_env_get(ENV_BUDGET);
     double share = 0;
-    return text && job_env_parse_budget(text, &share) == 0 ? share : 0;
+    return SHIM_IS_PRELOADED && text && job_env_parse_budget(text, &share) == 0 ? share : 0;
 }
 
 void budget_start(void (*switch_hooks)(bool on)) {

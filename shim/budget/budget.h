@@ -33,7 +33,8 @@ extern THREAD_LOCAL bool budget_thread_rests;
 /* Set as an op returns to Python. A hook that cannot tell ops from their helpers clears it. */
 extern THREAD_LOCAL bool budget_thread_left_op;
 
-/* The share of the job's time that the shim may take, or 0 if there is no budget. */
+/* The share of the job's time that the shim may take, or 0 if there is no budget. A profiled
+ * block has none. */
 double budget_share(void);
 
 /* Inside dlopen, for each framework that ticks. `switch_hooks`, which may be NULL, turns the

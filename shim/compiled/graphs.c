@@ -391,6 +391,16 @@ void graphs_finish(void) {
     pthread_mutex_unlock(&graphs.lock);
 }
 
+void graphs_restart(void) {
+    pthread_mutex_lock(&graphs.lock);
+    for (struct graph *graph = graphs.first; graph; graph = graph->next)
+        for (struct pass *pass = graph->passes; pass < graph->passes + 2; pass++) {
+            pass->is_taped = false;
+            pass->calls = 0;
+        }
+    pthread_mutex_unlock(&graphs.lock);
+}
+
 /* Nothing is freed: unless Python forked, another thread may have been half way through it. */
 static void after_fork_in_child(void) {
     graphs.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

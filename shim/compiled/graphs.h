@@ -49,4 +49,7 @@ void graph_destroy(struct graph *graph);
 /* At exit: brings the sites up to date. */
 void graphs_finish(void);
 
+/* After graphs_finish, for the journal of a new block. */
+void graphs_restart(void);
+
 #endif

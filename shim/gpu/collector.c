@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/clock.h"
 #include "common/model/notes.h"
@@ -71,6 +72,16 @@ static void begin_slot(void) {
     collector.slot.started_ms = steady_ms();
 }
 
+static int open_first_window(struct error *error) {
+    int result = tracing_open(error);
+    collector.is_open = !result;
+    collector.windows = !result;
+    collector.level = collector.busy_slots = 0;
+    collector.started_ms = collector.accounted_ms = steady_ms();
+    begin_slot();
+    return result;
+}
+
 int collector_start(const struct collector_settings *settings, struct error *error) {
     int result = cupti_bind(settings->cupti_path, error);
     if (result)
@@ -88,16 +99,10 @@ int collector_start(const struct collector_settings *settings, struct error *err
     result = tracing_subscribe(error);
     if (result)
         return result;
-    result = tracing_open(error);
-    if (result) {
+    result = open_first_window(error);
+    if (result)
         tracing_unsubscribe();
-        return result;
-    }
-    collector.is_open = true;
-    collector.windows = 1;
-    collector.started_ms = collector.accounted_ms = steady_ms();
-    begin_slot();
-    return 0;
+    return result;
 }
 
 static void read_records(uint32_t flush_flags) {
@@ -194,13 +199,17 @@ static void end_slot(void) {
         close_window();
 }
 
+/* An older CUPTI goes on recording until its next client takes over. */
+void collector_discard(void) {
+    buffers_drain(NULL);
+}
+
 void collector_tick(void) {
     /* After a fork this restarts the sender, which a job that only replays graphs would not. */
     recorder_journal();
     account_time();
     if (!is_subscribed()) {
-        /* An older CUPTI goes on recording until its next client takes over. */
-        buffers_drain(NULL);
+        collector_discard();
         return;
     }
     read_records(0);
@@ -225,6 +234,25 @@ void collector_finish(void) {
     char windows[16];
     snprintf(windows, sizeof windows, "%u", collector.windows);
     recorder_note(NOTE_GPU_WINDOWS, windows);
+}
+
+void collector_pause(void) {
+    collector_finish();
+    if (collector.is_open && is_subscribed())
+        tracing_close();
+    collector.is_open = false;
+}
+
+void collector_resume(void) {
+    struct error error;
+    memset(collector.estimate, 0, sizeof *collector.estimate);
+    kernels_restart();
+    if (!is_subscribed())
+        return;
+    tracing_flush(FLUSH_FORCED);
+    collector_discard();
+    if (open_first_window(&error))
+        collector_release(error.text);
 }
 
 void collector_abandon(void) {

@@ -23,6 +23,11 @@ void collector_release(const char *why);
 /* At exit: takes the records that there are, without waiting for the GPU. */
 void collector_finish(void);
 
+/* Finishes with this journal. Until it resumes with a new one, collector_discard is the tick. */
+void collector_pause(void);
+void collector_discard(void);
+void collector_resume(void);
+
 /* From the thread that exits, once it has stopped this one for being late. Says what is lost. */
 void collector_abandon(void);
 

@@ -38,9 +38,9 @@ static struct {
     _Atomic pid_t owner;
 
     /* Requests to the thread, and its answers. */
-    atomic_uint wake, released, finished;
+    atomic_uint wake, released, finished, switched;
     _Atomic(const char *) yield_to;
-    atomic_bool exiting;
+    atomic_bool exiting, is_paused;
 } gpu;
 
 static void after_fork_in_child(void) {
@@ -94,7 +94,13 @@ static void watch_exit(void) {
 static void serve(void) {
     int64_t tick_ms = gpu.settings.window_ms / TICKS_PER_WINDOW;
     tick_ms = tick_ms < 1 ? 1 : tick_ms > TICK_MAX_MS ? TICK_MAX_MS : tick_ms;
+    bool is_paused = false;
     for (bool has_yielded = false; !gpu.exiting;) {
+        if (is_paused != gpu.is_paused) {
+            is_paused = !is_paused;
+            (is_paused ? collector_pause : collector_resume)();
+            thread_raise(&gpu.switched);
+        }
         if (gpu.yield_to && !has_yielded) {
             has_yielded = true;
             struct error why;
@@ -103,11 +109,12 @@ static void serve(void) {
             collector_release(why.text);
             thread_raise(&gpu.released);
         }
-        collector_tick();
+        (is_paused ? collector_discard : collector_tick)();
         if (thread_wait_for(&gpu.wake, tick_ms))
             gpu.wake = 0;
     }
-    collector_finish();
+    if (!is_paused)
+        collector_finish();
 }
 
 static bool start_collector(void) {
@@ -123,6 +130,7 @@ static bool start_collector(void) {
 static void give_up(void) {
     gpu.stage = OFF;
     thread_raise(&gpu.released);
+    thread_raise(&gpu.switched);
     thread_raise(&gpu.finished);
 }
 
@@ -174,12 +182,20 @@ static bool is_cuda(const char *device) {
 
 PER_OP void gpu_set_op(const struct row_key *key) {
     int stage = atomic_load_explicit(&gpu.stage, memory_order_relaxed);
-    if (key && stage == READY && is_cuda(key->device)) {
+    if (key && stage == READY && !gpu.is_paused && is_cuda(key->device)) {
         start(false);
         stage = gpu.stage;
     }
     /* The row is found here, so that CUPTI's callback never waits for a lock of ours. */
     gpu_set_row(key && stage == STARTED ? recorder_find_row(key) : -ENOENT);
+}
+
+void gpu_pause(bool is_paused) {
+    gpu.switched = 0;
+    if (atomic_exchange(&gpu.is_paused, is_paused) == is_paused || gpu.stage != STARTED)
+        return;
+    thread_raise(&gpu.wake);
+    thread_wait_for(&gpu.switched, YIELD_WAIT_MS);
 }
 
 void gpu_yield(const char *tool) {

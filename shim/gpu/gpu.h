@@ -27,6 +27,10 @@ static inline void gpu_set_counted_replay(bool is_launching) {
     tracing_known_graph = is_launching;
 }
 
+/* Nothing is traced between profiled blocks. Pausing puts the last kernels in the journal, and the
+ * journal must be a new one before tracing goes on. */
+void gpu_pause(bool is_paused);
+
 /* Gives CUPTI up for good, or keeps us from starting, and returns when `tool` can have it. */
 void gpu_yield(const char *tool);
 

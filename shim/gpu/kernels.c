@@ -42,6 +42,12 @@ int kernels_create(struct journal *journal) {
     return kernels.index ? 0 : -ENOMEM;
 }
 
+void kernels_restart(void) {
+    memset(kernels.index, 0, INDEX_SLOTS * sizeof *kernels.index);
+    kernels.index_used = 0;
+    kernels.has_unknown_graph = false;
+}
+
 struct kernel_counts kernels_count(void) {
     return kernels.counts;
 }

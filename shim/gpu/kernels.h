@@ -8,6 +8,9 @@
 
 int kernels_create(struct journal *journal);
 
+/* The journal has been renewed. */
+void kernels_restart(void);
+
 void kernels_add(const struct cupti_kernel *record);
 
 /* How many records have come, and how many of those found their launch. */

@@ -12,6 +12,7 @@
 #include "shim/sites/sites.h"
 #include "shim/spread.h"
 #include "shim/steps.h"
+#include "shim/attributes.h"
 
 enum { BUCKET_BITS = 10 };
 
@@ -33,7 +34,7 @@ static struct {
     struct handle *buckets[1 << BUCKET_BITS];
 } replays = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static atomic_bool has_missed;
+static PER_JOURNAL atomic_bool has_missed;
 
 void replays_miss(const char *why) {
     if (atomic_exchange(&has_missed, true))
@@ -172,11 +173,18 @@ void replays_finish(void) {
     pthread_mutex_unlock(&replays.lock);
 }
 
+void replays_restart(void) {
+    pthread_mutex_lock(&replays.lock);
+    for (size_t i = 0; i < COUNT_OF(replays.buckets); i++)
+        for (const struct handle *handle = replays.buckets[i]; handle; handle = handle->next)
+            buffer_clear(&handle->graph->tape.sites.items);
+    pthread_mutex_unlock(&replays.lock);
+}
+
 /* Nothing is freed, as another thread may have been half way through it. */
 void replays_forget(void) {
     replays.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (size_t i = 0; i < COUNT_OF(replays.buckets); i++)
         if (replays.buckets[i]) /* so that a page that was never used stays shared */
             replays.buckets[i] = NULL;
-    has_missed = false;
 }

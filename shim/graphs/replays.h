@@ -24,6 +24,9 @@ void replays_miss(const char *why);
 /* At exit. */
 void replays_finish(void);
 
+/* The journal of a new block has the same rows, and none of the sites. */
+void replays_restart(void);
+
 void replays_forget(void);
 
 #endif

@@ -10,13 +10,13 @@
 #include "shim/health/updates.h"
 
 static void after_fork_in_child(void) {
-    probes_forget();
     looks_forget();
-    health_forget();
-    losses_forget();
-    scalers_forget();
     overflows_forget();
-    updates_forget();
+}
+
+void health_restart(void) {
+    looks_spoil();
+    overflows_forget();
 }
 
 void health_prepare(void) {

@@ -12,4 +12,7 @@ void health_saw_step(void);
 /* At exit. */
 void health_finish(void);
 
+/* For the journal of a new block, under the samples' lock. */
+void health_restart(void);
+
 #endif

@@ -41,6 +41,11 @@ void looks_forget(void) {
     looks = (struct looks){0};
 }
 
+void looks_spoil(void) {
+    for (struct look *look = looks.first; look; look = look->next)
+        look->judge = NULL;
+}
+
 struct look *look_open(const struct row_key *key) {
     int saved_errno = errno;
     struct look *look = calloc(1, sizeof *look);

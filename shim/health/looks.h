@@ -98,6 +98,9 @@ unsigned looks_lost(void);
 /* Judges those that are ready. Returns whether any is still on its way. */
 bool looks_settle(void);
 
+/* Under the samples' lock: those that wait will not be judged. */
+void looks_spoil(void);
+
 void looks_forget(void);
 
 static inline const struct reading *look_reading(const struct look *look, size_t index) {

@@ -4,6 +4,7 @@
 #include "shim/health/probes.h"
 #include "shim/health/record.h"
 #include "shim/sites/samples.h"
+#include "shim/attributes.h"
 
 static const double LARGE_LOSS = 128;
 static const double HUGE_SCALE = 0x1p64; /* without fp16, nothing stops a scale's growth */
@@ -14,10 +15,10 @@ struct moment {
     uint64_t step, number;
 };
 
-static atomic_bool is_second_order;
+static PER_BLOCK atomic_bool is_second_order;
 
 /* Under the samples' lock. */
-static struct losses {
+static PER_JOURNAL struct losses {
     struct cause backward_call;
     bool are_large, counts_calls;
     uint64_t flawed_step;
@@ -30,10 +31,6 @@ static struct losses {
         double end;
     } read; /* a flawed number at the end of a forward pass */
 } losses;
-
-void losses_forget(void) {
-    losses = (struct losses){0};
-}
 
 void losses_saw_second_order(void) {
     is_second_order = true;

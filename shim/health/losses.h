@@ -26,6 +26,5 @@ bool losses_were_finite(uint64_t step);
 
 void losses_saw_step(void);
 void losses_finish(void);
-void losses_forget(void);
 
 #endif

@@ -4,22 +4,19 @@
 #include "common/env/job_env.h"
 #include "shim/health/record.h"
 #include "shim/sites/samples.h"
+#include "shim/attributes.h"
 
 enum { FIRST_STEPS = 2, STEPS_AFTER_ALARM = 3, ALARM_DISTANCE_MIN = 4 };
 
 static enum watch_mode mode;
 
-static struct probes {
+static PER_JOURNAL struct probes {
     _Atomic uint64_t probed_step, search_until, next_alarm, alarm_distance;
 } probes;
 
 void probes_prepare(void) {
     int asked = typed_find(watch_mode_names, WATCH_MODE_COUNT, job_env_get(ENV_PROBE));
     mode = asked < 0 ? WATCH_AUTO : asked;
-}
-
-void probes_forget(void) {
-    probes = (struct probes){0};
 }
 
 bool probes_are_allowed(void) {

@@ -33,6 +33,5 @@ void probes_search_now(void);
 /* Before the sampling schedule hears of it. */
 void probes_saw_step(void);
 
-void probes_forget(void);
 
 #endif

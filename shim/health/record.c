@@ -5,6 +5,7 @@
 #include "common/model/cause_detail.h"
 #include "shim/recorder.h"
 #include "shim/sites/sites.h"
+#include "shim/attributes.h"
 
 enum { SYMPTOMS_MAX = 1024, KEPT_FOR_ALARMS = 32 };
 
@@ -14,7 +15,7 @@ static struct known {
     const char *op;
     struct location location;
 } known[SYMPTOMS_MAX];
-static size_t known_count;
+static PER_JOURNAL size_t known_count;
 
 uint64_t health_step(void) {
     const struct journal *journal = recorder_journal();
@@ -69,6 +70,3 @@ void health_record(const struct symptom *symptom, double examined, double affect
                     (struct sampled){1, examined, affected});
 }
 
-void health_forget(void) {
-    known_count = 0;
-}

@@ -27,6 +27,5 @@ struct symptom {
 
 void health_record(const struct symptom *symptom, double examined, double affected);
 
-void health_forget(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include "shim/health/record.h"
 #include "shim/health/update_rounds.h"
 #include "shim/timeline/timeline.h"
+#include "shim/attributes.h"
 
 enum {
     SCALERS_MAX = 4,
@@ -18,18 +19,13 @@ enum {
 static const double SUSPECT_SCALE = 8, COLLAPSED_SCALE = 1.0 / 16;
 
 /* Under the samples' lock. A scale that is not known is NaN. */
-static struct scaler {
+static PER_JOURNAL struct scaler {
     uint64_t key;
     bool has_stepped;
     double scale, first_scale; /* the second is that of its first update */
     uint64_t skips, skip_step; /* the present row of skips, and its first */
     uint64_t stalled_step;
 } scalers[SCALERS_MAX];
-
-void scalers_forget(void) {
-    for (size_t i = 0; i < SCALERS_MAX; i++)
-        scalers[i] = (struct scaler){0};
-}
 
 static struct scaler *find_scaler(uint64_t key) {
     struct scaler *scaler = scalers;

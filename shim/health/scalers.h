@@ -9,6 +9,5 @@
  * `scale` is the new one, and may be NULL. */
 void scalers_saw_step(const struct view *skipped, const struct view *scale);
 
-void scalers_forget(void);
 
 #endif

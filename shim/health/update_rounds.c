@@ -2,6 +2,7 @@
 
 #include "common/model/cause_detail.h"
 #include "shim/health/record.h"
+#include "shim/attributes.h"
 
 enum { ENTRIES_MAX = 1 << 14, UNITS_IN_PASS = 1 << 12, BIASED_STEPS = 30 };
 
@@ -36,17 +37,13 @@ struct tally {
 
 enum { WEIGHTS, AVERAGES, TALLY_COUNT };
 
-static struct rounds {
+static PER_JOURNAL struct rounds {
     struct buffer updates, clues;
     double rate, last_rate;
     uint64_t last_step;
     bool is_skipped, has_sure_weights, may_be_adam, has_peaked;
     struct tally tallies[TALLY_COUNT];
 } rounds;
-
-void rounds_forget(void) {
-    rounds = (struct rounds){0};
-}
 
 void rounds_skip(void) {
     rounds.is_skipped |= rounds.updates.size > 0;

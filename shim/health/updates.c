@@ -1,6 +1,7 @@
 #include "shim/health/updates.h"
 
 #include "shim/health/record.h"
+#include "shim/attributes.h"
 
 enum {
     WINDOW = 1024,
@@ -12,20 +13,14 @@ enum {
 
 enum role { FIRST, OPERAND, RESULT };
 
-atomic_bool updates_are_watched;
+PER_JOURNAL atomic_bool updates_are_watched;
 
 /* It goes by backward passes, since not every script ends steps. */
-static struct schedule {
+static PER_JOURNAL struct schedule {
     _Atomic uint64_t passes, start, last_round, next_round, rounds, opening_step;
     atomic_bool is_between_passes, is_narrow, is_open, has_update;
     atomic_uint looks_lost;
 } schedule;
-
-void updates_forget(void) {
-    updates_are_watched = false;
-    schedule = (struct schedule){0};
-    rounds_forget();
-}
 
 bool updates_are_narrow(void) {
     return schedule.is_narrow;

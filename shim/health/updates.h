@@ -40,6 +40,5 @@ bool updates_pick(size_t index, size_t length);
 void updates_saw_noise(size_t count);
 
 void updates_finish(void);
-void updates_forget(void);
 
 #endif

@@ -9,8 +9,9 @@
 #include "shim/paddle/hooks.h"
 #include "shim/recorder.h"
 #include "shim/sites/python.h"
+#include "shim/attributes.h"
 
-static atomic_uint noted_levels, noted_dtypes;
+static PER_JOURNAL atomic_uint noted_levels, noted_dtypes;
 
 static int32_t (*amp_dtype)(const void *attributes);
 static int32_t (*decide_in_program)(const struct paddle_string *name, const void *inputs);

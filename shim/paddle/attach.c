@@ -86,5 +86,6 @@ const struct framework_hooks paddle_hooks = {
     .read_version = read_version,
     .attach = attach,
     .on_library = hook_kernels,
-    .on_exit = finish,
+    .finish = finish,
+    .restart = call_forget,
 };

@@ -105,7 +105,7 @@ void call_forget(void) {
 
 /* The daemon takes the highest level that is noted. */
 static void note_default_level(void) {
-    static atomic_bool noted;
+    static PER_JOURNAL atomic_bool noted;
     if (!atomic_load_explicit(&noted, memory_order_relaxed) && !atomic_exchange(&noted, true))
         recorder_note(NOTE_AMP_LEVEL_PREFIX "O0", "1");
 }

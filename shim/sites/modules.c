@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "shim/sites/address_table.h"
 #include "shim/sites/module_names.h"
+#include "shim/attributes.h"
 
 enum {
     FRAMEWORKS_MAX = 4,
@@ -38,9 +39,10 @@ static struct {
     struct address_table path_places; /* by a path's hash: where it is in `paths`, plus one */
     struct buffer paths;
     unsigned paths_epoch, fresh_starts;         /* the second counts within the epoch */
-    const void *first_model, *first_model_type; /* only ever compared */
 } modules = {.named = {.value_size = sizeof(struct named), .limit = 1 << 20},
              .path_places = {.value_size = sizeof(size_t), .limit = 1 << 20}};
+
+static PER_BLOCK const void *first_model, *first_model_type; /* only ever compared */
 
 void modules_add_framework(const struct python_framework *framework) {
     if (modules.framework_count < FRAMEWORKS_MAX)
@@ -147,7 +149,7 @@ bool modules_forget_if_stale(py_object *parent, const py_object *stranger) {
 void modules_offer_root(struct root_search *search, const char *variable, py_object *value) {
     if (!modules_is_one(value))
         return;
-    search->saw_first_model |= value == modules.first_model;
+    search->saw_first_model |= value == first_model;
     if (value == search->root && *search->variable)
         return;
     unsigned depth = depth_in(value, search->target);
@@ -294,8 +296,8 @@ static py_object *unwrapped(py_object *module) {
 static bool is_first_model(py_object *model, const struct root_search *search) {
     if (!modules_has_children(model))
         return false;
-    return !modules.first_model || depth_in(model, modules.first_model) ||
-           (python_type_of(model) == modules.first_model_type && !search->saw_first_model);
+    return !first_model || depth_in(model, first_model) ||
+           (python_type_of(model) == first_model_type && !search->saw_first_model);
 }
 
 void modules_name_tree(const struct root_search *search) {
@@ -303,8 +305,8 @@ void modules_name_tree(const struct root_search *search) {
     const char *class_name = python_type_name(python_type_of(model));
     char name[SITE_MODULE_MAX + 1];
     if (is_first_model(model, search)) {
-        modules.first_model = model;
-        modules.first_model_type = python_type_of(model);
+        first_model = model;
+        first_model_type = python_type_of(model);
         snprintf(name, sizeof name, "(%s)", class_name);
         name_tree(root, "", name);
     } else {

@@ -348,6 +348,12 @@ static void after_fork_in_child(void) {
     sampling_after_fork();
 }
 
+void samples_restart(void) {
+    sites_restart();
+    trail_forget();
+    sampling_restart();
+}
+
 void samples_prepare(const char *library, const struct python_framework *framework) {
     static struct redirect redirects[] = {
         {"PyEval_RestoreThread", .replacement = (any_function *)on_restore_thread},

@@ -62,6 +62,9 @@ struct location samples_locate(void);
 /* At exit: puts the last calls that were followed in the journal. */
 void samples_finish(void);
 
+/* For the journal of a new block, under the lock. */
+void samples_restart(void);
+
 /* The rest are for `explain` functions. The first blames the sample's own op and location. */
 struct cause cause_here(enum reason reason, const struct sample *sample,
                         const struct whereabouts *where);

@@ -23,7 +23,7 @@ static struct {
     atomic_uint epoch, quiet_ops, forks;
     atomic_int kind, debt;
     atomic_bool wants_step, awaits_matmul, began_midway, has_gaps;
-    _Atomic uint64_t steps, next_step;
+    _Atomic uint64_t steps, next_step, steps_before_block;
     uint32_t newest_site;
 } sampling;
 
@@ -101,7 +101,7 @@ void sampling_saw_followed(unsigned calls) {
 
 void sampling_saw_step(void) {
     earn(STEP_EARNS);
-    uint64_t steps = ++sampling.steps;
+    uint64_t steps = ++sampling.steps - sampling.steps_before_block;
     if (!atomic_exchange(&sampling.wants_step, false) && steps < sampling.next_step &&
         !captures_are_open()) {
         sampling_flag = false;
@@ -135,6 +135,14 @@ void sampling_after_fork(void) {
     sampling.has_gaps = false;
     sampling.newest_site = 0;
     sampling.forks++;
+}
+
+void sampling_restart(void) {
+    sampling_after_fork();
+    sampling.awaits_matmul = sampling.wants_step = false;
+    sampling.steps_before_block = sampling.steps;
+    sampling.next_step = 0;
+    sampling.debt = 0;
 }
 
 unsigned sampling_forks(void) {

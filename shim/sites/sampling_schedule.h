@@ -52,6 +52,9 @@ void sampling_saw_sample(uint32_t site, bool is_news);
 /* In a forked child, which is most often a data worker with no model. */
 void sampling_after_fork(void);
 
+/* A new block is sampled as a new process is. It also counts as a fork. */
+void sampling_restart(void);
+
 /* Changes at each fork, in the child. */
 unsigned sampling_forks(void);
 

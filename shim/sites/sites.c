@@ -50,6 +50,11 @@ void sites_forget(void) {
     sites.indexes = NULL; /* not freed: its pages are still the parent's, and cost nothing */
 }
 
+void sites_restart(void) {
+    free(sites.indexes);
+    sites_forget();
+}
+
 static bool has_room(size_t used, size_t capacity, enum claim claim) {
     return used * FOR_ANYTHING < capacity * claim;
 }

@@ -41,4 +41,7 @@ void sites_add_unexplained(uint32_t row, double flops);
 /* In a forked child. */
 void sites_forget(void);
 
+/* The same, in a process that has not forked. */
+void sites_restart(void);
+
 #endif

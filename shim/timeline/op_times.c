@@ -6,6 +6,7 @@
 #include "shim/overhead_meter.h"
 #include "shim/recorder.h"
 #include "shim/schedule.h"
+#include "shim/attributes.h"
 
 enum {
     LEVEL = 5, /* of shim/schedule.h, so a budget counts the steps that are timed */
@@ -15,17 +16,17 @@ enum {
     TIMING_NS = 80, /* what it costs to time a call; from the benchmark */
 };
 
-atomic_bool op_times_flag;
+PER_JOURNAL atomic_bool op_times_flag;
 THREAD_LOCAL int op_times_countdown;
 static THREAD_LOCAL uint64_t timed_ns;
 
-static struct op_times {
-    atomic_bool has_begun, is_forked;
+static PER_JOURNAL struct op_times {
+    atomic_bool has_begun;
     atomic_uint ops_in_period, periods_due, rows_seen;
     _Atomic uint64_t steps, windows;
 } times;
 
-static atomic_bool is_stand_in[JOURNAL_ROWS];
+static PER_JOURNAL atomic_bool is_stand_in[JOURNAL_ROWS];
 
 struct op_timing op_times_start(void) {
     return (struct op_timing){steady_ns(), timed_ns};
@@ -62,7 +63,7 @@ static void end_period(uint64_t slot, bool is_step) {
         is_stand_in[row] = true;
     atomic_store_explicit(&times.rows_seen, row_count, memory_order_relaxed);
     atomic_store_explicit(&times.ops_in_period, 0, memory_order_relaxed);
-    if (!times.has_begun && (is_step || !times.is_forked)) {
+    if (!times.has_begun && (is_step || !recorder_is_forked())) {
         times.has_begun = true;
         times.periods_due = PERIODS_AFTER_NEW_ROW;
     }
@@ -90,8 +91,3 @@ void op_times_saw_new_row(const struct row_key *key) {
     times.periods_due = PERIODS_AFTER_NEW_ROW;
 }
 
-void op_times_forget(void) {
-    memset((void *)is_stand_in, 0, times.rows_seen);
-    times = (struct op_times){.is_forked = true};
-    op_times_flag = false;
-}

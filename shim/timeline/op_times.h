@@ -42,6 +42,5 @@ void op_times_add(int row, uint64_t calls, uint64_t time_ns);
 
 void op_times_saw_new_row(const struct row_key *key);
 void op_times_saw_step(void);
-void op_times_forget(void);
 
 #endif

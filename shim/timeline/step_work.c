@@ -1,6 +1,8 @@
 #include "shim/timeline/step_work.h"
 
-static uint32_t rows_seen, product_count;
+#include "shim/attributes.h"
+
+static PER_JOURNAL uint32_t rows_seen, product_count;
 
 static struct product {
     struct row_glance last;
@@ -33,6 +35,3 @@ bool step_work_take(const struct journal *journal, struct step_work *work) {
     return is_any;
 }
 
-void step_work_forget(void) {
-    rows_seen = product_count = 0;
-}

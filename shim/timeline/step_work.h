@@ -17,7 +17,5 @@ struct step_work {
 /* Gives the work since the last call, and returns whether there was any. */
 bool step_work_take(const struct journal *journal, struct step_work *work);
 
-/* For a new, empty journal. */
-void step_work_forget(void);
 
 #endif

@@ -4,6 +4,7 @@
 #include "shim/recorder.h"
 #include "shim/timeline/change_watch.h"
 #include "shim/timeline/step_work.h"
+#include "shim/attributes.h"
 
 enum {
     LATEST_MARKS = 4, /* that stay, since news of their steps may still come */
@@ -16,9 +17,9 @@ enum {
 _Static_assert(MARKS_ON_GRID + 1 + LATEST_MARKS + 2 * PRECISION_CHANGES_MAX < MARK_SLOTS,
                "a slot must be free");
 
-static atomic_flag is_busy = ATOMIC_FLAG_INIT;
+static PER_JOURNAL atomic_flag is_busy = ATOMIC_FLAG_INIT;
 
-static struct timeline {
+static PER_JOURNAL struct timeline {
     _Atomic uint64_t began_ns;
     atomic_bool has_product;
     uint64_t mark_count;
@@ -183,8 +184,3 @@ void timeline_saw_scaler(uint64_t step) {
     atomic_flag_clear(&is_busy);
 }
 
-void timeline_forget(void) {
-    timeline = (struct timeline){0};
-    step_work_forget();
-    atomic_flag_clear(&is_busy);
-}

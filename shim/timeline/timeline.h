@@ -20,6 +20,5 @@ void timeline_skip_work(void);
 /* The journal's numbers of a gradient scaler now take in this step, which has ended. */
 void timeline_saw_scaler(uint64_t step);
 
-void timeline_forget(void);
 
 #endif

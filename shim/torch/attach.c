@@ -5,6 +5,7 @@
 #include "shim/compiled/graphs.h"
 #include "shim/compiled/helper.h"
 #include "shim/graphs/replays.h"
+#include "shim/elf_imports.h"
 #include "shim/libraries.h"
 #include "shim/shim.h"
 #include "shim/torch/abi.h"
@@ -16,6 +17,7 @@
 #include "shim/torch/sampler.h"
 #include "shim/torch_values/cuda_reader.h"
 #include "shim/version_file.h"
+#include "shim/attributes.h"
 
 static void read_version(const char *library_path, char *version, size_t size) {
     (void)library_path; /* conda keeps it apart from the package */
@@ -29,6 +31,22 @@ static bool is_too_old(const char *version) {
         if (text_starts_with(version, old[i]))
             return true;
     return false;
+}
+
+/* What the loader does by itself for a shim that is preloaded. */
+static void interpose(const char *path) {
+    static struct redirect redirects[] = {{.symbol = ABI_STEP_CALLBACKS_SYMBOL}, {0}};
+    if (!redirects->variable)
+        redirects->variable = library_symbol(library_containing(redirects), redirects->symbol);
+    if (redirects->variable)
+        imports_redirect(path, path, redirects);
+}
+
+static void on_library(const char *path) {
+    if (!SHIM_IS_PRELOADED)
+        interpose(path);
+    remark_library(path);
+    driver_launches_watch(path);
 }
 
 static int attach(const char *library_path, const char *version, struct error *error) {
@@ -46,12 +64,9 @@ static int attach(const char *library_path, const char *version, struct error *e
     library_visit_all(driver_launches_watch);
     helper_prepare(library_path);
     gate_start(library_path);
+    if (!SHIM_IS_PRELOADED)
+        library_visit_all(on_library);
     return 0;
-}
-
-static void on_library(const char *path) {
-    remark_library(path);
-    driver_launches_watch(path);
 }
 
 static void finish(void) {
@@ -59,10 +74,16 @@ static void finish(void) {
     graphs_finish();
 }
 
+static void restart(void) {
+    replays_restart();
+    graphs_restart();
+}
+
 const struct framework_hooks torch_hooks = {
     .library = "libtorch_python.so",
     .read_version = read_version,
     .attach = attach,
     .on_library = on_library,
-    .on_exit = finish,
+    .finish = finish,
+    .restart = restart,
 };

@@ -73,7 +73,7 @@ static PER_OP __attribute__((used)) void *on_call(CALL_PARAMETERS) {
     return result;
 }
 
-#ifdef __x86_64__
+#if defined __x86_64__ && !defined SHIM_IS_LOADABLE
 /* One stub for each entry. It changes no register that holds an argument, and goes straight on to
  * PyTorch inside a kernel and while the thread rests. */
 // clang-format off
@@ -207,7 +207,8 @@ const void *direct_entry(const char *symbol) {
 }
 
 void direct_start(const char *library) {
-    if (typed_is(job_env_get(ENV_DIRECT), "off"))
+    /* The stubs reach thread-locals at a fixed offset. */
+    if (!SHIM_IS_PRELOADED || typed_is(job_env_get(ENV_DIRECT), "off"))
         return;
     void *dispatcher;
     memcpy((void *)&dispatcher, (void *)&abi.dispatcher, sizeof dispatcher);

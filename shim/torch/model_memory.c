@@ -8,6 +8,7 @@
 #include "shim/sites/modules.h"
 #include "shim/sites/samples.h"
 #include "shim/torch/abi.h"
+#include "shim/attributes.h"
 
 enum { DEPTH_MAX = 32, OBJECTS_MAX = 1 << 20 };
 
@@ -124,8 +125,7 @@ static void note_census(const struct census *census) {
  */
 static void measure(void *unused, const struct cause *place) {
     (void)unused, (void)place;
-    static uint64_t largest;
-    static unsigned forks;
+    static PER_JOURNAL uint64_t largest;
     if (python_state() != PYTHON_RUNNING)
         return;
     struct python_pause pause;
@@ -140,9 +140,8 @@ static void measure(void *unused, const struct cause *place) {
     address_table_clear(&census.seen);
     abi.set_torch_function_state(function_state);
     python_leave(&pause);
-    if (census.total > (forks == sampling_forks() ? largest : 0)) {
+    if (census.total > largest) {
         largest = census.total;
-        forks = sampling_forks();
         note_census(&census);
     }
 }

@@ -23,7 +23,7 @@ static THREAD_LOCAL struct {
 } thread;
 
 static atomic_uint last_number;
-static atomic_bool were_used;
+static PER_BLOCK atomic_bool were_used;
 
 static void (*set_enabled)(int8_t device_type, bool enabled);
 static int (*increment_nesting)(void), (*decrement_nesting)(void);

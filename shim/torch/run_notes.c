@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/model/notes.h"
 #include "shim/recorder.h"
+#include "shim/attributes.h"
 
 enum { NAMED_MAX = 8 }; /* of each kind of blind spot */
 
@@ -22,7 +23,7 @@ static const struct {
 };
 
 PER_OP void remark_if_bypass(const char *name) {
-    static atomic_bool noted[COUNT_OF(bypasses)];
+    static PER_JOURNAL atomic_bool noted[COUNT_OF(bypasses)];
     for (size_t i = 0; i < COUNT_OF(bypasses); i++)
         if (name[0] == bypasses[i].prefix[0] && !noted[i] &&
             text_starts_with(name, bypasses[i].prefix) && !atomic_exchange(&noted[i], true))
@@ -30,23 +31,29 @@ PER_OP void remark_if_bypass(const char *name) {
 }
 
 static atomic_bool has_helper, has_unread;
+static char unread_detail[512];
+
+static void note_unread(void) {
+    static PER_JOURNAL atomic_bool noted;
+    if (!noted && *unread_detail && !atomic_exchange(&noted, true))
+        recorder_note(COMPILED("dynamo"), unread_detail);
+}
 
 void remark_helper(void) {
     has_helper = true;
 }
 
 void remark_unread(const char *why) {
-    if (atomic_exchange(&has_unread, true))
-        return;
-    char detail[512];
-    snprintf(detail, sizeof detail,
-             "torch.compile made a graph whose fused kernels are not counted: %s", why);
-    recorder_note(COMPILED("dynamo"), detail);
+    if (!atomic_exchange(&has_unread, true))
+        snprintf(unread_detail, sizeof unread_detail,
+                 "torch.compile made a graph whose fused kernels are not counted: %s", why);
+    note_unread();
 }
 
 bool remark_compiled_scope(void) {
     if (!has_helper)
         remark_unread("ampprof could not start its helper in this Python");
+    note_unread();
     return has_unread;
 }
 
@@ -56,7 +63,7 @@ void remark_library(const char *path) {
 }
 
 PER_OP void remark_autocast(uint64_t autocast_keys) {
-    static atomic_uint noted;
+    static PER_JOURNAL atomic_uint noted;
     enum dtype dtype = abi_autocast_dtype(autocast_keys);
     if (atomic_load_explicit(&noted, memory_order_relaxed) & 1u << dtype)
         return;
@@ -79,7 +86,7 @@ static bool is_first_time(_Atomic uint64_t noted[NAMED_MAX], uint64_t id) {
 }
 
 void remark_custom_kernel(const struct torch_op *op) {
-    static _Atomic uint64_t noted[NAMED_MAX];
+    static PER_JOURNAL _Atomic uint64_t noted[NAMED_MAX];
     if (!is_first_time(noted, (uintptr_t)op))
         return;
     char key[NOTE_KEY_MAX], detail[ROW_NAME_MAX + 100];
@@ -90,7 +97,7 @@ void remark_custom_kernel(const struct torch_op *op) {
 }
 
 void remark_own_kernels(const char *subject, const char *name, bool may_multiply) {
-    static _Atomic uint64_t noted[2][NAMED_MAX];
+    static PER_JOURNAL _Atomic uint64_t noted[2][NAMED_MAX];
     if (!is_first_time(noted[may_multiply], id_hash(ID_HASH_START, name) | 1))
         return;
     char key[NOTE_KEY_MAX], detail[ROW_NAME_MAX + 200];

@@ -11,7 +11,7 @@
 #include "shim/torch/regions.h"
 #include "shim/torch/running_nodes.h"
 
-static struct job_so_far job;
+static PER_BLOCK struct job_so_far job;
 
 void sampler_start(const char *library_path) {
     samples_prepare(library_path,
@@ -118,7 +118,7 @@ static void note_changes(const struct torch_op *op, struct torch_values inputs) 
 /* Data that is taken for a weight is never frozen, so these samples come ever further apart. */
 void sampler_watch_weights(const struct torch_op *op, const struct input_summary *summary,
                            const struct enclosing_calls *enclosing) {
-    static _Atomic uint64_t next_step;
+    static PER_BLOCK _Atomic uint64_t next_step;
     note_changes(op, summary->inputs);
     const struct torch_tensor *source = summary->first;
     if (!(op->rule.traits & OP_CONVERTS) || !enclosing->autocast || !source || source->dim < 2 ||
@@ -254,7 +254,7 @@ void sampler_end(struct sample *sample, const struct torch_op *op,
     }
     samples_add(sample);
     /* A job that never takes a step has weights too. */
-    static atomic_bool has_measured;
+    static PER_BLOCK atomic_bool has_measured;
     if (op_class_has_flops(sample->key.op_class) && !sample->keep && !has_measured &&
         !atomic_exchange(&has_measured, true))
         model_memory_measure();

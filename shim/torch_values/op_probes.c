@@ -12,6 +12,7 @@
 #include "shim/torch/running_nodes.h"
 #include "shim/torch_values/tensor_views.h"
 #include "shim/torch_values/update_ops.h"
+#include "shim/attributes.h"
 
 /* A view has no values of its own, those of an `empty` are junk, and a collective's come later. */
 static bool can_be_searched(const struct torch_op *op) {
@@ -23,7 +24,7 @@ static bool can_be_searched(const struct torch_op *op) {
 /* Loading a model and inference are not searched. A custom Function's forward has no gradients, but
  * comes after ops that have. */
 static bool job_trains(const struct input_summary *summary) {
-    static atomic_bool trains;
+    static PER_BLOCK atomic_bool trains;
     if (!trains && abi.is_grad_enabled() && measure_any_requires_grad(summary))
         trains = true;
     return trains;
