@@ -9,6 +9,7 @@
 #include "client/launch/launch.h"
 #include "client/launch/unseen_process.h"
 #include "client/link/autostart.h"
+#include "client/link/daemon_process.h"
 #include "client/link/link.h"
 #include "client/report/summary.h"
 #include "common/base/user_spelling.h"
@@ -44,8 +45,10 @@ static int begin_recording(struct recording *recording, const struct launch_opti
     int result = install_find_shim(recording->shim, error);
     if (!result)
         result = link_init(&recording->link, error);
-    if (!result)
-        result = launch_begin(&recording->journal, paths->journals, options, error);
+    if (result)
+        return result;
+    replace_older_daemon(&recording->link);
+    result = launch_begin(&recording->journal, paths->journals, options, error);
     if (result)
         return result;
     if (job_env_is_disabled())
@@ -268,7 +271,8 @@ const struct command run_command = {
         "(off)\n"
         "  --probe MODE       look at the values of tensors on a few steps (auto, the default),\n"
         "                     always, or never (off)\n"
-        "  -q, --quiet        print no summary\n\n"
+        "  -q, --quiet        print no summary\n"
+        "  --block            what ampprof.profile() starts; COMMAND is already running\n\n"
         "Examples:\n"
         "  ampprof run -- python train.py\n"
         "  ampprof run --model gpt --model-version v2 -- torchrun --nproc-per-node 8 train.py\n",

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "client/base/child.h"
-#include "client/base/install.h"
+#include "client/link/newest_daemon.h"
 #include "common/base/user_spelling.h"
 #include "common/env/daemon_start.h"
 #include "common/env/job_env.h"
@@ -84,7 +84,7 @@ int autostart_daemon(const struct paths *paths, struct deadline deadline, struct
         return lock;
     char program[PATH_MAX];
     int ends[2];
-    int result = install_find_daemon(program, error);
+    int result = newest_daemon_find(program, paths, error);
     if (!result && pipe2(ends, O_CLOEXEC))
         result = fail_errno(error, "cannot start the daemon");
     if (result) {

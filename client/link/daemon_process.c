@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "client/base/child.h"
 #include "client/base/display.h"
 #include "client/base/install.h"
 #include "client/base/text_file.h"
@@ -68,30 +69,57 @@ static const char *remedy(int pid) {
                : "'ampprof daemon restart' replaces it";
 }
 
+struct standing {
+    int pid;
+    bool is_older, is_other_build;
+    char version[32];
+};
+
+/* A newer daemon serves older commands, and going back could lock them out of its data. One on
+ * another machine is not this user's to restart. */
+static struct standing find_standing(struct link *link, struct deadline deadline) {
+    struct standing daemon = {.pid = req_peer_pid(&link->socket)};
+    enum build_match build = daemon.pid > 0 ? compare_builds(daemon.pid) : BUILD_SAME;
+    SCOPED(answer) status = {0};
+    if (build == BUILD_SAME || link_ask_for_status_quietly(link, deadline, &status))
+        return daemon;
+    snprintf(daemon.version, sizeof daemon.version, "%s",
+             text_or(status.document, "version", AMPPROF_VERSION));
+    int order = strverscmp(daemon.version, AMPPROF_VERSION);
+    daemon.is_older = order < 0;
+    daemon.is_other_build = order == 0 && build == BUILD_OTHER;
+    return daemon;
+}
+
 void say_if_daemon_is_outdated(struct link *link, struct deadline deadline) {
     static bool checked;
     if (checked)
         return;
     checked = true;
-    int pid = req_peer_pid(&link->socket);
-    /* A daemon on another machine is not this user's to restart. */
-    if (pid <= 0)
+    const struct standing daemon = find_standing(link, deadline);
+    if (daemon.is_older)
+        say("the running daemon is version %s, older than this command's " AMPPROF_VERSION
+            ". %s; running jobs lose nothing.",
+            daemon.version, remedy(daemon.pid));
+    else if (daemon.is_other_build)
+        say("the running daemon is another build of version " AMPPROF_VERSION
+            " than this command. %s; running jobs lose nothing.",
+            remedy(daemon.pid));
+}
+
+/* A command of its own does it, since the old daemon's settings must not reach the job. */
+void replace_older_daemon(struct link *link) {
+    enum { ASK_MS = 500, RESTART_MS = 5000 };
+    char client[PATH_MAX];
+    if (!link->may_start || install_find_client(client, NULL) ||
+        endpoint_connect(&link->endpoint, &link->socket, deadline_in(ASK_MS)) < 0)
         return;
-    enum build_match build = compare_builds(pid);
-    if (build == BUILD_SAME)
+    const struct standing daemon = find_standing(link, deadline_in(ASK_MS));
+    req_close(&link->socket);
+    if (!daemon.is_older || daemon_process_is_supervised(daemon.pid))
         return;
-    SCOPED(answer) status = {0};
-    if (link_ask_for_status_quietly(link, deadline, &status) == 0) {
-        const char *version = text_or(status.document, "version", AMPPROF_VERSION);
-        /* A newer daemon serves older commands, and going back could lock them out of its data. */
-        int order = strverscmp(version, AMPPROF_VERSION);
-        if (order < 0)
-            say("the running daemon is version %s, older than this command's " AMPPROF_VERSION
-                ". %s; running jobs lose nothing.",
-                version, remedy(pid));
-        else if (order == 0 && build == BUILD_OTHER)
-            say("the running daemon is another build of version " AMPPROF_VERSION
-                " than this command. %s; running jobs lose nothing.",
-                remedy(pid));
-    }
+    struct child_result result = {0};
+    child_run((const char *[]){client, "daemon", "restart", NULL}, NULL, NULL,
+              deadline_in(RESTART_MS), &result, NULL);
+    buffer_free(&result.output);
 }

@@ -5,9 +5,12 @@
 #include "client/link/connection.h"
 
 /* Call it on a link that has connected. It says, at most once in a process, if the user's daemon is
- * older than this client or of another build. The usual answer costs no message to the daemon.
- * The daemon is not replaced unasked: a supervisor may know better how to start it. */
+ * older than this client or of another build. The usual answer costs no message to the daemon. */
 void say_if_daemon_is_outdated(struct link *link, struct deadline deadline);
+
+/* Before a job starts. An older daemon would skip what it does not know in the job's reports, which
+ * would then be lost. A supervisor's is left to it, as that may know better how to start it. */
+void replace_older_daemon(struct link *link);
 
 /* True if a supervisor or a terminal holds it; false if a command started it in the background. */
 bool daemon_process_is_supervised(int pid);

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define AMPPROF_VERSION "0.1.0"
+#define AMPPROF_VERSION "0.2.0"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b))) /* as qsort wants it */

@@ -1,6 +1,7 @@
 #include "common/send/sender.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -90,7 +91,13 @@ void sender_stop(struct sender *sender) {
 
 int sender_flush(struct sender *sender, struct deadline deadline) {
     sender_stop(sender);
-    int result = sender->endpoint->address[0] ? send_round(sender, deadline) : -ENOENT;
+    int result = sender->endpoint->address[0] ? send_round(sender, deadline) : 0;
+    /* A daemon that has never answered may just be starting. */
+    while (result && !sender->counts_live.interval_ms && !sender->endpoint->is_remote &&
+           deadline_left_ms(deadline) > FIRST_RETRY_MS) {
+        poll(NULL, 0, FIRST_RETRY_MS);
+        result = send_round(sender, deadline);
+    }
     sender_start(sender);
     return result;
 }

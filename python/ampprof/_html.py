@@ -28,7 +28,7 @@ def finding_cells(finding: dict[str, Any]) -> list[str]:
 def render(document: dict[str, Any]) -> str:
     run, coverage, findings = document["run"], document["coverage"], document["findings"]
     title = "@".join(part for part in (run["model"], run["version"]) if part)
-    shares = sorted((coverage[coverage["basis"]] or {}).items(), key=lambda item: -item[1])
+    shares = sorted(coverage.get(coverage["basis"], {}).items(), key=lambda item: -item[1])
     remarks = [change["text"] for change in document["precision_changes"]]
     remarks += [f"Blind spot: {spot['detail']}" for spot in document["blind_spots"]]
     more = len(findings[FINDINGS_SHOWN:]) + document["findings_omitted"]

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import json
 import subprocess
+import time
 from typing import Any
 
 from ampprof import _shim
 from ampprof._queries import Error, RunName, ask
 
 TIMEOUT_SECONDS = 3
+REST_SECONDS = 400  # after a timeout, so that a daemon that hangs costs the job at most 1%
+
+_rests_until = 0.0
 
 
 def flatten(document: dict[str, Any]) -> dict[str, float]:
@@ -18,7 +22,7 @@ def flatten(document: dict[str, Any]) -> dict[str, float]:
     figures = {
         "coverage": coverage["low_precision"],
         "recent_coverage": latest.get("coverage"),
-        **{f"share_{dtype}": share for dtype, share in (coverage[coverage["basis"]] or {}).items()},
+        **{f"share_{dtype}": share for dtype, share in coverage.get(coverage["basis"], {}).items()},
         "findings": len(document["findings"]) + document["findings_omitted"],
         "blind_spots": len(document["blind_spots"]),
         "precision_changes": len(document["precision_changes"]),
@@ -35,12 +39,16 @@ def metrics(run: RunName | None = None) -> dict[str, float]:
     Without `run` it never stops a job: it gives {} if nothing is profiled or the daemon does not
     answer in time. A figure that is not known is left out.
     """
+    global _rests_until
     if run is not None:
         return flatten(json.loads(ask("show", run, format="json")))
-    own = _shim.report()
+    own = _shim.report() if time.monotonic() >= _rests_until else None
     if own is None:
         return {}
     try:
         return flatten(json.loads(ask("show", own, format="json", timeout=TIMEOUT_SECONDS)))
-    except (Error, OSError, subprocess.TimeoutExpired):
+    except subprocess.TimeoutExpired:
+        _rests_until = time.monotonic() + REST_SECONDS
+        return {}
+    except (Error, OSError):
         return {}

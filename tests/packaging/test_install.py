@@ -201,6 +201,37 @@ def test_another_build_is_noticed_and_a_newer_daemon_is_not(amp, version, notice
     assert notice in said if notice else said == ""
 
 
+def test_two_installations_share_a_history_through_the_newer_daemon(amp):
+    install_other_version(amp, "0.0.1")
+    old, new = amp.program, str(BUILD / "ampprof")
+    first = amp.json("daemon", "start", env={"AMPPROF_NAME": "the daemon's"})
+    waiting = amp.start("run", "-q", "--model", "old", "--", "sh", "-c", "echo; read line")
+    waiting.stdout.readline()
+
+    told = amp.bare(new, "run", "-q", "--model", "new", "--", "sh", "-c", "echo $AMPPROF_NAME")
+    assert (told.stdout, told.stderr) == ("\n", "")
+    assert not process_state(first["pid"])
+    newer = amp.daemon()["version"]
+    assert newer != first["version"]
+    assert (waiting.communicate("\n"), waiting.returncode) == (("", ""), 0)
+
+    amp("daemon", "stop")
+    assert amp("run", "-q", "--model", "later", "--", "true").stderr == ""
+    assert amp.daemon()["version"] == newer
+    for amp.program in old, new:
+        listed = [(run["model"], run["status"]) for run in amp.runs()]
+        assert listed == [(model, "finished") for model in ("later", "new", "old")]
+
+
+def test_a_newer_installation_that_is_gone_is_not_missed(amp):
+    prefix = install_other_version(amp, "9.0.0")
+    amp.daemon()
+    amp("daemon", "stop")
+    (prefix / "lib/ampprof/ampprofd").unlink()
+    amp.program = str(BUILD / "ampprof")
+    assert amp.daemon()["version"] in amp("--version").stdout
+
+
 def test_installing_the_same_build_again_needs_no_restart(amp):
     make(amp, "install", f"PREFIX={amp.folder}")
     amp.program = str(amp.folder / "bin/ampprof")
