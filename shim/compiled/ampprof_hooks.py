@@ -290,7 +290,7 @@ def call_graph(compiled: Any, inputs: Sequence[Any]) -> Any:
     except Exception:
         graph = None
     if not graph:
-        shim.remark_unread(b"it was not compiled in this process")
+        shim.remark_unread(b"it was compiled in another process, or before the first profile()")
         return private["call_graph"](compiled, inputs)
     return shim.run_graph(graph.address, sizes, private["call_graph"], compiled, inputs, forget)
 

@@ -66,7 +66,7 @@ class Module(lightning.LightningModule):
         return self.net(batch).float().mean()
     def configure_optimizers(self):
         return optimizer
-trainer.fit(Module(), batches)
+trainer.fit(Module(), torch.utils.data.DataLoader(batches))
 folder, prefix = trainer.log_dir, ""
 """
         + EVENTS,
