@@ -31,7 +31,8 @@ enum { SHIM_IS_PRELOADED = true };
 
 #define CLEAR_SECTION(name)                                                                        \
     do {                                                                                           \
-        extern char name##_start[] __asm__("__start_" #name) __attribute__((visibility("hidden"))), \
+        extern char name##_start[] __asm__("__start_" #name)                                       \
+            __attribute__((visibility("hidden"))),                                                 \
             name##_stop[] __asm__("__stop_" #name) __attribute__((visibility("hidden")));          \
         memset(name##_start, 0, (uintptr_t)name##_stop - (uintptr_t)name##_start);                 \
     } while (0)

@@ -47,7 +47,8 @@ static struct {
     struct journal journal;
 
     atomic_uint index_used;
-    bool failed, finished, was_sending, is_forked, is_between_blocks;
+    bool failed, finished, was_sending, is_forked;
+    enum { WITHOUT_BLOCKS, BETWEEN_BLOCKS, IN_BLOCK } place;
     const char *framework, *version;
     struct group_place group;
     _Atomic pid_t owner;
@@ -169,7 +170,7 @@ static void after_fork_in_child(void) {
 
 static int open_destination(void) {
     struct destination *destination = &recorder.destination;
-    int result = recorder.is_between_blocks ? 0 : destination_open(destination);
+    int result = recorder.place == BETWEEN_BLOCKS ? 0 : destination_open(destination);
     sender.endpoint = &destination->endpoint;
     sender.folder = destination->forwards ? destination->folder : NULL;
     sender.counts = &recorder.journal;
@@ -190,6 +191,9 @@ int recorder_open(const char *framework, const char *version) {
     recorder.version = version;
     recorder.python_version = dlsym(RTLD_DEFAULT, "Py_Version");
     dlerror(); /* a miss is not the job's error */
+    /* A journal that is to be renewed starts in memory. */
+    const bool is_in_block = recorder.place == IN_BLOCK;
+    recorder.place = is_in_block ? BETWEEN_BLOCKS : recorder.place;
     int result = open_destination();
     if (!result)
         result = -pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
@@ -204,6 +208,8 @@ int recorder_open(const char *framework, const char *version) {
             sender_start(&sender);
         pthread_mutex_unlock(&recorder.lock);
     }
+    if (!result && is_in_block)
+        result = recorder_switch(true);
     errno = saved_errno;
     return result;
 }
@@ -228,7 +234,7 @@ static int renew_journal(void) {
 int recorder_switch(bool is_recording) {
     pthread_mutex_lock(&recorder.lock);
     int result = recorder.open && !create_journal() ? -ENOMEM : 0;
-    recorder.is_between_blocks = !is_recording;
+    recorder.place = is_recording ? IN_BLOCK : BETWEEN_BLOCKS;
     if (recorder.open && !result) {
         sender_stop(&sender);
         sender_forget(&sender);
@@ -249,7 +255,7 @@ bool recorder_is_forked(void) {
 }
 
 const char *recorder_report(void) {
-    if (!is_ready() || recorder.is_between_blocks)
+    if (!is_ready() || recorder.place == BETWEEN_BLOCKS)
         return NULL;
     pthread_mutex_lock(&recorder.lock);
     if (!recorder.finished)

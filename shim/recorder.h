@@ -13,8 +13,8 @@
  * The framework's name and version must last for ever. */
 int recorder_open(const char *framework, const char *version);
 
-/* At the edge of a block, after recorder_finish: goes on in a journal with the same rows and nothing
- * in them, for the run that the environment names or else for none. It may come before
+/* At the edge of a block, after recorder_finish: goes on in a journal with the same rows and
+ * nothing in them, for the run that the environment names or else for none. It may come before
  * recorder_open. */
 int recorder_switch(bool is_recording);
 

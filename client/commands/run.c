@@ -221,7 +221,7 @@ static int run(int argc, char **argv) {
     struct preload preload = {.gpu = parse_mode("--gpu and " ENV_GPU, gpu),
                               .probe = parse_mode("--probe and " ENV_PROBE, probe),
                               .budget = budget,
- .is_for_block = is_for_block};
+                              .is_for_block = is_for_block};
     double share;
     if (budget && job_env_parse_budget(budget, &share))
         command_usage_error(&run_command,

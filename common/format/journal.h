@@ -175,7 +175,7 @@ struct journal {
     struct journal_site_facts *site_facts;
     struct journal_mark *marks;
     char *mirror;
-    size_t size;
+    size_t size, mapped_size; /* they differ only after journal_renew */
     atomic_int mirror_state;
     struct guarded_fd file;
     char path[PATH_MAX]; /* empty if there is no file, not even an empty one */
@@ -191,8 +191,8 @@ int journal_create(struct journal *journal, const char *folder, enum source_role
 int journal_create_after_fork(struct journal *journal, const char *folder, const char *run_id);
 
 /* Starts a process's journal anew, as another source, with the same rows and nothing in them. Every
- * address stays valid, so other threads may go on adding to rows, but not appending. It must first
- * have been created with no folder, and so at full size. On failure it is as it was. */
+ * address stays valid, so other threads may go on adding to rows, but not appending. Create it
+ * with no folder, and so at full size, or a later one may not fit. On failure it is as it was. */
 int journal_renew(struct journal *journal, const char *folder, const char *run_id);
 
 /* Why the file would not tell the source's counts if it died now, or NULL if it would. */

@@ -113,13 +113,15 @@ int journal_map(struct journal *journal, const struct journal_header *header, in
         munmap(base, size);
         return -ENOMEM;
     }
+    journal->mapped_size = size;
     find_parts(journal, memcpy(base, header, sizeof *header), mirror);
     return 0;
 }
 
 int journal_take_place(struct journal *journal, struct journal *next) {
     const int over = MREMAP_MAYMOVE | MREMAP_FIXED;
-    if (mremap(next->mirror, next->size, next->size, over, journal->mirror) == MAP_FAILED)
+    if (next->size > journal->mapped_size ||
+        mremap(next->mirror, next->size, next->size, over, journal->mirror) == MAP_FAILED)
         return -ENOMEM;
     if (mremap(next->header, next->size, next->size, over, journal->header) == MAP_FAILED)
         memcpy(journal->header, next->header, next->size);
@@ -134,8 +136,8 @@ int journal_take_place(struct journal *journal, struct journal *next) {
 
 void journal_close(struct journal *journal) {
     if (journal->header) {
-        munmap(journal->header, journal->size);
-        munmap(journal->mirror, journal->size);
+        munmap(journal->header, journal->mapped_size);
+        munmap(journal->mirror, journal->mapped_size);
     }
     guarded_fd_close(&journal->file);
     *journal = (struct journal){0};

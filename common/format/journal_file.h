@@ -36,7 +36,8 @@ size_t journal_size_for(const struct journal_header *header);
 /* Lays out zeroed memory for `header`. The mirror is the file at `fd`, or memory if it is -1. */
 int journal_map(struct journal *journal, const struct journal_header *header, int fd);
 
-/* Moves `next` to the addresses of `journal`, which is gone afterwards, and leaves `next` closed. */
+/* Moves `next` to the addresses of `journal`, which is gone afterwards, and leaves `next` closed.
+ */
 int journal_take_place(struct journal *journal, struct journal *next);
 
 /* Maps a journal for `header`, in a new file in `folder` if that can be done. Else it is in memory

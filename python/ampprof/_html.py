@@ -13,7 +13,9 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """The cells are HTML already. With no rows there is no table."""
 
     def line(tag: str, cells: Sequence[str]) -> str:
-        return "<tr>" + "".join(f'<{tag} style="text-align:left">{c}</{tag}>' for c in cells) + "</tr>"
+        return (
+            "<tr>" + "".join(f'<{tag} style="text-align:left">{c}</{tag}>' for c in cells) + "</tr>"
+        )
 
     body = "".join(line("td", row) for row in rows)
     return f"<table><thead>{line('th', heads)}</thead><tbody>{body}</tbody></table>" if body else ""
@@ -40,9 +42,15 @@ def render(document: dict[str, Any]) -> str:
             f"steps: {run['steps']:,}</small></p>",
             table(
                 ["dtype", f"Share by {coverage['basis']}", ""],
-                ([name, f"{share:.1%}", f'<meter value="{share}"></meter>'] for name, share in shares),
+                (
+                    [name, f"{share:.1%}", f'<meter value="{share}"></meter>']
+                    for name, share in shares
+                ),
             ),
-            table(["Finding", "Where", "Cause", "Remedy"], map(finding_cells, findings[:FINDINGS_SHOWN])),
+            table(
+                ["Finding", "Where", "Cause", "Remedy"],
+                map(finding_cells, findings[:FINDINGS_SHOWN]),
+            ),
             *(f"<p>{escape(remark)}</p>" for remark in remarks),
             "</div>",
         ]

@@ -25,7 +25,9 @@ def exit_status(error: BaseException | None) -> int:
     """What the process would end with, if this left it."""
     if isinstance(error, SystemExit):
         return error.code & 0xFF if isinstance(error.code, int) else int(error.code is not None)
-    return INTERRUPTED if isinstance(error, KeyboardInterrupt) else int(isinstance(error, Exception))
+    return (
+        INTERRUPTED if isinstance(error, KeyboardInterrupt) else int(isinstance(error, Exception))
+    )
 
 
 def wait_for_gpu() -> None:
@@ -58,7 +60,7 @@ class Profile:
     def id(self) -> str:
         """The id of its run."""
         current = _shim.report()
-        if self._id == "":  # it joined a run, which may have had no id yet
+        if self._id == "":  # it joined a run that had no id until a framework loaded
             self._id = current or ""
         if not self._id:
             raise Error("this profile has recorded nothing")
@@ -72,7 +74,7 @@ class Profile:
         if self._id is not None:
             raise Error("a profile records one block: call profile() again for another")
         if _shim.is_in_run():
-            self._id = ""
+            self._id = _shim.report() or ""
             return self
         try:
             self._begin()

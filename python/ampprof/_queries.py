@@ -7,7 +7,7 @@ import json
 import os
 import subprocess
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Dict, Union
+from typing import TYPE_CHECKING, Any, Union
 
 from ampprof._native import PROGRAM
 
@@ -25,7 +25,9 @@ def spell(options: Mapping[str, object]) -> list[str]:
     """Turns keyword arguments into a command's options."""
     words = []
     for name, value in options.items():
-        option = "--" + {"version": "model-version", "tags": "tag"}.get(name, name).replace("_", "-")
+        option = "--" + {"version": "model-version", "tags": "tag"}.get(name, name).replace(
+            "_", "-"
+        )
         if isinstance(value, Mapping):
             words += [f"{option}={key}={item}" for key, item in value.items()]
         elif value is True:
@@ -55,7 +57,7 @@ def ask(command: str, *names: RunName, timeout: float | None = None, **options: 
     return done.stdout
 
 
-class Document(Dict[str, Any]):
+class Document(dict[str, Any]):
     """A command's JSON document. A notebook shows the command's own report in its place."""
 
     def __init__(self, command: str, *names: RunName, **options: Any) -> None:

@@ -9,7 +9,7 @@ import os
 from ampprof._native import SHIM
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def load() -> ctypes.PyDLL:
     """Its calls keep the GIL. It is global, so that it hears of a framework that loads later."""
     return ctypes.PyDLL(os.fspath(SHIM.with_name("libampprof_loadable.so")), ctypes.RTLD_GLOBAL)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/model/notes.h"
+#include "shim/attributes.h"
 #include "shim/budget/budget.h"
 #include "shim/overhead_meter.h"
 #include "shim/recorder.h"
@@ -12,7 +13,6 @@
 #include "shim/sites/sites.h"
 #include "shim/spread.h"
 #include "shim/steps.h"
-#include "shim/attributes.h"
 
 enum { BUCKET_BITS = 10 };
 

@@ -1,10 +1,10 @@
 #include "shim/health/losses.h"
 
+#include "shim/attributes.h"
 #include "shim/health/overflows.h"
 #include "shim/health/probes.h"
 #include "shim/health/record.h"
 #include "shim/sites/samples.h"
-#include "shim/attributes.h"
 
 static const double LARGE_LOSS = 128;
 static const double HUGE_SCALE = 0x1p64; /* without fp16, nothing stops a scale's growth */

@@ -2,9 +2,9 @@
 
 #include "common/base/user_spelling.h"
 #include "common/env/job_env.h"
+#include "shim/attributes.h"
 #include "shim/health/record.h"
 #include "shim/sites/samples.h"
-#include "shim/attributes.h"
 
 enum { FIRST_STEPS = 2, STEPS_AFTER_ALARM = 3, ALARM_DISTANCE_MIN = 4 };
 

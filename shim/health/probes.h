@@ -33,5 +33,4 @@ void probes_search_now(void);
 /* Before the sampling schedule hears of it. */
 void probes_saw_step(void);
 
-
 #endif

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "common/model/cause_detail.h"
+#include "shim/attributes.h"
 #include "shim/recorder.h"
 #include "shim/sites/sites.h"
-#include "shim/attributes.h"
 
 enum { SYMPTOMS_MAX = 1024, KEPT_FOR_ALARMS = 32 };
 
@@ -69,4 +69,3 @@ void health_record(const struct symptom *symptom, double examined, double affect
     sites_add_known(site ? site : add_known(symptom, &cause),
                     (struct sampled){1, examined, affected});
 }
-

@@ -27,5 +27,4 @@ struct symptom {
 
 void health_record(const struct symptom *symptom, double examined, double affected);
 
-
 #endif

@@ -1,12 +1,12 @@
 #include "shim/health/scalers.h"
 
+#include "shim/attributes.h"
 #include "shim/health/losses.h"
 #include "shim/health/overflows.h"
 #include "shim/health/probes.h"
 #include "shim/health/record.h"
 #include "shim/health/update_rounds.h"
 #include "shim/timeline/timeline.h"
-#include "shim/attributes.h"
 
 enum {
     SCALERS_MAX = 4,

@@ -9,5 +9,4 @@
  * `scale` is the new one, and may be NULL. */
 void scalers_saw_step(const struct view *skipped, const struct view *scale);
 
-
 #endif

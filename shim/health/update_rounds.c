@@ -1,8 +1,8 @@
 #include "shim/health/update_rounds.h"
 
 #include "common/model/cause_detail.h"
-#include "shim/health/record.h"
 #include "shim/attributes.h"
+#include "shim/health/record.h"
 
 enum { ENTRIES_MAX = 1 << 14, UNITS_IN_PASS = 1 << 12, BIASED_STEPS = 30 };
 

@@ -37,5 +37,4 @@ void rounds_skip(void);
 /* The round stands for so many backward passes; with 0 it is left out. */
 void rounds_end(double passes, uint64_t step);
 
-
 #endif

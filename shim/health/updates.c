@@ -1,7 +1,7 @@
 #include "shim/health/updates.h"
 
-#include "shim/health/record.h"
 #include "shim/attributes.h"
+#include "shim/health/record.h"
 
 enum {
     WINDOW = 1024,

@@ -6,10 +6,10 @@
 
 #include "common/model/notes.h"
 #include "common/rules/paddle_names.h"
+#include "shim/attributes.h"
 #include "shim/paddle/hooks.h"
 #include "shim/recorder.h"
 #include "shim/sites/python.h"
-#include "shim/attributes.h"
 
 static PER_JOURNAL atomic_uint noted_levels, noted_dtypes;
 

@@ -3,11 +3,11 @@
 #include <stdatomic.h>
 
 #include "common/model/notes.h"
+#include "shim/attributes.h"
 #include "shim/gpu/gpu.h"
 #include "shim/paddle/abi.h"
 #include "shim/paddle/hooks.h"
 #include "shim/recorder.h"
-#include "shim/attributes.h"
 
 static void (*prepare_profiler)(void *profiler);
 static size_t (*device_type_id)(void *map, const struct paddle_string *name);
@@ -27,7 +27,7 @@ static void on_prepare_profiler(void *profiler) {
 #define BYPASS(name, kind, detail)                                                                 \
     static paddle_any_call *real_##name;                                                           \
     static void *on_##name(ANY_PARAMETERS) {                                                       \
-        static PER_JOURNAL atomic_bool noted;                                                                  \
+        static PER_JOURNAL atomic_bool noted;                                                      \
         if (!noted && !atomic_exchange(&noted, true))                                              \
             recorder_note(NOTE_BLIND_PREFIX kind, detail);                                         \
         return real_##name(ANY_ARGUMENTS);                                                         \

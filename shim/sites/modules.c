@@ -6,9 +6,9 @@
 #include "common/base/buffer.h"
 #include "common/base/id.h"
 #include "common/base/text.h"
+#include "shim/attributes.h"
 #include "shim/sites/address_table.h"
 #include "shim/sites/module_names.h"
-#include "shim/attributes.h"
 
 enum {
     FRAMEWORKS_MAX = 4,
@@ -38,7 +38,7 @@ static struct {
     struct address_table named;
     struct address_table path_places; /* by a path's hash: where it is in `paths`, plus one */
     struct buffer paths;
-    unsigned paths_epoch, fresh_starts;         /* the second counts within the epoch */
+    unsigned paths_epoch, fresh_starts; /* the second counts within the epoch */
 } modules = {.named = {.value_size = sizeof(struct named), .limit = 1 << 20},
              .path_places = {.value_size = sizeof(size_t), .limit = 1 << 20}};
 

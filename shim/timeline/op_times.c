@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "shim/attributes.h"
 #include "shim/overhead_meter.h"
 #include "shim/recorder.h"
 #include "shim/schedule.h"
-#include "shim/attributes.h"
 
 enum {
     LEVEL = 5, /* of shim/schedule.h, so a budget counts the steps that are timed */
@@ -90,4 +90,3 @@ void op_times_saw_new_row(const struct row_key *key) {
     times.has_begun = op_times_flag = true;
     times.periods_due = PERIODS_AFTER_NEW_ROW;
 }
-

@@ -34,4 +34,3 @@ bool step_work_take(const struct journal *journal, struct step_work *work) {
     }
     return is_any;
 }
-

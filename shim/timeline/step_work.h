@@ -17,5 +17,4 @@ struct step_work {
 /* Gives the work since the last call, and returns whether there was any. */
 bool step_work_take(const struct journal *journal, struct step_work *work);
 
-
 #endif

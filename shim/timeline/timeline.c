@@ -1,10 +1,10 @@
 #include "shim/timeline/timeline.h"
 
 #include "common/base/clock.h"
+#include "shim/attributes.h"
 #include "shim/recorder.h"
 #include "shim/timeline/change_watch.h"
 #include "shim/timeline/step_work.h"
-#include "shim/attributes.h"
 
 enum {
     LATEST_MARKS = 4, /* that stay, since news of their steps may still come */
@@ -183,4 +183,3 @@ void timeline_saw_scaler(uint64_t step) {
     }
     atomic_flag_clear(&is_busy);
 }
-

@@ -20,5 +20,4 @@ void timeline_skip_work(void);
 /* The journal's numbers of a gradient scaler now take in this step, which has ended. */
 void timeline_saw_scaler(uint64_t step);
 
-
 #endif

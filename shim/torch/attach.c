@@ -2,10 +2,11 @@
 #include <errno.h>
 
 #include "common/base/text.h"
+#include "shim/attributes.h"
 #include "shim/compiled/graphs.h"
 #include "shim/compiled/helper.h"
-#include "shim/graphs/replays.h"
 #include "shim/elf_imports.h"
+#include "shim/graphs/replays.h"
 #include "shim/libraries.h"
 #include "shim/shim.h"
 #include "shim/torch/abi.h"
@@ -17,7 +18,6 @@
 #include "shim/torch/sampler.h"
 #include "shim/torch_values/cuda_reader.h"
 #include "shim/version_file.h"
-#include "shim/attributes.h"
 
 static void read_version(const char *library_path, char *version, size_t size) {
     (void)library_path; /* conda keeps it apart from the package */

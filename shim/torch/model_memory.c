@@ -2,13 +2,13 @@
 
 #include "common/base/buffer.h"
 #include "common/model/notes.h"
+#include "shim/attributes.h"
 #include "shim/recorder.h"
 #include "shim/sites/address_table.h"
 #include "shim/sites/frames.h"
 #include "shim/sites/modules.h"
 #include "shim/sites/samples.h"
 #include "shim/torch/abi.h"
-#include "shim/attributes.h"
 
 enum { DEPTH_MAX = 32, OBJECTS_MAX = 1 << 20 };
 

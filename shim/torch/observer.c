@@ -50,16 +50,19 @@ static THREAD_LOCAL struct {
     const struct cxx_exceptions *exceptions;
     struct walker walker;
     enum observer_view view;
+    unsigned view_depth;              /* of the custom ops around the graph that set it */
     const struct torch_op *traced_op; /* that the kernel's sample is of */
 } thread;
 
 __typeof__(observer_on_traced_op) observer_on_traced_op;
 
-enum { WAS_IN_KERNEL = 1 << 8 };
+enum { WAS_IN_KERNEL = 1 << 8, IS_OUTER = 1 << 9, DEPTH_SHIFT = 10 };
 
 int observer_set_view(int view) {
-    int outer = (int)thread.view | (observer_in_kernel ? WAS_IN_KERNEL : 0);
-    thread.view = view & ~WAS_IN_KERNEL;
+    int outer = (int)thread.view | (observer_in_kernel ? WAS_IN_KERNEL : 0) | IS_OUTER |
+                (int)thread.view_depth << DEPTH_SHIFT;
+    thread.view = view & (WAS_IN_KERNEL - 1);
+    thread.view_depth = view & IS_OUTER ? (unsigned)view >> DEPTH_SHIFT : thread.custom_depth;
     /* A graph that runs inside a kernel must leave that kernel's call as it is. */
     observer_in_kernel = thread.view == VIEW_NOTHING || (view & WAS_IN_KERNEL) || thread.kernel.id;
     return outer;
@@ -229,7 +232,8 @@ PER_OP void observer_begin(const void *call, const struct torch_op *op,
         return;
     }
     if (is_fake || (summary.has_python_scalar && !summary.first) ||
-        (RARELY(thread.view) && !thread.custom_depth && !torch_op_is_opaque(&op->rule))) {
+        (RARELY(thread.view) && thread.custom_depth == thread.view_depth &&
+         !torch_op_is_opaque(&op->rule))) {
         if (summary.keys & (abi.fake_keys | abi.unwrapping_keys))
             own_kernels_saw_compiler();
         hide_calls_inside(call);

@@ -6,8 +6,8 @@
 #include "common/base/id.h"
 #include "common/base/text.h"
 #include "common/model/notes.h"
-#include "shim/recorder.h"
 #include "shim/attributes.h"
+#include "shim/recorder.h"
 
 enum { NAMED_MAX = 8 }; /* of each kind of blind spot */
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/base/text.h"
+#include "shim/attributes.h"
 #include "shim/health/losses.h"
 #include "shim/health/probes.h"
 #include "shim/health/underflows.h"
@@ -12,7 +13,6 @@
 #include "shim/torch/running_nodes.h"
 #include "shim/torch_values/tensor_views.h"
 #include "shim/torch_values/update_ops.h"
-#include "shim/attributes.h"
 
 /* A view has no values of its own, those of an `empty` are junk, and a collective's come later. */
 static bool can_be_searched(const struct torch_op *op) {

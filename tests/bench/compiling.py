@@ -7,9 +7,8 @@ So "cold" means that every graph is traced and lowered again."""
 import os
 import statistics
 import sys
-import tempfile
 
-from overhead import temporary_home, AMPPROF, HERE, Worker, print_goal
+from overhead import AMPPROF, HERE, Worker, print_goal, temporary_home
 
 JOB = [sys.executable, str(HERE / "compiled_worker.py"), "dispatch-bound", "compiling"]
 

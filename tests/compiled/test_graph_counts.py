@@ -3,6 +3,7 @@
 import pytest
 
 from compiled.prelude import environment, flops_by_module, profile, trained
+from support import untimed
 
 pytestmark = pytest.mark.matrix
 
@@ -58,7 +59,7 @@ def test_every_class_of_product_with_changing_shapes_cold_and_warm(scripts):
     in_bf16 = [row["flops"] or 0 for row in cold["ops"] if row["dtype"] == "bf16"]
     assert sum(in_bf16) == sum(expected.values())
     for member in "by_module", "compiled", "reasons", "coverage":
-        assert warm[member] == cold[member]
+        assert untimed(warm[member]) == untimed(cold[member])
     [early], [late] = cold["findings"], warm["findings"]
     assert (early["reason"], early["module"]) == ("recast", "*.k")
     assert late == early | {"file": late["file"], "line": early["line"] + 3}
@@ -286,3 +287,18 @@ def test_the_ops_of_a_dtensor_count_at_the_size_of_its_shard(scripts):
     document, _ = profile(scripts, source, steps=None)
     [row] = [row for row in document["ops"] if row["op"] == "aten::tanh"]
     assert (row["calls"], row["bytes"]) == (1, 8 * 16 * 4)
+
+
+def test_a_graphs_ops_have_a_time_and_its_change_of_precision_a_step(scripts):
+    source = """
+        steps = iter(range(30))
+        region = lambda: torch.autocast("cpu", torch.bfloat16, enabled=next(steps) < 20)
+        loop(torch.compile(Block()), [torch.randn(4, 16)] * 30, region=region)
+    """
+    document, _ = profile(scripts, BLOCK + source, steps=30)
+    products = [row for row in document["ops"] if row["class"] == "matmul"]
+    assert {row["dtype"] for row in products} == {"bf16", "fp32"}
+    assert all(row["time_ns"] > 0 for row in products)
+    assert [point["coverage"] for point in document["timeline"]] == [1] * 20 + [0] * 10
+    changes = [(each["step"], each["from"], each["to"]) for each in document["precision_changes"]]
+    assert changes == [(21, "bf16", "fp32")]

@@ -62,3 +62,16 @@ def test_the_steps_that_the_scaler_skips_are_counted(scripts, bad, stall):
     _, document = scripts.run(SCALED.format(bad=list(bad)))
     assert (document["run"]["steps"], document["health"]["skipped_steps"]) == (20, len(bad))
     assert [f["first_step"] for f in numerics(document)] == stall
+
+
+def test_a_change_of_precision_has_its_step_and_only_the_cpus_ops_a_time(scripts):
+    source = SCALED.format(bad=set()).replace("auto_cast()", "auto_cast(step < 12)")
+    _, document = scripts.run(source)
+    assert [point["coverage"] for point in document["timeline"]] == [1] * 11 + [0] * 9
+    changes = [(each["step"], each["from"], each["to"]) for each in document["precision_changes"]]
+    assert changes == [(12, "fp16", "fp32")]
+    assert {row["time_ns"] for row in document["ops"] if row["device"] != "cpu"} == {None}
+
+    _, on_cpu = scripts.run(OVERFLOW.source)
+    assert all(row["time_ns"] > 0 for row in on_cpu["ops"] if row["class"] == "matmul")
+    assert on_cpu["coverage"]["time"]["fp32"] > 0

@@ -8,6 +8,7 @@ from cuda_double import without_reads
 from cuda_double.apart import returned
 from health.scripts import BROKEN, in_fp16
 from remedy_proofs import serve_scripts
+from support import untimed
 
 pytestmark = pytest.mark.matrix
 
@@ -35,7 +36,7 @@ def test_a_nan_that_passes_is_noticed_by_default_and_placed_with_always(amp):
     assert blamed(always) == [("non-finite", "aten::div")]
     assert always["health"]["probed_steps"] >= 30
     assert by_default["findings"][0]["first_step"] == always["findings"][0]["first_step"] == 20
-    assert always["ops"] == by_default["ops"]
+    assert untimed(always["ops"]) == untimed(by_default["ops"])
 
 
 def test_off_probes_nothing_and_does_not_pass_for_healthy(tmp_path, python):

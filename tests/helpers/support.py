@@ -56,6 +56,16 @@ def rows(document, *names):
     }
 
 
+def untimed(value):
+    """Part of a document, without the times and the order by time, in which any two runs differ."""
+    if isinstance(value, dict):
+        timed = "time_ns", "time_share", "time", "step_seconds"
+        return {key: untimed(item) for key, item in value.items() if key not in timed}
+    if isinstance(value, list):
+        return sorted(map(untimed, value), key=json.dumps)
+    return value
+
+
 def blind_spots(document):
     return {spot["kind"]: spot["detail"] for spot in document["blind_spots"]}
 

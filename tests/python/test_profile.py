@@ -6,17 +6,7 @@ import sys
 
 import pytest
 
-from support import blind_spots, rows, wait_for
-
-TIMED = {"time_ns", "time_share", "time"}
-
-
-def untimed(value):
-    if isinstance(value, dict):
-        return {key: untimed(item) for key, item in value.items() if key not in TIMED}
-    if isinstance(value, list):
-        return sorted(map(untimed, value), key=json.dumps)
-    return value
+from support import blind_spots, rows, untimed, wait_for
 
 
 def products(document):

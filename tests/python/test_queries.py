@@ -16,7 +16,11 @@ def evaluate(amp, expression, **options):
 
 
 def test_each_query_is_its_commands_document(amp):
-    store(amp, dated("a", 1, model="-gpt é", version="v1"), dated("b", 2, model="-gpt é", version="v2"))
+    store(
+        amp,
+        dated("a", 1, model="-gpt é", version="v1"),
+        dated("b", 2, model="-gpt é", version="v2"),
+    )
     amp("export", "b", "-o", "b.json")
     commands = {
         'runs(model="-gpt é", version="v1")': ("runs", "--model=-gpt é", "--model-version=v1"),

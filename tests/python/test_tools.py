@@ -126,7 +126,7 @@ print(json.dumps([output for cell in notebook.cells for output in cell.get("outp
     result = amp.bare(amp.python, "-c", source, ROOT / "examples/compare.ipynb")
     before, after, diff = (output["data"] for output in json.loads(result.stdout))
     assert "mixed precision is working: 100%" in after["text/html"]
-    assert "<td style=\"text-align:left\">autocast-disabled</td>" in before["text/html"]
+    assert '<td style="text-align:left">autocast-disabled</td>' in before["text/html"]
     assert "coverage rose by 60.0 points" in diff["text/markdown"]
 
     product = 2 * 16 * 64 * 128

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support import BUILD, Ampprof, compile_c
+from support import BUILD, Ampprof, compile_c, untimed
 
 pytestmark = pytest.mark.matrix
 
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.matrix
 def outcome(amp, **options):
     output = amp("run", "--", *amp.job("frequent_ops.py"), **options).stdout
     document = amp.show()
-    parts = {name: document[name] for name in ("ops", "casts", "by_module", "blind_spots")}
+    parts = {name: untimed(document[name]) for name in ("ops", "casts", "by_module", "blind_spots")}
     return {"output": output, "steps": document["run"]["steps"], **parts}
 
 

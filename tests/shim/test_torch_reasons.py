@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from support import JOBS, blamed_line
+from support import JOBS, blamed_line, untimed
 
 pytestmark = pytest.mark.matrix
 
@@ -150,7 +150,8 @@ def test_without_frames_the_reason_remains_and_the_location_is_null(amp):
 def test_a_large_model_is_folded_alike_in_each_run(forks):
     first = forks.profile_job("located.py", "many_modules", "1")
     second = forks.profile_job("located.py", "many_modules", "2")
-    assert first["by_module"][:-1] == second["by_module"][:-1]  # the last is the optimizer
+    # The last is the optimizer.
+    assert untimed(first["by_module"][:-1]) == untimed(second["by_module"][:-1])
     assert "out" in [finding["module"] for finding in second["findings"]]
     *experts, out = flops_by_module(second, "forward").items()
     assert out == ("out", 2 * 2 * 8 * 512)

@@ -38,6 +38,6 @@ export function comparedTimeline(comparison) {
     timesCompare: Boolean(speed && speed.change),
     keys: drawn.map((side) => element("span", { class: `key ${side}` },
       element("span", { class: "name" },
-        joined([`${SIDES[side]} (${side})`, versionName(comparison[side].run)], ": ")))),
+        joined([SIDES[side], versionName(comparison[side].run)], ": ")))),
   });
 }

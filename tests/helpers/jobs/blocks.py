@@ -8,10 +8,9 @@ import subprocess
 import sys
 import threading
 
+import ampprof
 import torch
 from torch import nn
-
-import ampprof
 
 
 class Net(nn.Module):
@@ -77,7 +76,7 @@ def among_others():
         with ampprof.profile("net", "inner") as inner:
             multiply(2)
         multiply(4)
-        assert inner.id == outer.id
+    assert inner.id == outer.id
 
     with ampprof.profile("net", "children"):
         child = multiprocessing.get_context("fork").Process(target=multiply, args=[1])

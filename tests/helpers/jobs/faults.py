@@ -157,10 +157,11 @@ def in_place():
 def out_argument():
     class Out(Part):
         def forward(self, x):
+            gate = self.proj(x)  # first, or some releases would cache a cast that has no gradient
             with torch.no_grad():
                 out = torch.empty(32, WIDTH) if FAULTY else None
                 out = torch.mm(x, self.proj.weight, out=out)  # blame: out_argument
-            return self.proj(out)
+            return gate * self.proj(out)
 
     train(Net(Out()))
 
