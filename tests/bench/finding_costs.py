@@ -1,7 +1,7 @@
 """The time and memory that a finding states, against what its remedy saves in a bare process.
 
-The stated time is the finding's share of op time, times the op time of a step. The saved time is the
-difference of the two models' median steps, which they take in turn.
+The stated time is the finding's share of op time, times the op time of a step. The saved time is
+the difference of the two models' median steps, which they take in turn.
 """
 
 import json

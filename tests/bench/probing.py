@@ -1,7 +1,7 @@
 """What is done in a few of a job's first 1,000 steps adds to them all.
 
-By default that is the probes, against `--probe off`. With `--baseline` it is whatever this build does
-beyond another, such as timing ops.
+By default that is the probes, against `--probe off`. With `--baseline` it is whatever this build
+does beyond another, such as timing ops.
 
 The processes take steps in turn, as in overhead.py. The cost lies in a few steps, which are the
 same in every process. So a side's time for a step is the median of its processes, and those are

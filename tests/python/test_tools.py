@@ -1,4 +1,4 @@
-"""The example notebook in a real Jupyter kernel, and the manual's recipes with the real trackers."""
+"""The example notebook in a real Jupyter kernel, and the manual's recipes with real trackers."""
 
 import json
 import os
@@ -42,9 +42,8 @@ READERS = {
 import re
 (path,) = glob.glob("wandb/offline-run-*/*.wandb")
 stored = open(path, "rb").read()
-read = lambda name: [
-    float(value) for value in re.findall(rb"\\x12." + name.encode() + rb"\\x82\\x01.([\\d.]+)", stored, re.S)
-]
+item = rb"\\x12.%s\\x82\\x01.([\\d.]+)"  # of the history, in protobuf
+read = lambda name: list(map(float, re.findall(item % name.encode(), stored, re.S)))
 """,
         [1, 101, 201],
     ),

@@ -1,7 +1,8 @@
 """Small models with one fault that costs time and memory, each with the twin that its remedy gives.
 
-Usage: costly_faults.py FAULT STEPS trains the faulty one. With `savings` in place of STEPS, it prints
-the bytes by which the remedy lowers a step's peak, and with `savings ROUNDS` the seconds too."""
+Usage: costly_faults.py FAULT STEPS trains the faulty one. With `savings` in place of STEPS, it
+prints the bytes by which the remedy lowers a step's peak, and with `savings ROUNDS` the seconds too.
+"""
 
 import itertools
 import json
