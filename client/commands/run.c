@@ -9,6 +9,7 @@
 #include "client/launch/launch.h"
 #include "client/launch/unseen_process.h"
 #include "client/link/autostart.h"
+#include "client/link/daemon_process.h"
 #include "client/link/link.h"
 #include "client/report/summary.h"
 #include "common/base/user_spelling.h"
@@ -44,8 +45,10 @@ static int begin_recording(struct recording *recording, const struct launch_opti
     int result = install_find_shim(recording->shim, error);
     if (!result)
         result = link_init(&recording->link, error);
-    if (!result)
-        result = launch_begin(&recording->journal, paths->journals, options, error);
+    if (result)
+        return result;
+    replace_older_daemon(&recording->link);
+    result = launch_begin(&recording->journal, paths->journals, options, error);
     if (result)
         return result;
     if (job_env_is_disabled())
@@ -195,7 +198,7 @@ static enum watch_mode parse_mode(const char *names, const char *text) {
 static int run(int argc, char **argv) {
     /* Under another wrapper, the variable names that one's run. */
     struct launch_options launch = {.run_id = getenv(ENV_SOCKET) ? NULL : job_env_get(ENV_RUN_ID)};
-    bool quiet = false;
+    bool quiet = false, is_for_block = false;
     const char *gpu = job_env_get(ENV_GPU), *probe = job_env_get(ENV_PROBE),
                *budget = job_env_get(ENV_BUDGET);
     const struct command_option options[] = {{"model", .value = &launch.model},
@@ -207,6 +210,7 @@ static int run(int argc, char **argv) {
                                              {"gpu", .value = &gpu},
                                              {"probe", .value = &probe},
                                              {"quiet", 'q', .flag = &quiet},
+                                             {"block", .flag = &is_for_block},
                                              {0}};
     struct error error;
     launch.command = (const char *const *)command_parse(&run_command, argc, argv, options,
@@ -216,7 +220,8 @@ static int run(int argc, char **argv) {
     launch_check(&run_command, &launch);
     struct preload preload = {.gpu = parse_mode("--gpu and " ENV_GPU, gpu),
                               .probe = parse_mode("--probe and " ENV_PROBE, probe),
-                              .budget = budget};
+                              .budget = budget,
+                              .is_for_block = is_for_block};
     double share;
     if (budget && job_env_parse_budget(budget, &share))
         command_usage_error(&run_command,
@@ -230,6 +235,8 @@ static int run(int argc, char **argv) {
     int result = begin_recording(&recording, &launch, &preload, &error);
     if (result) {
         say("running the job without recording it: %s", error.text);
+        if (is_for_block)
+            return EXIT_FAILURE;
         result = job_replace_wrapper(launch.command, &error);
     } else {
         result = job_start(&job, launch.command, &preload, &error);
@@ -264,7 +271,8 @@ const struct command run_command = {
         "(off)\n"
         "  --probe MODE       look at the values of tensors on a few steps (auto, the default),\n"
         "                     always, or never (off)\n"
-        "  -q, --quiet        print no summary\n\n"
+        "  -q, --quiet        print no summary\n"
+        "  --block            what ampprof.profile() starts; COMMAND is already running\n\n"
         "Examples:\n"
         "  ampprof run -- python train.py\n"
         "  ampprof run --model gpt --model-version v2 -- torchrun --nproc-per-node 8 train.py\n",

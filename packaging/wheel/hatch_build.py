@@ -26,7 +26,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 import portable
 
 ROOT = portable.HERE.parent.parent
-PARTS = ("ampprof", "ampprofd", "libampprof.so")
+PARTS = ("ampprof", "ampprofd", "libampprof.so", "libampprof_loadable.so")
 
 
 def new_work_folder() -> tempfile.TemporaryDirectory[str]:

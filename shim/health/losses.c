@@ -1,5 +1,6 @@
 #include "shim/health/losses.h"
 
+#include "shim/attributes.h"
 #include "shim/health/overflows.h"
 #include "shim/health/probes.h"
 #include "shim/health/record.h"
@@ -14,10 +15,10 @@ struct moment {
     uint64_t step, number;
 };
 
-static atomic_bool is_second_order;
+static PER_BLOCK atomic_bool is_second_order;
 
 /* Under the samples' lock. */
-static struct losses {
+static PER_JOURNAL struct losses {
     struct cause backward_call;
     bool are_large, counts_calls;
     uint64_t flawed_step;
@@ -30,10 +31,6 @@ static struct losses {
         double end;
     } read; /* a flawed number at the end of a forward pass */
 } losses;
-
-void losses_forget(void) {
-    losses = (struct losses){0};
-}
 
 void losses_saw_second_order(void) {
     is_second_order = true;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/model/cause_detail.h"
+#include "shim/attributes.h"
 #include "shim/recorder.h"
 #include "shim/sites/sites.h"
 
@@ -14,7 +15,7 @@ static struct known {
     const char *op;
     struct location location;
 } known[SYMPTOMS_MAX];
-static size_t known_count;
+static PER_JOURNAL size_t known_count;
 
 uint64_t health_step(void) {
     const struct journal *journal = recorder_journal();
@@ -67,8 +68,4 @@ void health_record(const struct symptom *symptom, double examined, double affect
     uint32_t site = find_known(&cause, symptom->starts_anew);
     sites_add_known(site ? site : add_known(symptom, &cause),
                     (struct sampled){1, examined, affected});
-}
-
-void health_forget(void) {
-    known_count = 0;
 }

@@ -27,6 +27,4 @@ struct symptom {
 
 void health_record(const struct symptom *symptom, double examined, double affected);
 
-void health_forget(void);
-
 #endif

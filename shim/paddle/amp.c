@@ -6,11 +6,12 @@
 
 #include "common/model/notes.h"
 #include "common/rules/paddle_names.h"
+#include "shim/attributes.h"
 #include "shim/paddle/hooks.h"
 #include "shim/recorder.h"
 #include "shim/sites/python.h"
 
-static atomic_uint noted_levels, noted_dtypes;
+static PER_JOURNAL atomic_uint noted_levels, noted_dtypes;
 
 static int32_t (*amp_dtype)(const void *attributes);
 static int32_t (*decide_in_program)(const struct paddle_string *name, const void *inputs);

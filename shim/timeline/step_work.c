@@ -1,6 +1,8 @@
 #include "shim/timeline/step_work.h"
 
-static uint32_t rows_seen, product_count;
+#include "shim/attributes.h"
+
+static PER_JOURNAL uint32_t rows_seen, product_count;
 
 static struct product {
     struct row_glance last;
@@ -31,8 +33,4 @@ bool step_work_take(const struct journal *journal, struct step_work *work) {
         is_any |= gain.calls > 0;
     }
     return is_any;
-}
-
-void step_work_forget(void) {
-    rows_seen = product_count = 0;
 }

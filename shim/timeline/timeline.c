@@ -1,6 +1,7 @@
 #include "shim/timeline/timeline.h"
 
 #include "common/base/clock.h"
+#include "shim/attributes.h"
 #include "shim/recorder.h"
 #include "shim/timeline/change_watch.h"
 #include "shim/timeline/step_work.h"
@@ -16,9 +17,9 @@ enum {
 _Static_assert(MARKS_ON_GRID + 1 + LATEST_MARKS + 2 * PRECISION_CHANGES_MAX < MARK_SLOTS,
                "a slot must be free");
 
-static atomic_flag is_busy = ATOMIC_FLAG_INIT;
+static PER_JOURNAL atomic_flag is_busy = ATOMIC_FLAG_INIT;
 
-static struct timeline {
+static PER_JOURNAL struct timeline {
     _Atomic uint64_t began_ns;
     atomic_bool has_product;
     uint64_t mark_count;
@@ -180,11 +181,5 @@ void timeline_saw_scaler(uint64_t step) {
         journal_set(journal, &numbers[MARK_SKIPPED_STEPS], health[HEALTH_SKIPPED_STEPS]);
         journal_set(journal, &numbers[MARK_LOSS_SCALE], health[HEALTH_LOSS_SCALE]);
     }
-    atomic_flag_clear(&is_busy);
-}
-
-void timeline_forget(void) {
-    timeline = (struct timeline){0};
-    step_work_forget();
     atomic_flag_clear(&is_busy);
 }

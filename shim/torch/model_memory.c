@@ -2,6 +2,7 @@
 
 #include "common/base/buffer.h"
 #include "common/model/notes.h"
+#include "shim/attributes.h"
 #include "shim/recorder.h"
 #include "shim/sites/address_table.h"
 #include "shim/sites/frames.h"
@@ -124,8 +125,7 @@ static void note_census(const struct census *census) {
  */
 static void measure(void *unused, const struct cause *place) {
     (void)unused, (void)place;
-    static uint64_t largest;
-    static unsigned forks;
+    static PER_JOURNAL uint64_t largest;
     if (python_state() != PYTHON_RUNNING)
         return;
     struct python_pause pause;
@@ -140,9 +140,8 @@ static void measure(void *unused, const struct cause *place) {
     address_table_clear(&census.seen);
     abi.set_torch_function_state(function_state);
     python_leave(&pause);
-    if (census.total > (forks == sampling_forks() ? largest : 0)) {
+    if (census.total > largest) {
         largest = census.total;
-        forks = sampling_forks();
         note_census(&census);
     }
 }

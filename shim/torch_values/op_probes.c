@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/base/text.h"
+#include "shim/attributes.h"
 #include "shim/health/losses.h"
 #include "shim/health/probes.h"
 #include "shim/health/underflows.h"
@@ -23,7 +24,7 @@ static bool can_be_searched(const struct torch_op *op) {
 /* Loading a model and inference are not searched. A custom Function's forward has no gradients, but
  * comes after ops that have. */
 static bool job_trains(const struct input_summary *summary) {
-    static atomic_bool trains;
+    static PER_BLOCK atomic_bool trains;
     if (!trains && abi.is_grad_enabled() && measure_any_requires_grad(summary))
         trains = true;
     return trains;
