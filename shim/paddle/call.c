@@ -15,7 +15,6 @@
 #include "shim/paddle/script.h"
 #include "shim/recorder.h"
 #include "shim/shim.h"
-#include "shim/sites/python.h"
 #include "shim/sites/samples.h"
 #include "shim/timeline/op_times.h"
 
@@ -37,24 +36,7 @@ static THREAD_LOCAL struct {
     bool is_followed;
     enum dtype output_dtype;
     struct paddle_operands operands;
-    struct op_timing timing;
-    int timed_row;
 } call;
-
-/* No hook follows a kernel, so an op lasts until its thread is next seen between ops. That may be
- * much later for an executor's thread, and for a call that keeps the GIL. */
-static __attribute__((noinline)) void start_timing(const struct paddle_op *op, int row,
-                                                   uint8_t backend, enum call_mode mode) {
-    paddle_thread.is_timed = backend == PADDLE_BACKEND_CPU && mode == CALL_EAGER &&
-                             op->op_class != CLASS_COMM && python_state() == PYTHON_WAITING;
-    call.timed_row = row;
-    call.timing = op_times_start();
-}
-
-void call_stop_timing(void) {
-    paddle_thread.is_timed = false;
-    op_times_add(call.timed_row, 1, op_times_stop(&call.timing));
-}
 
 static inline struct way way_of(const struct paddle_op *op, int32_t dtype, uint8_t backend,
                                 enum call_mode mode) {
@@ -130,7 +112,7 @@ static inline __attribute__((always_inline)) bool admit(const struct paddle_op *
                                                         uint8_t backend, enum call_mode mode,
                                                         struct way *way) {
     if (RARELY(paddle_thread.is_timed))
-        call_stop_timing();
+        paddle_timing_stop();
     if (RARELY(paddle_thread.waiting))
         call_give_up();
     if (RARELY(!op)) {
@@ -173,7 +155,7 @@ static bool begin_by_key(const struct paddle_op *op, struct way way,
         count(&key, &unmeasured);
     meter_end_sample(started, cost_by_key);
     if (RARELY(op_times_are_wanted()))
-        start_timing(op, row, backends.used, mode);
+        paddle_timing_start(op, row, backends.used, mode);
     return op->is_measured;
 }
 
@@ -236,7 +218,7 @@ PER_OP bool call_begin_natively(struct paddle_op *op, int32_t dtype,
     }
     meter_end_sample(started, cost_by_shortcut);
     if (RARELY(op_times_are_wanted()))
-        start_timing(op, shortcut.row - 1, backends.used, mode);
+        paddle_timing_start(op, shortcut.row - 1, backends.used, mode);
     return op->is_measured;
 }
 

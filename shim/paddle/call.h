@@ -9,6 +9,7 @@
 #include "shim/gpu/gpu.h"
 #include "shim/paddle/amp.h"
 #include "shim/paddle/sampler.h"
+#include "shim/paddle/timing.h"
 
 /* `op` may be NULL, which counts as a dropped call. Returns whether it waits for its shapes. */
 bool call_begin(const struct paddle_op *op, int32_t dtype, struct paddle_backends backends,
@@ -46,12 +47,10 @@ static inline bool call_is_sampled(void) {
 /* Counts a call that still waits, without its shapes. */
 void call_give_up(void);
 
-void call_stop_timing(void);
-
 /* The thread is known to be between ops. Cheap enough for each of them. */
 static inline void call_leave(void) {
     if (RARELY(paddle_thread.is_timed))
-        call_stop_timing();
+        paddle_timing_stop();
     if (RARELY(paddle_thread.waiting))
         call_give_up();
     if (RARELY(paddle_sample_is_held()))

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "shim/attributes.h"
-#include "shim/paddle/call.h"
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/probes.h"
 #include "shim/paddle/reasons.h"
 #include "shim/paddle/script.h"
+#include "shim/paddle/timing.h"
 #include "shim/sites/python.h"
 
 static THREAD_LOCAL struct {
@@ -96,7 +96,7 @@ void paddle_sample_counted(const struct row_key *key, const struct work *work,
 
 static void note_node(const void *node) {
     if (paddle_thread.is_timed)
-        call_stop_timing(); /* a probe is no part of the op */
+        paddle_timing_stop(); /* a probe is no part of the op */
     thread.sample.node = paddle_number_of_node(node);
     paddle_probe_end(&thread.sample.key);
 }

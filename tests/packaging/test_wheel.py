@@ -24,6 +24,11 @@ model = torch.nn.Linear(3, 5, bias=False)
 with torch.autocast("cpu", dtype=torch.bfloat16):
     model(torch.ones(2, 3)).sum().backward()
 """
+BLOCK = f"""import ampprof, json, torch
+with ampprof.profile() as run:
+    exec({JOB!r})
+print(json.dumps(run.document()))
+"""
 JOB_ROWS = {("aten::mm", "bf16", "forward"): (1, 60), ("aten::mm", "bf16", "backward"): (1, 60)}
 
 
@@ -137,12 +142,13 @@ run(sys.executable, "-m", "pip", "install", "--user", "--no-index", sys.argv[1])
 try:
     run("ampprof", "run", "--", "python", "-c", sys.argv[2])
     document = json.loads(run("python", "-m", "ampprof", "show", "--format", "json"))
-    url = run("ampprof", "ui", "--no-browser", "latest").split()[-1]
+    block = json.loads(run("python", "-c", sys.argv[3]))
+    url = run("ampprof", "ui", "--no-browser", document["run"]["id"]).split()[-1]
     print(json.dumps({
         "glibc": os.confstr("CS_GNU_LIBC_VERSION"),
         "user": os.geteuid(),
         "tools": [name for name in ("cc", "gcc", "clang", "make") if shutil.which(name)],
-        "document": document,
+        "documents": [document, block],
         "url": url,
         "page": urllib.request.urlopen(url).read().decode(),
         "doctor": json.loads(run("ampprof", "doctor", "--format", "json", "--", "python")),
@@ -170,12 +176,12 @@ def test_a_plain_user_needs_only_the_wheel_on_glibc_2_28(amp, wheel):
         mount --bind -o ro "$2" "$1/python"
         exec env -i HOME=/home PATH=/home/.local/bin:/python/bin AMPPROF_HTTP=127.0.0.1:0 \
             "$(command -v chroot)" --userspec={NOBODY}:{NOBODY} "$1" python "${{@:3}}" """
-    inside = ["-c", IN_THE_ROOT, f"/{wheel.name}", JOB]
+    inside = ["-c", IN_THE_ROOT, f"/{wheel.name}", JOB, BLOCK]
     result = amp.bare("unshare", "--mount", "bash", "-ec", enter, "-", root, python, *inside)
     seen = json.loads(result.stdout)
     assert (seen["glibc"], seen["user"], seen["tools"]) == ("glibc 2.28", NOBODY, [])
-    assert rows(seen["document"]) == JOB_ROWS
-    assert seen["document"]["run"]["id"] in seen["url"]
+    assert list(map(rows, seen["documents"])) == [JOB_ROWS] * 2
+    assert seen["documents"][0]["run"]["id"] in seen["url"]
     assert "app.js" in seen["page"]
     assert seen["doctor"]["ok"]
     shim = next(check for check in seen["doctor"]["checks"] if check["check"] == "shim")
