@@ -15,6 +15,7 @@
 #include "shim/paddle/script.h"
 #include "shim/recorder.h"
 #include "shim/shim.h"
+#include "shim/sites/python.h"
 #include "shim/sites/samples.h"
 #include "shim/timeline/op_times.h"
 

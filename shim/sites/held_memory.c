@@ -3,7 +3,6 @@
 #include "common/model/cause_detail.h"
 #include "shim/sites/address_table.h"
 #include "shim/sites/sites.h"
-#include "shim/steps.h"
 
 struct tensor {
     uint64_t bytes;  /* tells it from a later tensor at its address, which no seen op made */
@@ -32,12 +31,12 @@ static uint64_t extra_in(const struct sample_tensor *tensor, const struct cause 
     return is_blamed && dtype_is_wide(tensor->dtype) ? bytes / 2 : 0;
 }
 
-static void add_to_pass(uint32_t site, enum site_fact fact, uint64_t bytes) {
+static void add_to_pass(unsigned pass, uint32_t site, enum site_fact fact, uint64_t bytes) {
     struct pass_sums *own = site && bytes ? address_table_add(&sums, site) : NULL;
     if (!own)
         return;
-    if (own->pass != steps_backward_count())
-        *own = (struct pass_sums){steps_backward_count(), {0}};
+    if (own->pass != pass)
+        *own = (struct pass_sums){pass, {0}};
     sites_raise_fact(site, fact, own->of[fact] += bytes);
 }
 
@@ -51,10 +50,10 @@ static void read_in_backward(const struct sample *sample, const struct sample_te
     /* Light work has no line to be blamed by, and may be no part of a finding. */
     const bool is_makers = !extra || (known->extra && known->has_line && !cause->location.line);
     if (known->bytes == operand->bytes)
-        add_to_pass(is_makers ? known->site : site, SITE_SAVED_BYTES,
+        add_to_pass(sample->pass, is_makers ? known->site : site, SITE_SAVED_BYTES,
                     is_makers ? known->extra : extra);
     else if (op_class_has_flops(sample->key.op_class) && operand->dtype == DTYPE_FP32)
-        add_to_pass(site, SITE_COPIED_BYTES, extra);
+        add_to_pass(sample->pass, site, SITE_COPIED_BYTES, extra);
     *known = (struct tensor){operand->bytes, .is_settled = true};
 }
 

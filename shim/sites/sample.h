@@ -45,7 +45,8 @@ struct sample {
     bool may_be_blamed; /* for a flaw of its gradient, so its node needs the user's own line too */
     /* For shim/sites/held_memory.h: a backward op's operands, and any op's new results. */
     struct sample_tensor operands[SAMPLE_OPERANDS], results[SAMPLE_RESULTS];
-    struct walker *walker;                     /* its thread's, if it is an op that is followed */
+    unsigned pass;         /* tells the backward pass of the operands from the one before */
+    struct walker *walker; /* its thread's, if it is an op that is followed */
     _Alignas(8) char facts[SAMPLE_FACTS_SIZE]; /* for `explain`; no pointer in it may go stale */
 };
 

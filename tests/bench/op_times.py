@@ -68,7 +68,7 @@ def print_profilers_times(step: Callable[[], None], names: set[str]) -> None:
 
 
 def shares(times: dict[str, float]) -> Counter[str]:
-    return Counter({op: 100 * time / sum(times.values()) for op, time in times.items()})  # type: ignore[misc]
+    return Counter({op: 100 * time / sum(times.values()) for op, time in times.items()})
 
 
 def compare(model: str, dtype: str, steps: int) -> float:

@@ -8,9 +8,10 @@ import subprocess
 import sys
 import threading
 
-import ampprof
 import torch
 from torch import nn
+
+import ampprof
 
 
 class Net(nn.Module):

@@ -1,7 +1,7 @@
 """Small models with one fault that costs time and memory, each with the twin that its remedy gives.
 
 Usage: costly_faults.py FAULT STEPS trains the faulty one. With `savings` in place of STEPS, it
-prints the bytes by which the remedy lowers a step's peak, and with `savings ROUNDS` the seconds too.
+prints the bytes by which the remedy lowers a step's peak, and with `savings ROUNDS` the time too.
 """
 
 import itertools
