@@ -190,7 +190,7 @@ static void list_storages(struct sample_tensor *list, size_t room, struct torch_
 void sampler_begin(struct sample *sample, const struct torch_op *op, const struct row_key *key,
                    const struct input_summary *summary, uint64_t keys,
                    const struct enclosing_calls *enclosing) {
-    *sample = (struct sample){.key = *key};
+    *sample = (struct sample){.key = *key, .pass = steps_backward_count()};
     if (key->phase == PHASE_BACKWARD && key->op_class != CLASS_VIEW)
         list_storages(sample->operands, SAMPLE_OPERANDS, summary->inputs);
     sample->pass = steps_backward_count();
