@@ -9,6 +9,7 @@
 
 #include "common/base/text.h"
 #include "shim/libraries.h"
+#include "shim/processor/processor.h"
 
 struct library {
     const char *path;
@@ -98,8 +99,7 @@ static bool next_reference(const struct library *library, struct reference *refe
         while (reference->index < library->tables[reference->table].count) {
             const ElfW(Rela) *entry =
                 &library->tables[reference->table].entries[reference->index++];
-            uint64_t type = ELF64_R_TYPE(entry->r_info);
-            if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT)
+            if (!processor_is_import(ELF64_R_TYPE(entry->r_info)))
                 continue;
             reference->symbol = ELF64_R_SYM(entry->r_info);
             reference->name = library->names + library->symbols[reference->symbol].st_name;

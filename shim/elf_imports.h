@@ -1,7 +1,7 @@
 /* Redirects a loaded library's own references to a symbol, by changing its offset table.
  *
  * Unlike exporting the symbol, this touches nothing until the shim has checked the library, can
- * treat two callers differently, and works for variables. x86-64 only.
+ * treat two callers differently, and works for variables.
  * Call it only while the loader's lock is held, as it is when a library attaches. */
 #ifndef SHIM_ELF_IMPORTS_H
 #define SHIM_ELF_IMPORTS_H

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <time.h>
 
+#include "shim/processor/processor.h"
 #include "shim/recorder.h"
 
 enum {
@@ -26,11 +27,7 @@ static struct {
 } meter;
 
 uint64_t meter_now(void) {
-#ifdef __x86_64__
-    return __builtin_ia32_rdtsc();
-#else
-    return 0;
-#endif
+    return processor_cycles();
 }
 
 static double clock_ns(clockid_t clock) {

@@ -18,6 +18,7 @@
 #include "shim/health/health.h"
 #include "shim/libraries.h"
 #include "shim/overhead_meter.h"
+#include "shim/processor/processor.h"
 #include "shim/recorder.h"
 #include "shim/sites/samples.h"
 #include "shim/timeline/op_times.h"
@@ -48,19 +49,17 @@ static enum attachment attach(enum framework_id id, const char *library_path) {
     hooks[id]->read_version(library_path, version, sizeof states[id].version);
     if (recorder_open(frameworks[id].name, version))
         return LEFT_ALONE;
-    struct error why = {"ampprof hooks it on x86-64 only"}, error;
-#ifdef __x86_64__
+    struct error why = {"ampprof hooks it on " PROCESSORS_KNOWN " only"}, error;
     meter_prepare();
     health_prepare();
     pthread_atfork(NULL, NULL, after_fork_in_child);
     double started_ns = meter_read().cpu_ns;
-    if (hooks[id]->attach(library_path, version, &why) == 0) {
+    if (PROCESSOR_IS_KNOWN && hooks[id]->attach(library_path, version, &why) == 0) {
         meter_add_ns((uint64_t)(meter_read().cpu_ns - started_ns));
         gpu_prepare();
         library_visit_all(other_profilers_watch);
         return ATTACHED;
     }
-#endif
     error_set(&error, "%s%s%s was left alone: %s", frameworks[id].title, *version ? " " : "",
               version, why.text);
     recorder_note(NOTE_BLIND_PREFIX BLIND_ATTACH_FAILED, error.text);

@@ -5,6 +5,7 @@
 #include "common/format/journal.h"
 #include "shim/health/probes.h"
 #include "shim/health/record.h"
+#include "shim/processor/processor.h"
 #include "shim/sparse_memory.h"
 #include "shim/spread.h"
 
@@ -143,23 +144,10 @@ static void judge_flagged(const struct look *look) {
     overflows.flagged = (struct entry){.step = look->step, .origin = origin_here(look)};
 }
 
-/* Whether this thread has overflowed or divided by zero since it last asked. */
-static bool take_processor_flags(void) {
-#ifdef __x86_64__
-    enum { DIVIDED_BY_ZERO = 1 << 2, OVERFLOWED = 1 << 3, FLAGS = DIVIDED_BY_ZERO | OVERFLOWED };
-    const unsigned status = __builtin_ia32_stmxcsr();
-    if (status & FLAGS)
-        __builtin_ia32_ldmxcsr(status & ~(unsigned)FLAGS);
-    return status & FLAGS;
-#else
-    return false;
-#endif
-}
-
 /* Some ops overflow harmlessly at each step, as the sum of a score and a mask's least number does.
  */
 void overflows_check_processor(const struct row_key *key, int row, bool is_searched) {
-    if (!take_processor_flags() || key->phase != PHASE_FORWARD || row < 0 ||
+    if (!processor_take_overflow() || key->phase != PHASE_FORWARD || row < 0 ||
         alarms_of_row[row] >= FALSE_ALARMS_MAX)
         return;
     alarms_of_row[row]++;

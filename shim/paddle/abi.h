@@ -1,5 +1,5 @@
 /* Everything that the shim assumes about Paddle's binaries: symbols, layouts and enum values.
- * Checked against Paddle 3.0 to 3.3, on x86-64 with the C++11 string ABI.
+ * Checked against Paddle 3.0 to 3.3, with the C++11 string ABI.
  *
  * A mangled name holds its parameters' types, so a function whose signature changes is not found,
  * rather than called wrongly. Names that end in '*' are for functions whose arguments we only pass
@@ -10,6 +10,7 @@
 #include "common/base/error.h"
 #include "common/model/vocabulary.h"
 #include "common/rules/paddle_flops.h"
+#include "shim/processor/processor.h"
 
 #define STRING_REF "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 
@@ -48,7 +49,7 @@ enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
 #define SYMBOL_UNPACK_OUTPUT "_ZNK3phi13KernelContext13OutputRangeAtEm"
 #define SYMBOL_RUN_PROGRAM "_ZN6paddle9framework18StandaloneExecutor3RunE*"
 
-/* It returns a vector, so the tensors that it starts from are in its second word. */
+/* It returns a vector, and its first argument is the tensors that it starts from. */
 #define SYMBOL_RUN_BACKWARD "_ZN3egr11RunBackwardE*"
 #define SYMBOL_SET_HAS_GRAD "_ZN6paddle10imperative6Tracer10SetHasGradEb"
 /* After its kernel, an op gives its outputs their autograd node. Backward checks each as it comes.
@@ -85,9 +86,10 @@ enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
  * the caller gave copies a little of its frame, and nothing reads the copy. */
 #define ANY_PARAMETERS                                                                             \
     void *a1, void *a2, void *a3, void *a4, void *a5, void *a6, void *a7, void *a8, void *a9,      \
-        void *a10, void *a11, void *a12, void *a13, void *a14
-#define ANY_ARGUMENTS a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14
-typedef void *paddle_any_call(ANY_PARAMETERS);
+        void *a10, void *a11, void *a12, void *a13
+#define ANY_ARGUMENTS a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13
+typedef object_return paddle_any_call(object_place result, ANY_PARAMETERS);
+#define PASS_ON(function) CALL_FOR_OBJECT(function, object_address(result), ANY_ARGUMENTS)
 
 /* A std::string. However short it is, it has room for this many bytes. */
 enum { PADDLE_STRING_READABLE = 16 };
@@ -204,8 +206,7 @@ extern struct paddle_abi {
                           const struct paddle_kernel_key *key);
     bool has_amp_lists;
     void *(*amp_operators)(void);
-    struct paddle_shared_set *(*amp_lists[AMP_LIST_COUNT])(struct paddle_shared_set *result,
-                                                           void *operators);
+    object_return (*amp_lists[AMP_LIST_COUNT])(object_place shared_set, void *operators);
 } paddle_abi;
 
 /* Looks up the symbols, and gives the path of the library that holds eager mode's ops. */

@@ -29,7 +29,8 @@ static bool is_listed(enum paddle_amp_list list, const char *name) {
     static const struct paddle_name_set *sets[AMP_LIST_COUNT];
     if (!sets[list]) {
         struct paddle_shared_set shared;
-        sets[list] = paddle_abi.amp_lists[list](&shared, paddle_abi.amp_operators())->set;
+        CALL_FOR_OBJECT(paddle_abi.amp_lists[list], &shared, paddle_abi.amp_operators());
+        sets[list] = shared.set;
     }
     for (const struct paddle_name_node *node = sets[list]->first; node; node = node->next)
         if (strcmp(node->name.data, name) == 0)

@@ -23,7 +23,7 @@ static void leave_backward(void) {
     paddle_phase_leave_backward();
 }
 
-/* The unwinder calls this as an exception leaves on_backward. A C cleanup would need libgcc. */
+/* The unwinder calls this as an exception leaves on_backward. */
 static __attribute__((used)) _Unwind_Reason_Code on_unwind(int version, _Unwind_Action actions) {
     (void)version;
     if (actions & _UA_CLEANUP_PHASE)
@@ -31,22 +31,22 @@ static __attribute__((used)) _Unwind_Reason_Code on_unwind(int version, _Unwind_
     return _URC_CONTINUE_UNWIND;
 }
 
-static void *on_backward(ANY_PARAMETERS) {
-    __asm__(".cfi_personality 0x1b, on_unwind");
+STATIC_OBJECT_HOOK(on_backward, object_place result, ANY_PARAMETERS) {
+    ON_UNWIND(on_unwind);
     if (!paddle_thread.backward_depth)
-        paddle_probe_backward(a2);
+        paddle_probe_backward(a1);
     paddle_phase_enter_backward();
     script_forget_call();
-    void *result = run_backward(ANY_ARGUMENTS);
+    object_return returned = PASS_ON(run_backward);
     leave_backward();
-    return result;
+    return returned;
 }
 
-static void *on_program(ANY_PARAMETERS) {
-    void *result = run_program(ANY_ARGUMENTS);
+STATIC_OBJECT_HOOK(on_program, object_place result, ANY_PARAMETERS) {
+    object_return returned = PASS_ON(run_program);
     call_leave();
     paddle_phase_end_program();
-    return result;
+    return returned;
 }
 
 static PER_OP void on_enter_node(const void *node) {

@@ -8,7 +8,7 @@
 
 /* An op makes all its calls from one function, so its hooks all get the same frame. A helper that
  * it calls gets a deeper one. */
-#define FRAME ((uintptr_t)__builtin_frame_address(0))
+#define FRAME CALLER_FRAME
 
 static THREAD_LOCAL struct {
     struct paddle_backends backends;  /* of the last kernel selected */
@@ -20,16 +20,15 @@ static THREAD_LOCAL struct {
     const struct paddle_tensor *outputs[PADDLE_OPERANDS_MAX];
 } thread;
 
+typedef object_return prepare_call(object_place result, const void *input, const void *wanted,
+                                   const void *flags, bool strided);
+
 static struct {
     struct paddle_selection (*select)(const void *factory, const struct paddle_string *name,
                                       const struct paddle_kernel_key *key, bool strided);
-    const struct paddle_tensor **(*prepare)(const struct paddle_tensor **result, const void *input,
-                                            const void *wanted, const void *flags, bool strided);
-    struct paddle_optional_tensor *(*prepare_optional)(struct paddle_optional_tensor *result,
-                                                       const void *input, const void *wanted,
-                                                       const void *flags, bool strided);
+    prepare_call *prepare, *prepare_optional;
     const struct paddle_tensor *(*set_output)(void *output);
-    void *(*describe_list)(void *result, const struct paddle_tensor_vector *list);
+    object_return (*describe_list)(object_place result, const struct paddle_tensor_vector *list);
     bool (*is_profiling)(void);
     bool (*is_rank_in_mesh)(const void *mesh);
 } real;
@@ -94,26 +93,26 @@ static PER_OP void on_count(void *factory, const struct paddle_string *name, con
     paddle_abi_count(factory, name, dtype);
 }
 
-static PER_OP const struct paddle_tensor **on_prepare(const struct paddle_tensor **result,
-                                                      const void *input, const void *wanted,
-                                                      const void *flags, bool strided) {
-    real.prepare(result, input, wanted, flags, strided);
+PER_OP STATIC_OBJECT_HOOK(on_prepare, object_place place, const void *input, const void *wanted,
+                          const void *flags, bool strided) {
+    const struct paddle_tensor **result = object_address(place);
+    CALL_FOR_OBJECT(real.prepare, (void *)result, input, wanted, flags, strided);
     if (RARELY(thread.frame == FRAME)) {
         call_add_input(*result);
         /* A paddle::Tensor starts with the address of the tensor that it shares. */
         if (call_is_sampled())
             paddle_sample_add_input(*(const void *const *)input, *result);
     }
-    return result;
+    return object_made((void *)result);
 }
 
-static PER_OP struct paddle_optional_tensor *
-on_prepare_optional(struct paddle_optional_tensor *result, const void *input, const void *wanted,
-                    const void *flags, bool strided) {
-    real.prepare_optional(result, input, wanted, flags, strided);
+PER_OP STATIC_OBJECT_HOOK(on_prepare_optional, object_place place, const void *input,
+                          const void *wanted, const void *flags, bool strided) {
+    struct paddle_optional_tensor *result = object_address(place);
+    CALL_FOR_OBJECT(real.prepare_optional, result, input, wanted, flags, strided);
     if (RARELY(thread.frame == FRAME))
         call_add_input(result->present ? (const struct paddle_tensor *)&result->storage : NULL);
-    return result;
+    return object_made(result);
 }
 
 static PER_OP const struct paddle_tensor *on_set_output(void *output) {
@@ -123,11 +122,11 @@ static PER_OP const struct paddle_tensor *on_set_output(void *output) {
     return tensor;
 }
 
-static void *on_describe_list(void *result, const struct paddle_tensor_vector *list) {
+STATIC_OBJECT_HOOK(on_describe_list, object_place result, const struct paddle_tensor_vector *list) {
     if (thread.frame == FRAME)
         for (const struct paddle_tensor *const *item = list->begin; item != list->end; item++)
             call_add_input(*item);
-    return real.describe_list(result, list);
+    return CALL_FOR_OBJECT(real.describe_list, object_address(result), list);
 }
 
 static PER_OP __attribute__((noinline)) void end_if_shapes_are_known(void) {

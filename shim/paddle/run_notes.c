@@ -25,11 +25,11 @@ static void on_prepare_profiler(void *profiler) {
 /* Defines on_NAME, which notes a blind spot the first time that it is called. */
 #define BYPASS(name, kind, detail)                                                                 \
     static paddle_any_call *real_##name;                                                           \
-    static void *on_##name(ANY_PARAMETERS) {                                                       \
+    STATIC_OBJECT_HOOK(on_##name, object_place result, ANY_PARAMETERS) {                           \
         static atomic_bool noted;                                                                  \
         if (!noted && !atomic_exchange(&noted, true))                                              \
             recorder_note(NOTE_BLIND_PREFIX kind, detail);                                         \
-        return real_##name(ANY_ARGUMENTS);                                                         \
+        return PASS_ON(real_##name);                                                               \
     }
 #define WATCH(symbol, name) {WRAP(symbol, on_##name, real_##name)}
 

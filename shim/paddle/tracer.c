@@ -7,7 +7,7 @@
 static THREAD_LOCAL struct paddle_kernel_key last_key;
 static THREAD_LOCAL const struct paddle_op *traced_op;
 
-static paddle_any_call *trace_op;
+static void (*trace_op)(void *tracer, const struct paddle_string *name, ANY_PARAMETERS);
 static const void *(*select_kernel)(const void *factory, const struct paddle_string *name,
                                     const struct paddle_kernel_key *key);
 
@@ -20,15 +20,14 @@ static const void *on_select(const void *factory, const struct paddle_string *na
     return select_kernel(factory, name, key);
 }
 
-static void *on_trace_op(ANY_PARAMETERS) {
+static void on_trace_op(void *tracer, const struct paddle_string *name, ANY_PARAMETERS) {
     last_key = (struct paddle_kernel_key){0};
-    const struct paddle_op *op = traced_op = paddle_op_find(a2, SPELLING_LEGACY);
-    void *result = trace_op(ANY_ARGUMENTS);
+    const struct paddle_op *op = traced_op = paddle_op_find(name, SPELLING_LEGACY);
+    trace_op(tracer, name, ANY_ARGUMENTS);
     traced_op = NULL;
     call_begin(op, last_key.dtype, (struct paddle_backends){last_key.backend, last_key.backend},
                CALL_EAGER);
     call_leave();
-    return result;
 }
 
 struct redirect paddle_tracer_redirects[] = {

@@ -219,7 +219,7 @@ union operator_name {
 int abi_describe_op(const struct torch_record *record, char *overload, size_t overload_size,
                     struct torch_op_kernels *kernels) {
     union operator_name name = {0};
-    abi.record_operator_name(&name, record);
+    CALL_FOR_OBJECT(abi.record_operator_name, &name, record);
     if (!(abi.old_strings ? name.old.engaged : name.current.engaged))
         return -ENOENT;
     snprintf(overload, overload_size, "%s",
@@ -230,7 +230,7 @@ int abi_describe_op(const struct torch_record *record, char *overload, size_t ov
         const void *definition, *iterator;
         uint8_t engaged;
     } handle = {0};
-    abi.find_schema(&handle, abi.dispatcher(), &name);
+    CALL_FOR_OBJECT(abi.find_schema, &handle, abi.dispatcher(), &name);
     *kernels = (struct torch_op_kernels){0};
     if (handle.engaged)
         find_kernels(handle.definition, kernels);

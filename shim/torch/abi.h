@@ -12,6 +12,7 @@
 
 #include "common/base/error.h"
 #include "common/rules/torch_types.h"
+#include "shim/processor/processor.h"
 
 #define ABI_STEP_CALLBACKS_SYMBOL "_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE"
 #define ABI_SET_AUTOCAST_SYMBOL "_ZN2at8autocast20set_autocast_enabledEN3c1010DeviceTypeEb"
@@ -77,10 +78,16 @@ struct torch_stream {
 /* at::RecordFunction: one call of an op, or one named scope. */
 struct torch_record;
 
-/* A start callback returns a std::unique_ptr. On x86-64 that travels through a hidden first
- * argument, which the callee also returns. */
-typedef void **torch_start_callback(void **result, const struct torch_record *record);
+/* A start callback returns a std::unique_ptr. */
+typedef object_return torch_start_callback(object_place result, const struct torch_record *record);
 typedef void torch_end_callback(const struct torch_record *record, void *context);
+
+/* Ours have nothing to hand to their end callbacks. */
+static inline object_return abi_no_context(object_place result) {
+    void **context = object_address(result);
+    *context = NULL;
+    return object_made(context);
+}
 
 enum torch_scope { SCOPE_FUNCTION = 0, SCOPE_NODE = 1, SCOPE_USER = 7, SCOPE_COUNT = 10 };
 
@@ -105,7 +112,7 @@ struct torch_observers {
     uint8_t scope, needs_inputs, needs_outputs, unread[5];
     uint8_t engaged;
 };
-typedef struct torch_observers *torch_step_callbacks(struct torch_observers *result, uint8_t scope);
+typedef object_return torch_step_callbacks(object_place result, uint8_t scope);
 
 /* c10::IValue */
 struct torch_value {
@@ -175,13 +182,13 @@ struct torch_abi {
     const char *(*record_name)(const struct torch_record *);
     size_t (*record_input_count)(const struct torch_record *);
     size_t (*record_output_count)(const struct torch_record *);
-    void *(*record_operator_name)(void *result, const struct torch_record *);
+    object_return (*record_operator_name)(object_place result, const struct torch_record *);
     uint64_t (*add_global_callback)(struct torch_callback);
     uint64_t (*add_thread_callback)(struct torch_callback);
     void (*remove_callback)(uint64_t handle);
     torch_step_callbacks *step_callbacks;
     void *(*dispatcher)(void);
-    void *(*find_schema)(void *result, void *dispatcher, const void *operator_name);
+    object_return (*find_schema)(object_place result, void *dispatcher, const void *operator_name);
     bool (*has_kernel)(const void *operator_entry, uint16_t key);
     const char *(*key_name)(uint16_t key);
     void (*set_key_included)(uint16_t key, bool included);

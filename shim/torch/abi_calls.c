@@ -19,8 +19,7 @@ enum reading {
     READ_OPTIONAL_DEVICE,
 };
 
-/* By the System V rules. A class with a destructor travels as its address, and one of more than two
- * words on the stack. */
+/* Sizes in integer words and in doubles. A class with a destructor travels as its address. */
 static const struct type {
     const char *name;
     uint8_t reading, words, doubles;
@@ -83,20 +82,17 @@ static const struct type *find_type(const char *list) {
 }
 
 static int place_arguments(const char *list, bool returns_object, struct signature *signature) {
-    unsigned registers = returns_object, doubles = 0, stack = 0;
+    struct call_room room = call_start(returns_object);
     for (signature->count = 0; signature->count < CALL_ARGUMENTS_MAX;) {
         const struct type *type = find_type(list);
         if (!type)
             return -ENOTSUP;
-        bool fits = type->words <= 2 && registers + type->words <= CALL_REGISTERS;
         signature->arguments[signature->count].reading = type->reading;
-        signature->arguments[signature->count++].word = fits ? registers : CALL_REGISTERS + stack;
-        registers += fits ? type->words : 0;
-        doubles += fits ? type->doubles : 0;
-        stack += fits ? 0 : type->words + type->doubles;
+        signature->arguments[signature->count++].word =
+            call_place(&room, type->words, type->doubles);
         list += strlen(type->name);
         if (*list == ')')
-            return stack <= CALL_STACK_WORDS && doubles <= CALL_DOUBLES ? 0 : -ENOTSUP;
+            return call_fits(&room) ? 0 : -ENOTSUP;
         list += strlen(", ");
     }
     return -ENOTSUP;

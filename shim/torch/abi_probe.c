@@ -67,7 +67,7 @@ static bool find_string_layout(const struct torch_record *record, const char *ex
         size_t words[16];
         uint8_t bytes[128];
     } name = {.bytes = {0}};
-    abi.record_operator_name(&name, record);
+    CALL_FOR_OBJECT(abi.record_operator_name, &name, record);
     bool current = name.words[1] == strlen(expected) && name.bytes[64] == 1;
     abi.old_strings = !current && name.bytes[16] == 1;
     return (current || abi.old_strings) && strcmp(name.text, expected) == 0;
@@ -85,7 +85,7 @@ static bool check_python_scalar(const struct torch_record *record) {
            strcmp(overload, "Tensor") == 0 && !kernels.decomposes_on;
 }
 
-static void **on_start(void **result, const struct torch_record *record) {
+STATIC_OBJECT_HOOK(on_start, object_place result, const struct torch_record *record) {
     const char *name = abi.record_name(record);
     if (seen.starts++ == 0 && strcmp(name, "aten::empty_strided") == 0) {
         seen.inputs = find_inputs(record);
@@ -94,8 +94,7 @@ static void **on_start(void **result, const struct torch_record *record) {
     } else if (abi.tensor_offset && !seen.python_scalar && strcmp(name, "aten::mul") == 0) {
         seen.python_scalar = check_python_scalar(record);
     }
-    *result = NULL;
-    return result;
+    return abi_no_context(result);
 }
 
 /* The outputs are a std::vector, right after the inputs or after a map of keyword arguments. */
@@ -187,7 +186,8 @@ static bool observers_are(uint32_t count) {
         uint8_t bytes[512];
     } result;
     memset(&result, 0xAA, sizeof result);
-    const struct torch_observers *seen_by = abi.step_callbacks(&result.observers, SCOPE_FUNCTION);
+    CALL_FOR_OBJECT(abi.step_callbacks, &result, SCOPE_FUNCTION);
+    const struct torch_observers *seen_by = &result.observers;
     if (count == 0)
         return seen_by->engaged == 0;
     return seen_by->engaged == 1 && seen_by->count == count && seen_by->needs_outputs == 1 &&

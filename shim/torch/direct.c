@@ -16,9 +16,6 @@
 #include "shim/torch/observer.h"
 
 #define ENTRIES_MAX 128
-#define STUB_SIZE 16
-#define TEXT(number) #number
-#define TEXT_OF(number) TEXT(number)
 
 enum { CHECKS_TO_PASS = 3, DEPTH_MAX = 16 };
 
@@ -53,7 +50,7 @@ static inline void leave(unsigned depth, const void *call) {
     observer_end(call, NULL);
 }
 
-/* The unwinder calls this as an exception leaves on_call. A C cleanup would need libgcc. */
+/* The unwinder calls this as an exception leaves on_call. */
 static __attribute__((used)) _Unwind_Reason_Code on_unwind(int version, _Unwind_Action actions) {
     (void)version;
     unsigned depth = thread.depth - 1;
@@ -62,52 +59,22 @@ static __attribute__((used)) _Unwind_Reason_Code on_unwind(int version, _Unwind_
     return _URC_CONTINUE_UNWIND;
 }
 
-static PER_OP __attribute__((used)) void *on_call(CALL_PARAMETERS) {
-    __asm__(".cfi_personality 0x1b, on_unwind");
+PER_OP STATIC_OBJECT_HOOK(on_call, object_place result, CALL_PARAMETERS) {
+    ON_UNWIND(on_unwind);
     unsigned index = entered, depth = thread.depth++;
-    const struct direct_call call = {&entries[index], CALL_WORDS};
+    const struct direct_call call = {&entries[index], CALL_WORDS(result)};
     if (depth < DEPTH_MAX)
         thread.open[depth] = thread.starting = &call;
-    void *result = originals[index](CALL_ARGUMENTS);
+    object_return returned =
+        CALL_FOR_OBJECT(originals[index], object_address(result), CALL_ARGUMENTS);
     leave(depth, &call);
-    return result;
+    return returned;
 }
 
-#ifdef __x86_64__
-/* One stub for each entry. It changes no register that holds an argument, and goes straight on to
- * PyTorch inside a kernel and while the thread rests. */
-// clang-format off
-__asm__(".pushsection .text.hot.direct_stubs, \"ax\", @progbits\n"
-        ".balign " TEXT_OF(STUB_SIZE) "\n"
-        ".type direct_stubs, @function\n"
-        "direct_stubs:\n"
-        ".cfi_startproc\n"
-        ".set stub_index, 0\n"
-        ".rept " TEXT_OF(ENTRIES_MAX) "\n"
-        "    endbr64\n"
-        "    movl $stub_index, %r11d\n"
-        "    jmp 1f\n"
-        "    .balign " TEXT_OF(STUB_SIZE) "\n"
-        "    .set stub_index, stub_index + 1\n"
-        ".endr\n"
-        "1:  movq observer_in_kernel@gottpoff(%rip), %rax\n"
-        "    movq budget_thread_rests@gottpoff(%rip), %r10\n"
-        "    movzbl %fs:(%rax), %eax\n"
-        "    orb %fs:(%r10), %al\n"
-        "    jnz 2f\n"
-        "    movq entered@gottpoff(%rip), %rax\n"
-        "    movl %r11d, %fs:(%rax)\n"
-        "    jmp on_call\n"
-        "2:  leaq originals(%rip), %rax\n"
-        "    jmp *(%rax, %r11, 8)\n"
-        ".cfi_endproc\n"
-        ".size direct_stubs, . - direct_stubs\n"
-        ".popsection\n");
-// clang-format on
-extern const char direct_stubs[] __attribute__((visibility("hidden")));
-#else
-static const char direct_stubs[ENTRIES_MAX * STUB_SIZE];
-#endif
+/* One stub for each entry. It goes straight on to PyTorch inside a kernel and while the thread
+ * rests. */
+CALL_STUBS(direct_stubs, ENTRIES_MAX, originals, observer_in_kernel, budget_thread_rests, entered,
+           on_call);
 
 PER_OP bool direct_take(bool is_allowed) {
     const struct direct_call *call = thread.starting;
@@ -199,7 +166,7 @@ static const void *find_stub(const char *symbol) {
         entries[index].name_length = length;
         originals[entry_count++] = original;
     }
-    return direct_stubs + index * STUB_SIZE;
+    return direct_stubs + index * CALL_STUB_SIZE;
 }
 
 const void *direct_entry(const char *symbol) {

@@ -6,6 +6,7 @@
 #include "shim/budget/budget.h"
 #include "shim/elf_imports.h"
 #include "shim/libraries.h"
+#include "shim/processor/processor.h"
 #include "shim/sites/sampling_schedule.h"
 #include "shim/spread.h"
 #include "shim/torch/observer.h"
@@ -96,38 +97,18 @@ static void *hook_for(enum call call, void *address) {
     return is_ours ? (void *)calls[call].hook : NULL;
 }
 
-__attribute__((visibility("hidden"), used)) void *driver_launches_look_up(void *library,
-                                                                          const char *symbol);
-void *driver_launches_look_up(void *library, const char *symbol) {
+static __attribute__((used)) void *on_dlsym(void *library, const char *symbol) {
     void *address = dlsym(library, symbol);
     void *hook = address ? hook_for(call_named(symbol), address) : NULL;
     return hook ? hook : address;
 }
 
-#ifdef __x86_64__
-/* What RTLD_DEFAULT and RTLD_NEXT find depends on the caller's address, which a jump keeps. */
-// clang-format off
-__asm__(".pushsection .text\n"
-        ".globl driver_launches_dlsym\n"
-        ".hidden driver_launches_dlsym\n"
-        ".type driver_launches_dlsym, @function\n"
-        "driver_launches_dlsym:\n"
-        "    endbr64\n"
-        "    leaq 1(%rdi), %rax\n"
-        "    cmpq $1, %rax\n"
-        "    ja driver_launches_look_up\n"
-        "    jmp dlsym@PLT\n"
-        ".size driver_launches_dlsym, . - driver_launches_dlsym\n"
-        ".popsection\n");
-// clang-format on
-extern const char driver_launches_dlsym[] __attribute__((visibility("hidden")));
-#else
-static const char *const driver_launches_dlsym = NULL;
-#endif
+/* What RTLD_DEFAULT and RTLD_NEXT find depends on the caller's address. */
+DLSYM_STUB(dlsym_stub, on_dlsym);
 
 static const void *choose_hook(const char *symbol) {
     if (strcmp(symbol, "dlsym") == 0)
-        return driver_launches_dlsym;
+        return dlsym_stub;
     enum call call = call_named(symbol);
     return call < CALL_COUNT ? hook_for(call, library_import("libcuda.so.1", symbol)) : NULL;
 }

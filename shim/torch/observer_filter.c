@@ -27,15 +27,14 @@ static THREAD_LOCAL struct {
     uint64_t timed_from;
 } thread;
 
-static PER_OP void **on_start(void **result, const struct torch_record *record) {
+PER_OP STATIC_OBJECT_HOOK(on_start, object_place result, const struct torch_record *record) {
     if (!observer_in_kernel && !budget_thread_rests) {
         direct_check(record);
         observer_begin_record(record);
         meter_end_sample(thread.timed_from, observed_cost);
         thread.timed_from = 0;
     }
-    *result = NULL;
-    return result;
+    return abi_no_context(result);
 }
 
 static PER_OP void on_end(const struct torch_record *record, void *context) {
@@ -64,7 +63,7 @@ static void switch_callbacks(bool on) {
 static void switch_for_budget(bool on) {
     struct torch_observers unused;
     switch_callbacks(on);
-    abi.step_callbacks(&unused, SCOPE_COUNT - 1);
+    CALL_FOR_OBJECT(abi.step_callbacks, &unused, SCOPE_COUNT - 1);
 }
 
 void gate_start(const char *library) {
@@ -80,7 +79,6 @@ void gate_start(const char *library) {
     training_calls_watch(library);
 }
 
-#ifdef __x86_64__
 static __attribute__((noinline)) torch_step_callbacks *find_real(const void *caller) {
     int saved_errno = errno;
     const char *library = library_containing(caller);
@@ -99,15 +97,15 @@ static inline bool is_only(const struct torch_observers *observers, torch_start_
            observers->inline_storage[0].start == start;
 }
 
-static inline struct torch_observers *nobody(struct torch_observers *observers) {
+static inline object_return nobody(struct torch_observers *observers) {
     observers->engaged = false;
-    return observers;
+    return object_made(observers);
 }
 
-static PER_OP __attribute__((noinline)) struct torch_observers *
-route_op(struct torch_observers *observers, torch_step_callbacks *ask) {
+static PER_OP __attribute__((noinline)) object_return route_op(struct torch_observers *observers,
+                                                               torch_step_callbacks *ask) {
     uint64_t started = meter_sample();
-    ask(observers, SCOPE_FUNCTION);
+    CALL_FOR_OBJECT(ask, observers, SCOPE_FUNCTION);
     thread.is_alone = is_only(observers, on_start);
     bool wants_outputs = sampling_is_on() || op_probes_want_whole_op();
     if (direct_take(thread.is_alone && !wants_outputs)) {
@@ -117,31 +115,33 @@ route_op(struct torch_observers *observers, torch_step_callbacks *ask) {
     thread.timed_from = started;
     if (wants_outputs && observers->engaged)
         observers->needs_outputs = true;
-    return observers;
+    return object_made(observers);
 }
 
-static __attribute__((noinline)) struct torch_observers *
-route_scope(struct torch_observers *observers, uint8_t scope, torch_step_callbacks *ask) {
+static __attribute__((noinline)) object_return route_scope(struct torch_observers *observers,
+                                                           uint8_t scope,
+                                                           torch_step_callbacks *ask) {
     if (scope != SCOPE_NODE)
-        return ask(observers, scope);
+        return CALL_FOR_OBJECT(ask, observers, scope);
     budget_between_ops();
     if (budget_thread_rests)
         phase_check_backward();
-    ask(observers, scope);
-    return is_only(observers, on_node_start) && !sampling_is_on() ? nobody(observers) : observers;
+    CALL_FOR_OBJECT(ask, observers, scope);
+    return is_only(observers, on_node_start) && !sampling_is_on() ? nobody(observers)
+                                                                  : object_made(observers);
 }
 
-static __attribute__((noinline)) struct torch_observers *pass_by(struct torch_observers *observers,
-                                                                 torch_step_callbacks *ask) {
-    ask(observers, SCOPE_FUNCTION);
-    return is_only(observers, on_start) ? nobody(observers) : observers;
+static __attribute__((noinline)) object_return pass_by(struct torch_observers *observers,
+                                                       torch_step_callbacks *ask) {
+    CALL_FOR_OBJECT(ask, observers, SCOPE_FUNCTION);
+    return is_only(observers, on_start) ? nobody(observers) : object_made(observers);
 }
 
 /* Wraps the function through which the dispatcher asks who observes an op. If we are the only one
  * and do not need PyTorch to box the arguments, it answers "nobody", and the op takes the fast
  * path. Any program that loads libtorch calls this, whether or not we have attached. */
-EXPORTED torch_step_callbacks wrap_step_callbacks __asm__(ABI_STEP_CALLBACKS_SYMBOL);
-PER_OP struct torch_observers *wrap_step_callbacks(struct torch_observers *result, uint8_t scope) {
+PER_OP STATIC_OBJECT_HOOK(wrap_step_callbacks, object_place place, uint8_t scope) {
+    struct torch_observers *result = object_address(place);
     static _Atomic(torch_step_callbacks *) found;
     torch_step_callbacks *ask = atomic_load_explicit(&found, memory_order_relaxed);
     if (!ask)
@@ -149,14 +149,14 @@ PER_OP struct torch_observers *wrap_step_callbacks(struct torch_observers *resul
     if (!ask)
         return nobody(result);
     if (!abi.knows_observers)
-        return ask(result, scope);
+        return CALL_FOR_OBJECT(ask, result, scope);
     if (scope != SCOPE_FUNCTION)
         return route_scope(result, scope, ask);
     if (budget_ticks.is_on && budget_thread_left_op)
         budget_rest_before_first_call(__builtin_return_address(0));
     budget_tick(__builtin_return_address(0));
     if (budget_thread_rests)
-        return callbacks_are_on ? pass_by(result, ask) : ask(result, scope);
+        return callbacks_are_on ? pass_by(result, ask) : CALL_FOR_OBJECT(ask, result, scope);
     return observer_in_kernel && thread.is_alone ? nobody(result) : route_op(result, ask);
 }
-#endif
+EXPORT_HOOK(wrap_step_callbacks, ABI_STEP_CALLBACKS_SYMBOL);

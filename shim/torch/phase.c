@@ -11,14 +11,13 @@ static THREAD_LOCAL struct {
     bool uses_closure; /* it did so in an earlier step */
 } thread;
 
-void **phase_on_scope_start(void **result, const struct torch_record *record) {
+OBJECT_HOOK(phase_on_scope_start, object_place result, const struct torch_record *record) {
     if (!thread.optimizer_scope &&
         text_starts_with(abi.record_name(record), TORCH_OPTIMIZER_SCOPE)) {
         thread.optimizer_scope = record;
         thread.backward_count_at_scope = steps_backward_count();
     }
-    *result = NULL;
-    return result;
+    return abi_no_context(result);
 }
 
 /* Scopes can end in any order, so ours is recognised by its address. */

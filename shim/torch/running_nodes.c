@@ -41,7 +41,7 @@ bool node_is_custom(const char *name) {
            !text_ends_with(name, "CompiledFunctionBackward");
 }
 
-void **on_node_start(void **result, const struct torch_record *record) {
+OBJECT_HOOK(on_node_start, object_place result, const struct torch_record *record) {
     if (thread.depth < DEPTH_MAX)
         thread.outer_custom[thread.depth] = thread.now.custom;
     thread.depth++;
@@ -50,8 +50,7 @@ void **on_node_start(void **result, const struct torch_record *record) {
     if (number >= 0 && number != INT64_MAX)
         thread.now.latest = node_key(abi_node_thread(record), (uint64_t)number);
     thread.now.custom = node_is_custom(abi.record_name(record)) ? thread.now.latest : 0;
-    *result = NULL;
-    return result;
+    return abi_no_context(result);
 }
 
 void on_node_end(const struct torch_record *record, void *context) {

@@ -37,8 +37,9 @@ static struct {
     int8_t (*enter_device)(int8_t device);
     int (*leave_device)(int8_t device);
     void (*enable_observers)(bool are_on);
-    void *(*sum)(void *result, const void *tensor, struct torch_optional_ints dimensions,
-                 bool keeps_dimensions, uint16_t dtype);
+    object_return (*sum)(object_place result, const void *tensor,
+                         struct torch_optional_ints dimensions, bool keeps_dimensions,
+                         uint16_t dtype);
     int (*delete_tensor)(void *tensor);
     void *(*operator_new)(size_t size);
 } cuda;
@@ -174,11 +175,11 @@ static __attribute__((used)) _Unwind_Reason_Code on_unwind(int version, _Unwind_
 }
 
 static __attribute__((noinline)) const void **launch_sum(const void *tensor) {
-    __asm__(".cfi_personality 0x1b, on_unwind");
+    ON_UNWIND(on_unwind);
     hide_own_work();
     const void **result = (const void **)cuda.operator_new(sizeof *result);
-    cuda.sum((void *)result, (const void *)&tensor, (struct torch_optional_ints){0}, false,
-             TORCH_SOME_DTYPE(TORCH_FLOAT32));
+    CALL_FOR_OBJECT(cuda.sum, (void *)result, (const void *)&tensor,
+                    (struct torch_optional_ints){0}, false, TORCH_SOME_DTYPE(TORCH_FLOAT32));
     show_work();
     return result;
 }

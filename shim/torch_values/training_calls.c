@@ -9,16 +9,16 @@
 
 /* An at::Tensor is one pointer, and is passed by its address. */
 typedef const void *const *tensor_argument;
-typedef void *unary_op(void *result, tensor_argument tensor);
+typedef object_return unary_op(object_place result, tensor_argument tensor);
 
 static struct {
     void (*unscale)(const void *list, size_t count, void *found_infinity, const void *inverse);
     void *(*update_scale)(tensor_argument scale, void *tracker, tensor_argument found_infinity,
                           double growth, double backoff, int64_t interval);
-    void *(*ones_like)(void *result, tensor_argument tensor, uintptr_t dtype, uintptr_t layout,
-                       uintptr_t device, uintptr_t is_pinned, uintptr_t memory_format);
-    unary_op *is_finite, *is_nan;
-    struct torch_scalar *(*item)(struct torch_scalar *result, tensor_argument tensor);
+    object_return (*ones_like)(object_place result, tensor_argument tensor, uintptr_t dtype,
+                               uintptr_t layout, uintptr_t device, uintptr_t is_pinned,
+                               uintptr_t memory_format);
+    unary_op *is_finite, *is_nan, *item;
     double (*item_as_double)(tensor_argument tensor);
 } real;
 
@@ -32,30 +32,33 @@ static bool is_loss(const struct torch_tensor *tensor) {
 }
 
 /* This is how backward() makes the first gradient. */
-static void *on_ones_like(void *result, tensor_argument tensor, uintptr_t dtype, uintptr_t layout,
-                          uintptr_t device, uintptr_t is_pinned, uintptr_t memory_format) {
+STATIC_OBJECT_HOOK(on_ones_like, object_place place, tensor_argument tensor, uintptr_t dtype,
+                   uintptr_t layout, uintptr_t device, uintptr_t is_pinned,
+                   uintptr_t memory_format) {
     struct view loss, one;
-    real.ones_like(result, tensor, dtype, layout, device, is_pinned, memory_format);
+    void *result = object_address(place);
+    CALL_FOR_OBJECT(real.ones_like, result, tensor, dtype, layout, device, is_pinned,
+                    memory_format);
     if (is_loss(tensor_at(tensor)) && view_of(tensor_at(tensor), &loss))
         losses_saw_backward(&loss, loss.reader && view_of(tensor_at(result), &one) ? &one : NULL,
                             abi.next_node_number());
-    return result;
+    return object_made(result);
 }
 
-static void *test_loss(unary_op *test, void *result, tensor_argument tensor) {
+static object_return test_loss(unary_op *test, void *result, tensor_argument tensor) {
     struct view loss;
-    test(result, tensor);
+    CALL_FOR_OBJECT(test, result, tensor);
     if (is_loss(tensor_at(tensor)) && view_of(tensor_at(tensor), &loss))
         losses_saw_read(&loss, abi.next_node_number());
-    return result;
+    return object_made(result);
 }
 
-static void *on_is_finite(void *result, tensor_argument tensor) {
-    return test_loss(real.is_finite, result, tensor);
+STATIC_OBJECT_HOOK(on_is_finite, object_place result, tensor_argument tensor) {
+    return test_loss(real.is_finite, object_address(result), tensor);
 }
 
-static void *on_is_nan(void *result, tensor_argument tensor) {
-    return test_loss(real.is_nan, result, tensor);
+STATIC_OBJECT_HOOK(on_is_nan, object_place result, tensor_argument tensor) {
+    return test_loss(real.is_nan, object_address(result), tensor);
 }
 
 /* The job has waited for the number, so it is at hand whatever the device. */
@@ -67,13 +70,14 @@ static void saw_number(const struct torch_tensor *tensor, double number) {
                         abi.next_node_number());
 }
 
-static struct torch_scalar *on_item(struct torch_scalar *result, tensor_argument argument) {
+STATIC_OBJECT_HOOK(on_item, object_place place, tensor_argument argument) {
     const struct torch_tensor *tensor = tensor_at(argument);
-    real.item(result, argument);
+    struct torch_scalar *result = object_address(place);
+    CALL_FOR_OBJECT(real.item, result, argument);
     if (tensor && dtype_is_floating(torch_dtype(tensor->scalar_type)) &&
         !(tensor->keys & (abi.unwrapping_keys | abi.fake_keys)))
         saw_number(tensor, result->real);
-    return result;
+    return object_made(result);
 }
 
 static double on_item_as_double(tensor_argument argument) {
