@@ -9,7 +9,9 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-pr
             -Wmissing-prototypes -Wvla $(WERROR)
 # The journal's 128-bit counters need cmpxchg16b.
 ARCH_FLAGS := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),-mcx16)
-C_FLAGS := -std=c11 -D_GNU_SOURCE -I. -isystem $(BUILD)/generated $(ARCH_FLAGS) $(WARNINGS)
+# On Arm a char would be unsigned, and text with high bytes would compare differently.
+C_FLAGS := -std=c11 -D_GNU_SOURCE -fsigned-char -I. -isystem $(BUILD)/generated $(ARCH_FLAGS) \
+           $(WARNINGS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 DAEMON_LIBS := -luv -lnanomsg -lsqlite3 -lcjson -lyajl -lmicrohttpd -lm

@@ -14,8 +14,9 @@ from compiled import prelude, test_graph_counts
 from health import test_findings, test_paddle_health, test_probes
 from health.scripts import BROKEN
 from remedy_proofs import Scripts
-from shim import test_direct_path, test_paddle_counts, test_torch_dispatch, test_torch_reasons
+from shim import test_paddle_counts, test_torch_dispatch, test_torch_reasons
 from shim.test_torch_counts import MODELS, cast_counts, comparable, op_counts
+from shim.test_torch_reasons import flops_by_module
 from support import ROOT, Ampprof, rows
 
 pytestmark = [
@@ -35,7 +36,21 @@ def arm():
 
 @pytest.fixture(scope="module")
 def programs(arm, tmp_path_factory):
-    return Path("/tmp/arm/mix")
+    """A folder like build/, whose `ampprof` runs the wheel's. The kernel cannot start an aarch64
+    program by itself, so a script also takes the daemon's place beside the wheel's client."""
+    folder = tmp_path_factory.mktemp("wheel")
+    make = ["make", "-s", "wheel", "WHEEL_ARCHS=aarch64", f"DIST={folder}"]
+    subprocess.run(make, cwd=ROOT, check=True)
+    [wheel] = folder.glob("*_aarch64.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder)
+    parts, commands = folder / "ampprof/bin", tmp_path_factory.mktemp("commands")
+    daemon = (parts / "ampprofd").rename(parts / "daemon")
+    for script, program in (commands / "ampprof", parts / "ampprof"), (parts / "ampprofd", daemon):
+        script.write_text(f'#!/bin/sh\nexec "{arm}/qemu" "{program}" "$@"\n')
+        script.chmod(0o755)
+        program.chmod(0o755)
+    return commands
 
 
 @pytest.fixture
@@ -114,9 +129,16 @@ def test_a_job_is_bit_identical_when_every_op_is_probed(amp):
 
 
 def test_the_direct_path_counts_as_the_observer_does(amp):
-    observed = test_direct_path.outcome(amp, env={"AMPPROF_DIRECT": "0"})
-    assert observed["steps"] == 40 and "direct" not in amp.notes()
-    test_direct_path.test_it_counts_exactly_as_the_observer_does(amp, observed)
+    def outcome(env):
+        output = amp("run", "--", *amp.job("frequent_ops.py"), env=env).stdout
+        document = amp.show()
+        assert (document["run"]["steps"], document["blind_spots"]) == (40, [])
+        return output, op_counts(document), cast_counts(document), flops_by_module(document)
+
+    observed = outcome({"AMPPROF_DIRECT": "0"})
+    assert "direct" not in amp.notes()
+    assert outcome({}) == observed
+    assert {"direct", "direct_failed"} & amp.notes().keys() == {"direct"}
 
 
 @pytest.fixture
