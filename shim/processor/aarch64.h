@@ -136,7 +136,7 @@ static inline unsigned call_place(struct call_room *room, unsigned words, unsign
         "add x10, x10, :lo12:" #originals "\n"                                                     \
         "ldr x16, [x10, x9, lsl 3]\n"                                                              \
         "br x16\n");                                                                               \
-    extern const char name[] ASM_HIDDEN
+    extern const char (name)[] ASM_HIDDEN
 
 #define DLSYM_STUB(name, hook)                                                                     \
     ASM_FUNCTION(name,                                                                             \
@@ -146,7 +146,7 @@ static inline unsigned call_place(struct call_room *room, unsigned words, unsign
         "b.ls 1f\n"                                                                                \
         "b " #hook "\n"                                                                            \
         "1: b dlsym\n");                                                                           \
-    extern const char name[] ASM_HIDDEN
+    extern const char (name)[] ASM_HIDDEN
 // clang-format on
 
 static inline bool processor_is_import(uint64_t type) {

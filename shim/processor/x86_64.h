@@ -65,7 +65,7 @@ static inline unsigned call_place(struct call_room *room, unsigned words, unsign
         "jmp " #hook "\n"                                                                          \
         "2: leaq " #originals "(%rip), %rax\n"                                                     \
         "jmp *(%rax, %r11, 8)\n");                                                                 \
-    extern const char name[] ASM_HIDDEN
+    extern const char (name)[] ASM_HIDDEN
 
 #define DLSYM_STUB(name, hook)                                                                     \
     ASM_FUNCTION(name,                                                                             \
@@ -74,7 +74,7 @@ static inline unsigned call_place(struct call_room *room, unsigned words, unsign
         "cmpq $1, %rax\n"                                                                          \
         "ja " #hook "\n"                                                                           \
         "jmp dlsym@PLT\n");                                                                        \
-    extern const char name[] ASM_HIDDEN
+    extern const char (name)[] ASM_HIDDEN
 // clang-format on
 
 static inline bool processor_is_import(uint64_t type) {
