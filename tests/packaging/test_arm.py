@@ -4,6 +4,7 @@ Most of the tests are those of x86-64. This module gives them other fixtures."""
 
 import json
 import platform
+import re
 import subprocess
 import zipfile
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from compiled import prelude, test_graph_counts
-from health import test_findings, test_paddle_health, test_probes
+from health import test_findings, test_paddle_health
 from health.scripts import BROKEN
 from remedy_proofs import Scripts
 from shim import test_paddle_counts, test_torch_dispatch, test_torch_reasons
@@ -125,7 +126,15 @@ def test_ops_that_throw_are_not_counted(forks):
 
 
 def test_a_job_is_bit_identical_when_every_op_is_probed(amp):
-    test_probes.test_a_job_is_bit_identical_when_every_op_is_probed(amp)
+    job = amp.job("probed_training.py")
+    bare, probed = amp.bare(*job), amp("run", "-q", "--probe", "always", "--", *job)
+    assert probed.stdout == bare.stdout and len(bare.stdout.splitlines()) == 5
+    # The profiler's own lines have times and process ids. The client sees the emulator where its
+    # daemon's program should be, and takes that for another build.
+    noise = re.compile(r"ampprof: the running daemon is another build.*\n|\d+")
+    assert noise.sub("", probed.stderr) == noise.sub("", bare.stderr)
+    health = amp.show()["health"]
+    assert None not in (health["lost_updates"], health["underflow"], health["loss_scale"])
 
 
 def test_the_direct_path_counts_as_the_observer_does(amp):
