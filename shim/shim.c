@@ -18,6 +18,7 @@
 #include "shim/health/health.h"
 #include "shim/libraries.h"
 #include "shim/overhead_meter.h"
+#include "shim/processor/processor.h"
 #include "shim/recorder.h"
 #include "shim/sites/samples.h"
 #include "shim/timeline/op_times.h"
@@ -47,19 +48,17 @@ static enum attachment attach(enum framework_id id, const char *library_path) {
     hooks[id]->read_version(library_path, version, sizeof states[id].version);
     if (recorder_open(frameworks[id].name, version))
         return LEFT_ALONE;
-    struct error why = {"ampprof hooks it on x86-64 only"}, error;
-#ifdef __x86_64__
+    struct error why = {"ampprof hooks it on " PROCESSORS_KNOWN " only"}, error;
     meter_prepare();
     health_prepare();
     pthread_atfork(NULL, NULL, after_fork_in_child);
     double started_ns = meter_read().cpu_ns;
-    if (hooks[id]->attach(library_path, version, &why) == 0) {
+    if (PROCESSOR_IS_KNOWN && hooks[id]->attach(library_path, version, &why) == 0) {
         meter_add_ns((uint64_t)(meter_read().cpu_ns - started_ns));
         gpu_prepare();
         library_visit_all(other_profilers_watch);
         return ATTACHED;
     }
-#endif
     error_set(&error, "%s%s%s was left alone: %s", frameworks[id].title, *version ? " " : "",
               version, why.text);
     recorder_note(NOTE_BLIND_PREFIX BLIND_ATTACH_FAILED, error.text);
@@ -102,17 +101,22 @@ static const void *find_replacement(const char *symbol) {
     return NULL;
 }
 
-/* The program, whose path is empty, may never call the hook below. It takes the shim's own turn. */
 static void replace_libc_calls(const char *path) {
     static const char *own_path;
     static bool is_wanted;
     if (!own_path) {
         own_path = library_containing(&own_path);
-        is_wanted = own_path && children_prepare();
+        is_wanted = SHIM_IS_PRELOADED && own_path && children_prepare();
     }
-    if (is_wanted && *path)
-        imports_redirect_chosen(path == own_path ? "" : path, IMPORTS_LIBC_FUNCTIONS,
-                                find_replacement);
+    if (is_wanted && path != own_path)
+        imports_redirect_chosen(path, IMPORTS_LIBC_FUNCTIONS, find_replacement);
+}
+
+/* The program, whose path is empty, may never call the hook below. */
+__attribute__((constructor)) static void at_start(void) {
+    int saved_errno = errno;
+    replace_libc_calls("");
+    errno = saved_errno;
 }
 
 void shim_saw_library(const char *path) {
@@ -134,7 +138,7 @@ EXPORTED void __gmon_start__(void);
 void __gmon_start__(void) {
     int saved_errno = errno;
     const char *path = library_containing(__builtin_return_address(0));
-    if (path && SHIM_IS_PRELOADED)
+    if (path && *path)
         replace_libc_calls(path);
     if (path)
         shim_saw_library(path);

@@ -86,6 +86,8 @@ def profile_job(amp, program):
     amp.program = str(program)
     amp("run", "--", amp.python, "-c", JOB)
     assert rows(amp.show()) == JOB_ROWS
+    # Zig gives a library no _init, so the shim cannot count on one to follow the program's exec.
+    amp("run", "--", "env", "-i", shutil.which("grep"), "-q", "libampprof", "/proc/self/maps")
     assert Path(amp("paths", "daemon").stdout).is_relative_to(amp.folder)
 
 
