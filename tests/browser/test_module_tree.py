@@ -15,6 +15,7 @@ def branches(page):
     return [row["Module"] for row in rows(page, "Modules")]
 
 
+@pytest.mark.long
 def test_a_layer_leaves_its_fold_while_the_job_runs_and_the_state_stays(amp, page):
     job = amp.start("run", "--", *amp.job("stepped_layers.py", AWKWARD))
     print(file=job.stdin)

@@ -187,7 +187,7 @@ def test_step_times_on_other_hardware_share_no_axis(made, page):
     assert on["Before coverage"] == on["After coverage"]
     assert on["Before step_seconds"][0] != on["After step_seconds"][0]
     expect(page.locator("#speed")).to_have_text(
-        "Step time is not compared: a ran on a CPU, and b on a GPU."
+        "Step time is not compared: the first run was on a CPU, and the second on a GPU."
     )
     assert not {"faster", "slower"} & set(page.locator("main").inner_text().split())
 

@@ -22,6 +22,7 @@ KEPT_LAYER = """
 """
 
 
+@pytest.mark.long
 def test_losses_code_keys_and_graphs_equal_a_bare_runs(amp):
     if release_of(amp) < (2, 6):
         pytest.skip("compiled graphs are read from PyTorch 2.6 on")

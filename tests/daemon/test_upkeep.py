@@ -179,6 +179,7 @@ def test_a_note_that_repeats_the_daemons_own_blind_spot_is_stored(each_amp):
     assert (rows(shown), shown["blind_spots"]) == ({MM: (3, 3)}, expected)
 
 
+@pytest.mark.long
 def test_a_flood_of_names_from_many_processes_is_a_counted_overflow(each_amp):
     with wire.connect(each_amp) as daemon:
         daemon.report(source("before", "before"), row("mm", 1, 1))

@@ -75,6 +75,7 @@ def test_a_job_is_bit_identical_when_every_op_is_probed(amp):
     assert None not in (health["lost_updates"], health["underflow"], health["loss_scale"])
 
 
+@pytest.mark.long
 def test_probes_do_not_wait_for_a_gpu_and_take_little_of_its_memory(cuda_amp, subtests):
     cases = "training", "busy", "failing", "unproven"
     job = cuda_amp.job("cuda_health.py", *cases)

@@ -130,6 +130,7 @@ for version, times, mode in ("a", 2, lowered), ("b", 3, contextlib.nullcontext),
     assert documents[1]["run"]["amp"] == {"dtype": None, "level": "O0"}
 
 
+@pytest.mark.long
 def test_a_gpus_kernels_and_graphs_count_in_their_own_block(amp, gpu_python):
     source = """
 import ampprof, time, torch

@@ -77,6 +77,7 @@ def test_a_remedy_under_paddle(paddle_scripts, name):
     paddle_faults.FAULTS[name].prove(paddle_scripts)
 
 
+@pytest.mark.long
 def test_the_remedy_for_tf32_off(run):  # noqa: F811
     def advice(setting):
         found = run("tf32", setting)[1]["findings"]

@@ -56,7 +56,7 @@ def test_a_job_with_no_steps_is_counted_in_windows(amp):
         pytest.param("skipped_updates", marks=pytest.mark.matrix),
         pytest.param("uneven_epochs", marks=pytest.mark.long),
         pytest.param("update_in_backward", marks=pytest.mark.long),
-        "forward_on_another_thread",
+        pytest.param("forward_on_another_thread", marks=pytest.mark.long),
         pytest.param("forks", marks=pytest.mark.matrix),
         pytest.param("profiled", marks=pytest.mark.long),
     ],
@@ -67,6 +67,7 @@ def test_steps_stay_exact_and_the_job_is_unchanged(amp, loop):
     assert_close(exact, sampled, 0.02)
 
 
+@pytest.mark.long
 def test_a_job_that_fits_its_budget_is_counted_exactly(amp):
     amp("run", "--budget", "100%", "--", *amp.job("long_loops.py", "skipped_updates"))
     document = amp.show()

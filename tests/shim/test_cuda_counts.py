@@ -75,6 +75,7 @@ def test_a_fault_is_found_and_its_mended_twin_is_not(cuda_amp, subtests, cases):
             assert cuda_amp.show(f"{case}-mended")["findings"] == []
 
 
+@pytest.mark.long
 def test_what_follows_from_autocasts_own_fp32_is_policy(cuda_amp):
     cases = [
         "softmax",

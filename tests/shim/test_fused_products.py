@@ -31,6 +31,7 @@ def test_flops_are_exact_or_not_known_and_a_trace_agrees(cuda_amp):
     assert round(live["coverage"]["unweighed"] * calls, 3) == unweighed.total()
 
 
+@pytest.mark.long
 def test_a_healthy_job_on_jagged_tensors_is_working_and_passes_its_gate(cuda_amp):
     said = cuda_amp("run", "--", *cuda_amp.job("jagged_model.py")).stderr
     document = cuda_amp.show()

@@ -138,9 +138,8 @@ def test_torchrun_inside_the_wrapper(amp, restart):
     check_ranks(amp, 8 if restart else 4)
 
 
-@pytest.mark.parametrize(
-    "restart", [pytest.param([], marks=pytest.mark.long), ["restart"]], ids=["once", "restarted"]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("restart", [[], ["restart"]], ids=["once", "restarted"])
 def test_torchrun_outside_the_wrapper(amp, restart):
     wrapped = [amp.program, "run", "--", *amp.job("distributed.py", *restart)]
     result = amp.bare(*torchrun(amp), "--no-python", *wrapped)
@@ -196,7 +195,7 @@ def test_a_job_with_no_framework_has_null_coverage(each_amp):
     result = each_amp("run", "--", each_amp.python, "-c", "print(1)")
     document = each_amp.show()
     assert document["coverage"] == dict.fromkeys(
-        ["basis", "low_precision", "unweighed", "flops", "bytes", "calls", "gpu_time"]
+        ["basis", "low_precision", "unweighed", "flops", "bytes", "calls", "gpu_time", "time"]
     )
     run = document["run"]
     assert (run["framework"], run["steps"], run["complete"]) == (None, None, False)

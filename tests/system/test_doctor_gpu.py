@@ -91,6 +91,7 @@ def test_counts_fail_if_pytorch_hides_its_ops(amp, doctor, gpu_python):
     assert found["counts"].endswith("observers are called before and after each op")
 
 
+@pytest.mark.long
 def test_kernels_and_profiler_fail_if_cupti_serves_them_differently(doctor, gpu_python):
     faults = "slow-under-cupti,no-second-client"
     found = problems(doctor(gpu_python(), "kernels", "profiler", CUDA_DOUBLE_FAULT=faults))

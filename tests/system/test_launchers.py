@@ -64,7 +64,8 @@ def assert_trained(amp, ranks):
     ] == [(rank, (3, 3 * 2 * (rank + 1) * 64)) for rank in range(ranks)]
 
 
-@pytest.mark.parametrize("strategy", ["ddp", pytest.param("ddp_fork", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("strategy", ["ddp", "ddp_fork"])
 def test_lightning(amp, strategy):
     amp("run", "--", amp.python, JOB, "lightning", strategy)
     assert_trained(amp, 2)

@@ -102,6 +102,7 @@ def test_the_zoo(amp, libraries, subtests, part):
 
 
 @pytest.mark.skipif(CHOSEN not in ([], ["all"]), reason="ZOO_CASES names cases for the CPU")
+@pytest.mark.long
 def test_the_zoo_on_cuda(cuda_amp, libraries, subtests):
     cases = ON_CUDA if CHOSEN else ON_CUDA_IN_CI
     job = cuda_amp.job("cuda_zoo.py", *cases)
