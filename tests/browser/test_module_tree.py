@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 
+import pytest
 from playwright.sync_api import expect
 from reading import PHONE, download, field, fold, link, query, rows, scrolls_sideways, table, visit
 

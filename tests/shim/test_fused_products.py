@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+import pytest
+
 from made_traces import imported
 from support import blind_spots
 
