@@ -53,13 +53,13 @@ static void consult_launch(const struct recording *recording, const struct event
     struct kernel_span kernels = recording_kernels_of(recording, launch);
     evidence->used_gpu |= kernels.first != kernels.end ||
                           recording_call(recording, launch)->name->kind != EVENT_RUNTIME_CALL;
-    const bool repeats_launch = kernels.first == evidence->last_kernels;
-    for (const struct kernel *kernel = kernels.first; !repeats_launch && kernel != kernels.end;
-         kernel++)
+    if (kernels.first == kernels.end || kernels.first == evidence->last_kernels)
+        return;
+    evidence->last_kernels = kernels.first;
+    for (const struct kernel *kernel = kernels.first; kernel != kernels.end; kernel++)
         evidence->kernel_ns +=
             kernel->is_counted || kernel->time_ns < 0 ? 0 : (double)kernel->time_ns;
-    evidence->last_kernels = kernels.first != kernels.end ? kernels.first : evidence->last_kernels;
-    if (kernels.first == kernels.end || evidence->dtype != DTYPE_OTHER)
+    if (evidence->dtype != DTYPE_OTHER)
         return;
     enum dtype dtype = kernels.first->name->traits.dtype;
     if (dtype_is_floating(dtype))

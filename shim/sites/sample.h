@@ -31,6 +31,7 @@ struct sample {
     struct row_key key; /* of a row that was counted; its strings last for ever */
     struct work work;
     uint8_t to_dtype; /* enum dtype, of a cast; 0 if it is not known */
+    unsigned pass;    /* tells one backward pass from the one before */
     /* Any number that identifies an autograd node, or 0. A forward op names the node that it made.
      * A derivative names the node that runs it, and takes that op's module and cause. */
     uint64_t node;
@@ -45,8 +46,7 @@ struct sample {
     bool may_be_blamed; /* for a flaw of its gradient, so its node needs the user's own line too */
     /* For shim/sites/held_memory.h: a backward op's operands, and any op's new results. */
     struct sample_tensor operands[SAMPLE_OPERANDS], results[SAMPLE_RESULTS];
-    unsigned pass;         /* tells the backward pass of the operands from the one before */
-    struct walker *walker; /* its thread's, if it is an op that is followed */
+    struct walker *walker;                     /* its thread's, if it is an op that is followed */
     _Alignas(8) char facts[SAMPLE_FACTS_SIZE]; /* for `explain`; no pointer in it may go stale */
 };
 

@@ -76,7 +76,7 @@ static void end_period(uint64_t slot, bool is_step) {
 
 void op_times_saw_many_ops(void) {
     op_times_countdown = MANY_OPS;
-    if ((times.ops_in_period += MANY_OPS) >= PERIOD_OPS_MAX)
+    if (atomic_fetch_add(&times.ops_in_period, MANY_OPS) + MANY_OPS >= PERIOD_OPS_MAX)
         end_period(++times.windows, false);
 }
 
