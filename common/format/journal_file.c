@@ -159,8 +159,10 @@ uint32_t journal_identity_hash(const struct journal_header *header) {
 uint64_t journal_extend_seal(uint64_t seal, const struct journal_extent *extent, uint32_t used) {
     uint32_t hash = (uint32_t)seal;
     for (size_t i = seal >> 32; i < used; i++)
-        hash = hash_bytes(hash, extent->start + i * extent->entry_size + extent->fixed_at,
-                          extent->fixed_size);
+        hash = extent->fixed_size
+                   ? hash_bytes(hash, extent->start + i * extent->entry_size + extent->fixed_at,
+                                extent->fixed_size)
+                   : hash_bytes(hash, "", 1); /* so that their count is checked too */
     return (uint64_t)used << 32 | hash;
 }
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { PATIENCE_PER_STRAY_STEP = 4 };
+enum { PATIENCE_PER_STRAY_STEP = 4, LEAST_IF_CALLS_VARY = 16 };
 
 static struct precision_move find_move(const struct change_watch *watch, uint64_t step,
                                        const struct dtype_calls *calls) {
@@ -29,6 +29,15 @@ static struct precision_move find_move(const struct change_watch *watch, uint64_
     return largest_loss > 0 && largest_gain > 0 ? move : (struct precision_move){0};
 }
 
+/* As where tokens are routed to experts. A few steps may then move by chance. */
+static bool calls_vary(const struct change_watch *watch, const struct dtype_calls *calls) {
+    const uint8_t from = watch->pending.from;
+    bool vary = watch->pending_varies || calls->of[from] != watch->pending_calls;
+    for (size_t i = 1; i < watch->usual_count && i < USUAL_STEPS; i++)
+        vary |= watch->usual[i].of[from] != watch->usual[0].of[from];
+    return vary;
+}
+
 struct precision_move change_watch_step(struct change_watch *watch, uint64_t step,
                                         const struct dtype_calls *calls, uint64_t least) {
     const struct precision_move move = find_move(watch, step, calls);
@@ -38,9 +47,14 @@ struct precision_move change_watch_step(struct change_watch *watch, uint64_t ste
         watch->pending = move;
         watch->pending_steps = 0;
     }
-    if (!move.step)
+    if (!move.step) {
         watch->usual[watch->usual_count++ % USUAL_STEPS] = *calls;
-    if (!move.step || ++watch->pending_steps < least || watch->pending_steps < watch->patience)
+        return move;
+    }
+    watch->pending_varies = watch->pending_steps && calls_vary(watch, calls);
+    watch->pending_calls = calls->of[move.from];
+    if (++watch->pending_steps < least || watch->pending_steps < watch->patience ||
+        (watch->pending_varies && watch->pending_steps < LEAST_IF_CALLS_VARY))
         return (struct precision_move){0};
     /* What the job did in its first step or two was no precision of its own. */
     const bool is_change = watch->has_changed || watch->usual_count >= least;

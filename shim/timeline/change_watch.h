@@ -2,7 +2,8 @@
  *
  * Calls must move: one dtype has fewer than in any of the usual steps, and another has more. Longer
  * inputs change no calls, and an evaluation only adds some. The move must also last, and for longer
- * once the job has shown that it strays and comes back, as a GAN does. Pure: start from {0}. */
+ * if the calls vary from step to step, or once the job has shown that it strays and comes back, as
+ * a GAN does. Pure: start from {0}. */
 #ifndef SHIM_TIMELINE_CHANGE_WATCH_H
 #define SHIM_TIMELINE_CHANGE_WATCH_H
 
@@ -23,7 +24,8 @@ struct precision_move {
 struct change_watch {
     struct precision_move pending; /* it has not lasted yet */
     uint64_t pending_steps, patience, usual_count;
-    bool has_changed;
+    float pending_calls; /* of its latest step, in the dtype that it leaves */
+    bool pending_varies, has_changed;
     struct dtype_calls usual[USUAL_STEPS];
 };
 

@@ -66,7 +66,7 @@ UNIT_TEST(routing_by_chance_is_none_and_hides_no_later_change) {
         }
         assert_int_equal(changes, 0);
         assert_int_equal(take_steps(500, 0, 16), 1);
-        assert_in_range(latest.step, 4999, 5001);
+        assert_in_range(latest.step, 4996, 5001); /* strays just before it look like its start */
     }
 }
 
