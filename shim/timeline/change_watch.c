@@ -32,7 +32,8 @@ static struct precision_move find_move(const struct change_watch *watch, uint64_
 /* As where tokens are routed to experts. A few steps may then move by chance. */
 static bool calls_vary(const struct change_watch *watch, const struct dtype_calls *calls) {
     const uint8_t from = watch->pending.from;
-    bool vary = watch->pending_varies || calls->of[from] != watch->pending_calls;
+    bool vary = watch->pending_varies ||
+                (watch->pending_steps && calls->of[from] != watch->latest_pending.of[from]);
     for (size_t i = 1; i < watch->usual_count && i < USUAL_STEPS; i++)
         vary |= watch->usual[i].of[from] != watch->usual[0].of[from];
     return vary;
@@ -44,6 +45,10 @@ struct precision_move change_watch_step(struct change_watch *watch, uint64_t ste
     if (!move.step || !watch->pending.step || move.from != watch->pending.from) {
         if (PATIENCE_PER_STRAY_STEP * watch->pending_steps > watch->patience)
             watch->patience = PATIENCE_PER_STRAY_STEP * watch->pending_steps;
+        /* Or the usual steps would narrow down to the commonest. */
+        if (watch->pending_varies)
+            watch->usual[watch->usual_count++ % USUAL_STEPS] = watch->latest_pending;
+        watch->pending_varies = false;
         watch->pending = move;
         watch->pending_steps = 0;
     }
@@ -51,8 +56,8 @@ struct precision_move change_watch_step(struct change_watch *watch, uint64_t ste
         watch->usual[watch->usual_count++ % USUAL_STEPS] = *calls;
         return move;
     }
-    watch->pending_varies = watch->pending_steps && calls_vary(watch, calls);
-    watch->pending_calls = calls->of[move.from];
+    watch->pending_varies = calls_vary(watch, calls);
+    watch->latest_pending = *calls;
     if (++watch->pending_steps < least || watch->pending_steps < watch->patience ||
         (watch->pending_varies && watch->pending_steps < LEAST_IF_CALLS_VARY))
         return (struct precision_move){0};

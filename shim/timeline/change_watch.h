@@ -24,9 +24,8 @@ struct precision_move {
 struct change_watch {
     struct precision_move pending; /* it has not lasted yet */
     uint64_t pending_steps, patience, usual_count;
-    float pending_calls; /* of its latest step, in the dtype that it leaves */
     bool pending_varies, has_changed;
-    struct dtype_calls usual[USUAL_STEPS];
+    struct dtype_calls usual[USUAL_STEPS], latest_pending;
 };
 
 /* Returns the move that has just lasted long enough, which is at least `least` steps. */
