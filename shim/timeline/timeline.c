@@ -22,7 +22,7 @@ static PER_JOURNAL atomic_flag is_busy = ATOMIC_FLAG_INIT;
 static PER_JOURNAL struct timeline {
     _Atomic uint64_t began_ns;
     atomic_bool has_product;
-    uint64_t mark_count;
+    _Atomic uint64_t mark_count;
     uint32_t latest_slots[LATEST_MARKS], search_slot, change_count;
     double low_flops, other_flops;
     double calls_without_gradients[DTYPE_COUNT]; /* in the step before */

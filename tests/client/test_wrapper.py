@@ -228,7 +228,7 @@ def test_it_works_from_a_folder_whose_name_ld_preload_cannot_hold(amp):
     assert (int(mappings) > 0, result.stderr) == (True, "")
 
 
-def test_the_shim_needs_only_an_old_libc_and_exports_four_symbols(amp):
+def test_the_shim_needs_only_an_old_libc_and_exports_five_symbols(amp):
     dynamic = amp.bare("readelf", "--dynamic", "--version-info", "--wide", SHIM).stdout
     assert re.findall(r"NEEDED.*\[(.*)\]", dynamic) == ["libc.so.6"]
     versions = set(re.findall(r"Name: ([A-Z]+)_(\d+)\.(\d+)", dynamic))
@@ -239,6 +239,7 @@ def test_the_shim_needs_only_an_old_libc_and_exports_four_symbols(amp):
         "_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE",
         "__asan_default_options",
         "__gmon_start__",
+        "ampprof_report",
     ]
     used = set(re.findall(r"^\w+", amp.bare("nm", "-Dju", SHIM).stdout, re.MULTILINE))
     assert not used & {"abort", "__assert_fail", "exit", "fprintf", "write"}

@@ -62,7 +62,7 @@ def test_every_class_of_product_with_changing_shapes_cold_and_warm(scripts):
         assert untimed(warm[member]) == untimed(cold[member])
     [early], [late] = cold["findings"], warm["findings"]
     assert (early["reason"], early["module"]) == ("recast", "*.k")
-    assert late == early | {"file": late["file"], "line": early["line"] + 3}
+    assert untimed(late) == untimed(early | {"file": late["file"], "line": early["line"] + 3})
 
 
 def test_layers_that_share_a_graph_and_break_it(scripts):

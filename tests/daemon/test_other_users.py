@@ -175,7 +175,8 @@ def test_a_browsers_command_line_holds_no_ticket_and_leads_only_its_user_to_it(e
 
 
 def open_to_others(home):
-    return [path.name for path in home.rglob("*") if stat.S_IMODE(path.stat().st_mode) & 0o077]
+    own = [path for path in home.rglob("*") if not path.is_symlink()]  # one leads to the program
+    return [path.name for path in own if stat.S_IMODE(path.stat().st_mode) & 0o077]
 
 
 def test_files_are_private_under_any_umask_and_are_made_so_again(amp):
