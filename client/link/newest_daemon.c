@@ -36,7 +36,6 @@ int newest_daemon_find(char program[PATH_MAX], const struct paths *paths, struct
     }
     unlink(link);
     /* Without the link, only an older installation would fare worse. */
-    if (symlink(program, link))
-        unlink(link);
+    (void)!symlink(program, link);
     return 0;
 }

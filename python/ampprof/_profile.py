@@ -91,7 +91,7 @@ class Profile:
         self._end(exit_status(error))
 
     def _begin(self) -> None:
-        _shim.load()  # before the variables, by which it would take itself for a run's member
+        _shim.load()  # first, so that no run is begun if it cannot be loaded
         self._pid = os.getpid()
         command = [os.fspath(PROGRAM), "run", "--block", *spell(self._options)]
         # In a session of its own, since a notebook interrupts a cell by signalling the whole group.
