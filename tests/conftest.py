@@ -1,4 +1,6 @@
+import fcntl
 import functools
+import hashlib
 import os
 import subprocess
 import sys
@@ -8,7 +10,7 @@ import pytest
 
 import cuda_double.cupti
 from remedy_proofs import serve_scripts
-from support import BUILD, ROOT, Ampprof, compile_c
+from support import BUILD, PROGRAMS, ROOT, Ampprof, compile_c
 
 BUILDS = {"plain": BUILD, "sanitized": BUILD / "sanitized"}
 CUDA_13_5 = 130500
@@ -79,19 +81,40 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
-def toy_device(tmp_path_factory, paddle_python):
-    """The variables that give Paddle a custom device, toy_npu, with a few fp16 kernels.
-    TOY_DEVICE_NAME renames it."""
+def paddle_package(paddle_python):
     find = "from importlib.util import find_spec; print(find_spec('paddle').origin)"
-    paddle = Path(subprocess.check_output([paddle_python, "-c", find], text=True)).parent
-    folder = tmp_path_factory.mktemp("toy_device")
-    compile_c(
-        "toy_device.cc",
-        folder / "libtoy.so",
-        *("-std=c++17", "-shared", "-fPIC", "-isystem", paddle / "include"),
-        *("-L", paddle / "libs", "-lphi_core", "-lstdc++"),
-    )
-    return {"CUSTOM_DEVICE_ROOT": str(folder)}
+    return Path(subprocess.check_output([paddle_python, "-c", find], text=True)).parent
+
+
+@pytest.fixture(scope="session")
+def paddle_3(paddle_package):
+    """For a test of what came with PIR."""
+    if not (paddle_package / "libs" / "libphi_core.so").exists():
+        pytest.skip("it needs Paddle 3")
+
+
+@pytest.fixture(scope="session")
+def toy_device(paddle_package):
+    """The variables that give Paddle a custom device, toy_npu, with fp16 and bf16 kernels.
+    TOY_DEVICE_NAME renames it. It takes long to compile, so it is kept for each wheel."""
+    source = PROGRAMS / "toy_device.cc"
+    libraries = [paddle_package / "base/libpaddle.so", *paddle_package.glob("libs/libphi_core.so")]
+    stamp = f"{paddle_package} {libraries[0].stat().st_mtime} {source.read_text()}"
+    folder = BUILD / "tests" / f"toy-{hashlib.sha256(stamp.encode()).hexdigest()[:12]}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "libtoy.so").exists():
+            compile_c(
+                source.name,
+                folder / "libtoy.so",
+                *("-std=c++17", "-fno-access-control", "-shared", "-fPIC"),
+                *("-DPADDLE_WITH_CUSTOM_DEVICE", "-DPADDLE_WITH_CUSTOM_KERNEL"),
+                *("-isystem", paddle_package / "include", "-lstdc++"),
+                *(flag for each in libraries for flag in ("-L", each.parent, f"-l:{each.name}")),
+            )
+    # Paddle's usual allocator may crash at exit, once a program has run on a custom device.
+    return {"CUSTOM_DEVICE_ROOT": str(folder), "FLAGS_use_stream_safe_cuda_allocator": "0"}
 
 
 @pytest.fixture

@@ -101,50 +101,65 @@ static struct sums attention(struct product p) {
 
 enum order { FORWARD, GRADIENT, DOUBLE_GRADIENT };
 
+typedef int whole_formula(const struct paddle_formula *formula,
+                          const struct paddle_operands *operands, wide_count *flops);
+
 struct paddle_formula {
     const char *names;
-    struct sums (*sums)(struct product product); /* NULL for a recurrent layer */
+    struct sums (*sums)(struct product product); /* NULL unless it is one product */
     uint8_t x, y; /* their places among the inputs, and their gradients' among the outputs */
     enum order order;
+    whole_formula *whole; /* in place of `sums` */
 };
 
+static whole_formula recurrent_flops, einsum_flops, chain_flops, block_flops;
+
 static const struct paddle_formula formulas[] = {
-    {"matmul legacy_matmul bmm mv", matmul, 0, 1, FORWARD},
-    {"matmul_grad legacy_matmul_grad bmm_grad mv_grad", matmul, 0, 1, GRADIENT},
-    {"matmul_double_grad legacy_matmul_double_grad", matmul, 0, 1, DOUBLE_GRADIENT},
-    {"fused_matmul", fused_matmul, 0, 1, FORWARD},
-    {"addmm baddbmm", matmul, 1, 2, FORWARD},
-    {"addmm_grad baddbmm_grad", matmul, 1, 2, GRADIENT},
-    {"dot", dot, 0, 1, FORWARD},
-    {"dot_grad", dot, 0, 1, GRADIENT},
+    {"matmul legacy_matmul bmm mv", matmul, 0, 1, FORWARD, NULL},
+    {"matmul_grad legacy_matmul_grad bmm_grad mv_grad", matmul, 0, 1, GRADIENT, NULL},
+    {"matmul_double_grad legacy_matmul_double_grad", matmul, 0, 1, DOUBLE_GRADIENT, NULL},
+    {"fused_matmul", fused_matmul, 0, 1, FORWARD, NULL},
+    {"addmm baddbmm", matmul, 1, 2, FORWARD, NULL},
+    {"addmm_grad baddbmm_grad", matmul, 1, 2, GRADIENT, NULL},
+    {"dot", dot, 0, 1, FORWARD, NULL},
+    {"dot_grad", dot, 0, 1, GRADIENT, NULL},
     {"linear_v2 fc mul matmul_with_flatten fused_gemm_epilogue gemm_epilogue", dense, 0, 1,
-     FORWARD},
+     FORWARD, NULL},
     {"linear_v2_grad mul_grad matmul_with_flatten_grad fused_gemm_epilogue_grad", dense, 0, 1,
-     GRADIENT},
-    {"fused_linear_param_grad_add", weight_gradient, 0, 1, FORWARD},
-    {"bilinear", bilinear, 0, 2, FORWARD},
-    {"bilinear_grad", bilinear, 0, 2, GRADIENT},
-    {"rnn", NULL, .order = FORWARD},
-    {"rnn_grad", NULL, .order = GRADIENT},
+     GRADIENT, NULL},
+    {"fused_linear_param_grad_add", weight_gradient, 0, 1, FORWARD, NULL},
+    {"bilinear", bilinear, 0, 2, FORWARD, NULL},
+    {"bilinear_grad", bilinear, 0, 2, GRADIENT, NULL},
+    {"rnn", .order = FORWARD, recurrent_flops},
+    {"rnn_grad", .order = GRADIENT, recurrent_flops},
+    {"einsum", .order = FORWARD, einsum_flops},
+    {"einsum_grad", .order = GRADIENT, einsum_flops},
+    {"multi_dot", .order = FORWARD, chain_flops},
+    {"multi_dot_grad", .order = GRADIENT, chain_flops},
+    /* Here x and y are the places of the two weights. */
+    {"fused_attention", NULL, 3, 7, FORWARD, block_flops},
+    {"fused_attention_grad", NULL, 2, 7, GRADIENT, block_flops},
+    {"fused_feedforward", NULL, 3, 5, FORWARD, block_flops},
+    {"fused_feedforward_grad", NULL, 2, 4, GRADIENT, block_flops},
     {"conv2d conv3d depthwise_conv2d depthwise_conv2d_bias depthwise_conv3d_bias fused_conv2d "
      "fused_conv3d fused_conv2d_add_act",
-     conv, 0, 1, FORWARD},
+     conv, 0, 1, FORWARD, NULL},
     {"conv2d_grad conv3d_grad depthwise_conv2d_grad depthwise_conv2d_bias_grad "
      "depthwise_conv3d_bias_grad",
-     conv, 0, 1, GRADIENT},
+     conv, 0, 1, GRADIENT, NULL},
     {"conv2d_grad_grad conv2d_double_grad conv3d_double_grad depthwise_conv2d_double_grad", conv, 0,
-     1, DOUBLE_GRADIENT},
-    {"deformable_conv", conv, 0, 2, FORWARD},
-    {"deformable_conv_grad", conv, 0, 2, GRADIENT},
+     1, DOUBLE_GRADIENT, NULL},
+    {"deformable_conv", conv, 0, 2, FORWARD, NULL},
+    {"deformable_conv_grad", conv, 0, 2, GRADIENT, NULL},
     {"conv2d_transpose conv2d_transpose_bias conv3d_transpose depthwise_conv2d_transpose",
-     conv_transpose, 0, 1, FORWARD},
+     conv_transpose, 0, 1, FORWARD, NULL},
     {"conv2d_transpose_grad conv3d_transpose_grad depthwise_conv2d_transpose_grad", conv_transpose,
-     0, 1, GRADIENT},
-    {"conv2d_transpose_double_grad", conv_transpose, 0, 1, DOUBLE_GRADIENT},
+     0, 1, GRADIENT, NULL},
+    {"conv2d_transpose_double_grad", conv_transpose, 0, 1, DOUBLE_GRADIENT, NULL},
     {"flash_attn flash_attn_v3 flashmask_attention memory_efficient_attention", attention, 0, 1,
-     FORWARD},
+     FORWARD, NULL},
     {"flash_attn_grad flash_attn_v3_grad flashmask_attention_grad memory_efficient_attention_grad",
-     attention, 0, 1, GRADIENT},
+     attention, 0, 1, GRADIENT, NULL},
 };
 
 const struct paddle_formula *paddle_formula_of(const char *name) {
@@ -190,6 +205,109 @@ static int recurrent_flops(const struct paddle_formula *formula,
     return 0;
 }
 
+/* A letter's size is in its own place. Those that "..." stands for take the first places. */
+enum { LABELS = 128 };
+
+/* Reads the subscripts of one operand, and returns what follows them; NULL if they do not fit. */
+static const char *read_subscripts(const char *text, const struct paddle_shape *shape,
+                                   int64_t sizes[LABELS], uint8_t uses[LABELS], uint8_t use) {
+    const size_t length = strcspn(text, ",-");
+    const char *dots = memchr(text, '.', length);
+    int broadcast = shape->rank - (int)(dots ? length - strlen("...") : length), axis = 0;
+    if (paddle_shape_size(shape) < 0 || broadcast < 0 || (broadcast && !dots))
+        return NULL;
+    for (const char *at = text; axis < shape->rank; axis++) {
+        while (*at == '.' && !broadcast)
+            at++;
+        const unsigned label = *at == '.' ? (unsigned)--broadcast : (unsigned char)*at++ % LABELS;
+        sizes[label] = shape->dims[axis] != 1 || !uses[label] ? shape->dims[axis] : sizes[label];
+        uses[label] |= use;
+    }
+    return text + length;
+}
+
+/* Paddle splits longer equations into pairs. It first sums over each label that only one operand
+ * has and the result lacks, and then takes one product. */
+static int einsum_flops(const struct paddle_formula *formula,
+                        const struct paddle_operands *operands, wide_count *flops) {
+    enum { IN_X = 1, IN_Y = 2 };
+    const char *equation = operands->equation, *result = equation ? strstr(equation, "->") : NULL;
+    const struct paddle_shape *x = operands->inputs + operands->first_listed;
+    *flops = 0;
+    if (!result || !strchr(equation, ','))
+        return result ? 0 : -EDOM;
+    int64_t sizes[LABELS];
+    uint8_t uses[LABELS] = {0};
+    const char *comma = operands->input_count >= operands->first_listed + 2
+                            ? read_subscripts(equation, x, sizes, uses, IN_X)
+                            : NULL;
+    if (!comma || *comma != ',' || read_subscripts(comma + 1, x + 1, sizes, uses, IN_Y) != result)
+        return -EDOM;
+    *flops = 2;
+    for (unsigned label = 0; label < LABELS; label++)
+        if (uses[label] == (IN_X | IN_Y) ||
+            (uses[label] && strchr(result, label < PADDLE_RANK_MAX ? '.' : (int)label)))
+            *flops *= (wide_count)sizes[label];
+    if (formula->order == GRADIENT)
+        *flops *= (wide_count)(operands->outputs[0].present + operands->outputs[1].present);
+    return 0;
+}
+
+/* Paddle multiplies a chain in its cheapest order. Either end may be a vector. */
+static int chain_flops(const struct paddle_formula *formula, const struct paddle_operands *operands,
+                       wide_count *flops) {
+    enum { CHAIN_MAX = 16 };
+    const struct paddle_shape *chain = operands->inputs + operands->first_listed;
+    const size_t count = operands->input_count - (formula->order == GRADIENT);
+    if (count < 2 || count > CHAIN_MAX)
+        return -EDOM;
+    wide_count sides[CHAIN_MAX + 1], least[CHAIN_MAX][CHAIN_MAX];
+    for (size_t i = 0; i < count; i++) {
+        if (paddle_shape_size(&chain[i]) < 0 || chain[i].rank < 1)
+            return -EDOM;
+        const bool is_row = !i && chain[i].rank == 1;
+        sides[i] = is_row ? 1 : (wide_count)chain[i].dims[0];
+        sides[i + 1] = chain[i].rank == 1 && i ? 1 : (wide_count)from_end(&chain[i], 1);
+    }
+    for (size_t first = count; first-- > 0;) {
+        least[first][first] = 0;
+        for (size_t last = first + 1; last < count; last++) {
+            for (size_t split = first; split < last; split++) {
+                const wide_count cost = least[first][split] + least[split + 1][last] +
+                                        sides[first] * sides[split + 1] * sides[last + 1];
+                if (split == first || cost < least[first][last])
+                    least[first][last] = cost;
+            }
+        }
+    }
+    *flops = (formula->order == GRADIENT ? 4 : 2) * least[0][count - 1];
+    return 0;
+}
+
+/* Half of a transformer layer: each token meets two weights. Attention also takes the scores and
+ * weighs the values, over its own tokens and those of a cache. The first input has the tokens'
+ * shape, in a gradient too. */
+static int block_flops(const struct paddle_formula *formula, const struct paddle_operands *operands,
+                       wide_count *flops) {
+    enum { CACHE_PLACE = 5 };
+    const struct paddle_shape *in = operands->inputs;
+    if (operands->input_count <= formula->y || in->rank < 2 || from_end(in, 1) <= 0)
+        return -EDOM;
+    const int64_t size = paddle_shape_size(in), first = paddle_shape_size(&in[formula->x]),
+                  second = paddle_shape_size(&in[formula->y]), width = from_end(in, 1);
+    if (size < 0 || first < 0 || second < 0)
+        return -EDOM;
+    wide_count per_token = (wide_count)first + (wide_count)second;
+    if (strstr(formula->names, "attention")) {
+        const bool has_cache = formula->order == FORWARD && in[CACHE_PLACE].rank == 5 &&
+                               paddle_shape_size(&in[CACHE_PLACE]) >= 0;
+        const int64_t keys = from_end(in, 2) + (has_cache ? in[CACHE_PLACE].dims[3] : 0);
+        per_token += 2 * (wide_count)keys * (wide_count)(second / width);
+    }
+    *flops = (formula->order == GRADIENT ? 4 : 2) * (wide_count)(size / width) * per_token;
+    return 0;
+}
+
 /* How many products of the forward op's size it takes. A double gradient takes x, y, dout, ddx and
  * ddy. It gives dx from ddy, dy from ddx, and ddout from each. */
 static unsigned product_count(const struct paddle_formula *formula,
@@ -207,8 +325,8 @@ static unsigned product_count(const struct paddle_formula *formula,
 
 PER_OP int paddle_flops(const struct paddle_formula *formula,
                         const struct paddle_operands *operands, wide_count *flops) {
-    if (!formula->sums)
-        return recurrent_flops(formula, operands, flops);
+    if (formula->whole)
+        return formula->whole(formula, operands, flops);
     const size_t factors_end = formula->y + 1u;
     const size_t least_inputs[] = {factors_end, factors_end + 1, 5},
                  least_outputs[] = {1, factors_end, 3};

@@ -1,5 +1,5 @@
-/* The FLOPs of Paddle's matmul, conv and attention ops, from the shapes of their inputs and outputs
- * alone. No attribute is needed: an output's shape gives away transposes, strides and padding.
+/* The FLOPs of Paddle's matmul, conv and attention ops, from the shapes of their inputs and outputs.
+ * Only einsum needs an attribute: an output's shape gives away transposes, strides and padding.
  * Any thread. */
 #ifndef COMMON_RULES_PADDLE_FLOPS_H
 #define COMMON_RULES_PADDLE_FLOPS_H
@@ -19,6 +19,8 @@ struct paddle_shape {
 struct paddle_operands {
     struct paddle_shape inputs[PADDLE_OPERANDS_MAX], outputs[PADDLE_OPERANDS_MAX];
     size_t input_count, output_count;
+    size_t first_listed;  /* where the lists start, if they come after the other inputs; else 0 */
+    const char *equation; /* of an einsum; may be NULL */
 };
 
 struct paddle_formula;

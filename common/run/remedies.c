@@ -18,6 +18,10 @@ static bool in_paddle(const struct wording *wording) {
     return wording->framework == FRAMEWORK_PADDLE;
 }
 
+static bool in_legacy_program(const struct wording *wording) {
+    return in_paddle(wording) && (all_details(wording) & DETAIL_IN_LEGACY_PROGRAM);
+}
+
 static bool in_custom_backward(const struct wording *wording) {
     return all_details(wording) & DETAIL_IN_CUSTOM_BACKWARD;
 }
@@ -97,7 +101,6 @@ static bool lacks_op_in_fp16(const struct wording *wording) {
     return !wording->op && strcmp(wording->low, "fp16") == 0;
 }
 
-#define FIND_THE_OP "Run the job again with `--probe always` to find the op."
 #define USE_BF16                                                                                   \
     "Use `{bf16}` in place of fp16: it has the range of fp32, and needs no loss scaling."
 #define USE_FP32_WEIGHTS                                                                           \
@@ -107,8 +110,8 @@ static bool lacks_op_in_fp16(const struct wording *wording) {
 /* A NaN has the same remedies whether it spoils the loss or only the gradients. */
 #define REMEDIES_FOR_NAN(reason)                                                                   \
     {reason, lacks_op_in_fp16, NULL,                                                               \
-     USE_BF16 " Or run the job again with `--probe always` to find the op."},                      \
-        {reason, lacks_op, NULL, FIND_THE_OP},                                                     \
+     USE_BF16 " Or run the job again with {probing} to find the op."},                      \
+        {reason, lacks_op, NULL, "Run the job again with {probing} to find the op."},                                                     \
         {reason, is_beyond_fp16, NULL,                                                             \
          "The range of fp16 is not at fault. Keep the operands of {function} where it and its "    \
          "gradient are finite, as with `.clip(min=1e-6)` before a log, a root or a division; or "  \
@@ -129,6 +132,10 @@ static const struct {
     {REASON_UNKNOWN, NULL, "{op} ran in fp32, and ampprof did not see why.",
      "If it does not need fp32, cast each of its operands with `{lower}`."},
 
+    {REASON_NO_AUTOCAST, in_legacy_program,
+     "{op} ran in fp32 because no AMP decorator rewrote that part of its program.",
+     "Wrap the optimizer with `paddle.static.amp.decorate(optimizer)`; or, if it is at O2 with a "
+     "guard, build {module} inside `with paddle.static.amp.fp16_guard():`."},
     {REASON_NO_AUTOCAST, in_custom_backward,
      "{op} ran in fp32 in the backward of a custom Function, where {autocast} is off.",
      "Decorate that backward with `@torch.amp.custom_bwd(device_type=\"{device}\")`, and its "
@@ -137,6 +144,10 @@ static const struct {
      "{op} ran in fp32 because it was called outside any {autocast} region.",
      "Unless it needs fp32, call {module} inside `{region}` and drop any cast up on that line."},
 
+    {REASON_WRONG_DEVICE, in_legacy_program,
+     "{op} ran in fp32 on {device}, for which `paddle.static.amp.decorate` lowers no product.",
+     "Run the program on a GPU, an XPU or a custom device; or use "
+     "`paddle.static.amp.bf16.decorate_bf16` on a CPU with AVX-512."},
     {REASON_WRONG_DEVICE, in_paddle,
      "{op} ran in fp32 on {device}, where auto_cast has no effect in eager mode.",
      "Choose a GPU, an XPU or a custom device with `paddle.set_device` before the model is built."},
@@ -200,6 +211,10 @@ static const struct {
      "For a fused backend, {obstacles}; or keep the math backend in {low} with "
      "`torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)`."},
 
+    {REASON_RECAST, in_paddle,
+     "auto_cast is at O2, but the weights are fp32, so they are cast to {low} again on each call.",
+     "Once the optimizer is made, add `model, optimizer = paddle.amp.decorate(model, optimizer, "
+     "level=\"O2\", dtype=\"{low_in_code}\")`."},
     {REASON_RECAST, is_frozen, "Frozen fp32 weights are cast to {low} again on each call.",
      "Store the frozen weights{of_module} in {low}: run `p.data = p.data{lower}` for each "
      "such parameter or buffer p with `p.dtype == torch.float32 and p.dim() > 1 and not "
@@ -400,6 +415,7 @@ static void fill_in(const char *sentence, const struct wording *wording, struct 
         {"{op}", .text = wording->op},
         {"{device}", .text = wording->device},
         {"{low}", .text = wording->low},
+        {"{low_in_code}", .text = low_in_code(wording)},
         {"{module}", .text = wording->module ? wording->module : "it"},
         {"{autocast}", .text = frameworks[wording->framework].autocast},
         {"{to_fp32}", .text = in_paddle(wording) ? ".astype(\"float32\")" : ".float()"},
@@ -407,6 +423,9 @@ static void fill_in(const char *sentence, const struct wording *wording, struct 
         {"{bf16}", .text = in_paddle(wording) ? "\"bfloat16\"" : "torch.bfloat16"},
         {"{weights_to_fp32}",
          .text = in_paddle(wording) ? "model.to(dtype=\"float32\")" : "model.float()"},
+        {"{probing}",
+         .text = in_paddle(wording) ? "`--probe always`, or if it is static with `FLAGS_check_nan_inf=1`,"
+                                    : "`--probe always`"},
         {"{with_scaler}",
          .text = strcmp(wording->low, "fp16") == 0 ? " with a gradient scaler" : ""},
         {"{region_off}", .write = write_region_off},

@@ -6,7 +6,7 @@
 #ifndef SHIM_COMPILED_GRAPHS_H
 #define SHIM_COMPILED_GRAPHS_H
 
-#include "shim/compiled/texts.h"
+#include "shim/sites/lasting_texts.h"
 
 struct graph;
 

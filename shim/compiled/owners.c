@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "shim/compiled/texts.h"
+#include "shim/sites/lasting_texts.h"
 #include "shim/sites/frames.h"
 
 /* Reading the stack takes microseconds. So a graph that has long had one owner is asked seldom. */

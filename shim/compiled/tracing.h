@@ -6,7 +6,7 @@
 #ifndef SHIM_COMPILED_TRACING_H
 #define SHIM_COMPILED_TRACING_H
 
-#include "shim/compiled/texts.h"
+#include "shim/sites/lasting_texts.h"
 #include "shim/sites/frames.h"
 
 /* One call begins. `stack` must last until it ends. */

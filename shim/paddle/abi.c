@@ -32,6 +32,7 @@ static void bind_optional(const char *path) {
         bind_symbol((void *)&paddle_abi.memory_size, path,
                     "_ZNK3phi11DenseTensor11memory_sizeEv") &&
         bind_symbol((void *)&paddle_abi.data, path, "_ZNK3phi11DenseTensor4dataEv");
+    bind_symbol((void *)&paddle_abi.operator_of, path, "_ZNK6paddle9framework11Instruction6OpBaseEv");
     bind_symbol((void *)&paddle_abi.custom_place, path, "_ZNK3phi13CustomContext8GetPlaceEv");
     bind_symbol((void *)&paddle_abi.kernel_factory, path, "_ZN3phi13KernelFactory8InstanceEv");
     bind_symbol((void *)&paddle_abi.select, path, SYMBOL_SELECT);
@@ -41,27 +42,29 @@ int paddle_abi_bind(const char *library_path, const char **ops_path, struct erro
     const struct {
         const char *symbol;
         void *place;
+        const char *older_symbol;
     } wanted[] = {
-        {SYMBOL_FLAG, (void *)&paddle_abi.flag},
-        {SYMBOL_COUNTER, (void *)&paddle_abi.count},
-        {"_ZN3phi18TransToFluidOpNameE" STRING_REF, (void *)&paddle_abi.legacy_name},
-        {"_ZNK6paddle10imperative8AmpAttrs11GetAmpLevelEv", (void *)&paddle_abi.amp_level},
+        {SYMBOL_FLAG, (void *)&paddle_abi.flag, NULL},
+        {SYMBOL_COUNTER, (void *)&paddle_abi.count, NULL},
+        {"_ZN3phi18TransToFluidOpNameE" STRING_REF, (void *)&paddle_abi.legacy_name, NULL},
+        {"_ZNK6paddle10imperative8AmpAttrs11GetAmpLevelEv", (void *)&paddle_abi.amp_level,
+         "_ZNK6paddle10imperative6Tracer11GetAmpLevelEv"},
         {"_ZNK6paddle9framework15InstructionBase13DeviceContextEv",
-         (void *)&paddle_abi.device_context},
-        {"_ZTVN3phi11DenseTensorE", (void *)&paddle_abi.dense_tensor_methods},
-        {"_ZNK3phi11DenseTensor4dimsEv", (void *)&paddle_abi.dims},
-        {"_ZNK3phi11DenseTensor5dtypeEv", (void *)&paddle_abi.dtype},
+         (void *)&paddle_abi.device_context, NULL},
+        {"_ZTVN3phi11DenseTensorE", (void *)&paddle_abi.dense_tensor_methods, NULL},
+        {"_ZNK3phi11DenseTensor4dimsEv", (void *)&paddle_abi.dims, NULL},
+        {"_ZNK3phi11DenseTensor5dtypeEv", (void *)&paddle_abi.dtype, NULL},
     };
     for (size_t i = 0; i < COUNT_OF(wanted); i++)
-        if (!bind_symbol(wanted[i].place, library_path, wanted[i].symbol))
+        if (!bind_symbol(wanted[i].place, library_path, wanted[i].symbol) &&
+            !(wanted[i].older_symbol &&
+              bind_symbol(wanted[i].place, library_path, wanted[i].older_symbol)))
             return fail(error, ENOENT, "it lacks the symbol %s", wanted[i].symbol);
     bind_optional(library_path);
     /* An object points past its table's offset and type. */
     paddle_abi.dense_tensor_methods = (const void *const *)paddle_abi.dense_tensor_methods + 2;
     *ops_path = library_containing(library_symbol(library_path, SYMBOL_COUNTER));
-    if (!*ops_path || strcmp(*ops_path, library_path) == 0)
-        return fail(error, ENOTSUP, "its ops are not in a library of their own");
-    return 0;
+    return *ops_path ? 0 : fail(error, ENOTSUP, "its ops are in no library");
 }
 
 /* phi::DataType. */
@@ -88,8 +91,7 @@ const char *paddle_amp_level_name(int32_t level) {
 }
 
 /* A context's class is named in the type information, which lies just before its methods. */
-uint8_t paddle_backend_of_instruction(const void *instruction) {
-    const void *context = paddle_abi.device_context(instruction);
+uint8_t paddle_backend_of_context(const void *context) {
     const char *const *const *methods =
         context ? *(const char *const *const *const *)context : NULL;
     const char *class_name = methods && methods[-1] ? methods[-1][1] : "";
@@ -100,6 +102,92 @@ uint8_t paddle_backend_of_instruction(const void *instruction) {
     if (paddle_abi.custom_place && strcmp(class_name, "N3phi13CustomContextE") == 0)
         return (uint8_t)(PADDLE_BACKEND_LAST + paddle_abi.custom_place(context)->type_id);
     return PADDLE_BACKEND_CPU;
+}
+
+/* phi::AllocationType. */
+enum { KIND_CPU = 1, KIND_GPU = 2, KIND_XPU = 4, KIND_CUSTOM = 9 };
+
+struct paddle_kernel_key paddle_key_of_kernel_type(const void *kernel_type) {
+    /* From the numbers of VarType to those of phi::DataType. */
+    static const uint8_t dtypes[] = {1,        5,        7,         9,         15,        10,
+                                     11,       [20] = 2, [21] = 3,  [22] = 16, [23] = 12, [24] = 13,
+                                     [32] = 17, [33] = 18};
+    const struct {
+        const void *methods;
+        uint32_t var_type;
+        int32_t layout;
+        struct paddle_place place;
+    } *type = kernel_type;
+    const int kind = type->place.kind;
+    const size_t backend = kind == KIND_GPU      ? PADDLE_BACKEND_GPU
+                           : kind == KIND_XPU    ? PADDLE_BACKEND_XPU
+                           : kind == KIND_CUSTOM ? PADDLE_BACKEND_LAST + type->place.type_id
+                                                 : PADDLE_BACKEND_CPU;
+    return (struct paddle_kernel_key){(uint8_t)backend, type->layout,
+                                      type->var_type < COUNT_OF(dtypes) ? dtypes[type->var_type] : 0};
+}
+
+/* A legacy value is a union. A PIR one points to one of these, which nothing frees. */
+struct pir_text {
+    const void *kind;
+    union {
+        const char *data;
+        char short_data[sizeof(char *)];
+    };
+    size_t length;
+};
+
+struct pir_list {
+    const void *kind;
+    const struct pir_text *const *items;
+    size_t count;
+};
+
+static const void *find_attribute(struct paddle_attributes attributes, const char *name) {
+    if (attributes.map->most_per_bucket != 1) /* it is no such map */
+        return NULL;
+    for (const struct paddle_name_node *node = attributes.map->first; node; node = node->next) {
+        /* A legacy value is aligned to 16 bytes, and so is its name. */
+        const struct paddle_string *key =
+            attributes.is_legacy ? (const void *)((const char *)node + 16) : &node->name;
+        if (strcmp(key->data, name) == 0)
+            return attributes.is_legacy ? (const void *)(key + 1) : *(const void *const *)(key + 1);
+    }
+    return NULL;
+}
+
+static struct paddle_text text_of(const void *value, bool is_legacy) {
+    const struct paddle_string *string = value;
+    const struct pir_text *text = value;
+    if (!value)
+        return (struct paddle_text){"", 0};
+    if (is_legacy)
+        return (struct paddle_text){string->data, string->length};
+    return (struct paddle_text){
+        text->length > sizeof text->short_data ? text->data : text->short_data, text->length};
+}
+
+struct paddle_text paddle_text_attribute(struct paddle_attributes attributes, const char *name) {
+    return text_of(find_attribute(attributes, name), attributes.is_legacy);
+}
+
+int32_t paddle_legacy_number_attribute(struct paddle_attributes attributes, const char *name) {
+    const int32_t *number = attributes.is_legacy ? find_attribute(attributes, name) : NULL;
+    return number ? *number : 0;
+}
+
+void paddle_visit_list_attribute(struct paddle_attributes attributes, const char *name,
+                                 void (*visit)(void *context, struct paddle_text text),
+                                 void *context) {
+    const void *value = find_attribute(attributes, name);
+    const struct paddle_string_vector *strings = value;
+    const struct pir_list *list = value;
+    if (value && attributes.is_legacy)
+        for (const struct paddle_string *each = strings->end; each != strings->begin; each--)
+            visit(context, text_of(each - 1, true));
+    else if (value)
+        for (size_t i = list->count; i > 0; i--)
+            visit(context, text_of(list->items[i - 1], false));
 }
 
 /* phi::Backend. */
@@ -145,23 +233,37 @@ PER_OP struct paddle_tensor_facts paddle_read_tensor(const struct paddle_tensor 
 }
 
 const void *paddle_host_data(const struct paddle_tensor *tensor, int64_t bytes) {
-    enum { KIND_CPU = 1 };
     if (!paddle_abi.knows_values || bytes <= 0 || paddle_abi.memory_size(tensor) < (size_t)bytes)
         return NULL;
     const struct paddle_place *place = paddle_abi.place(tensor);
     return place->kind == KIND_CPU ? paddle_abi.data(tensor) : NULL;
 }
 
+bool paddle_is_parameter(const void *tensor) {
+    const struct {
+        void *shared_tensor[2];
+        const struct {
+            void *methods, *gradient[2], *node[2];
+            size_t slot, rank;
+            int32_t stops_gradient;
+            uint8_t is_persistable;
+        } *autograd;
+    } *held = tensor;
+    return held->autograd && held->autograd->is_persistable == 1;
+}
+
 /* A list keeps its first items inside itself, and moves them all out when it needs more room. */
 static bool list_is_readable(const struct paddle_tensor_list *list) {
     bool is_inline = list->items == list->inline_items;
-    return list->count <= list->capacity && list->count <= PADDLE_OPERANDS_MAX &&
+    return list->count <= list->capacity &&
            (is_inline ? list->capacity == COUNT_OF(list->inline_items)
                       : list->count > COUNT_OF(list->inline_items));
 }
 
 bool paddle_context_is_readable(const struct paddle_kernel_context *context) {
-    /* One of the two must prove the layout by pointing into itself. */
-    return list_is_readable(&context->inputs) && list_is_readable(&context->outputs) &&
-           context->outputs.items == context->outputs.inline_items;
+    /* The outputs must prove the layout once, by pointing into themselves. */
+    static atomic_bool is_proven;
+    if (!is_proven && context->outputs.items == context->outputs.inline_items)
+        is_proven = true;
+    return is_proven && list_is_readable(&context->inputs) && list_is_readable(&context->outputs);
 }

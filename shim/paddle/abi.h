@@ -1,5 +1,5 @@
 /* Everything that the shim assumes about Paddle's binaries: symbols, layouts and enum values.
- * Checked against Paddle 3.0 to 3.3, with the C++11 string ABI.
+ * Checked against Paddle 2.6 to 3.3, with the C++11 string ABI.
  *
  * A mangled name holds its parameters' types, so a function whose signature changes is not found,
  * rather than called wrongly. Names that end in '*' are for functions whose arguments we only pass
@@ -28,11 +28,22 @@
 #define SYMBOL_PREPARE_INPUT PREPARE_DATA("RKNS_6TensorE")
 #define SYMBOL_PREPARE_OPTIONAL_INPUT PREPARE_DATA("RKNS_8optionalINS_6TensorEEE")
 #define SYMBOL_SET_OUTPUT "_ZN6paddle12experimental15SetKernelOutputEPNS_6TensorE"
+#define SYMBOL_SET_OUTPUTS                                                                         \
+    "_ZN6paddle12experimental15SetKernelOutputEPSt6vectorIPNS_6TensorESaIS3_EE"
 #define SYMBOL_IS_PROFILING "_ZN3phi11RecordEvent9IsEnabledEv"
 /* As it infers shapes, it hands over each input that is a list. */
 #define SYMBOL_DESCRIBE_LIST                                                                       \
     "_ZN6paddle12experimental14MakeMetaTensorERKSt6vectorIPKN3phi11DenseTensorESaIS5_EE"
 enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
+
+/* Only these calls show an eager einsum's equation. */
+#define TENSORS_REF "RKSt6vectorINS_6TensorESaIS2_EE"
+#define SYMBOL_EINSUM "_ZN6paddle12experimental6einsumE" TENSORS_REF STRING_REF
+#define SYMBOL_EINSUM_GRADIENT                                                                     \
+    "_ZN6paddle12experimental11einsum_gradE" TENSORS_REF "S6_RKS2_" STRING_REF "S1_IPS2_SaISH_EE"
+
+/* Each of Paddle's exceptions gets its message from this. It returns a string. */
+#define SYMBOL_WORD_ERROR "_ZNK6common12ErrorSummary9to_stringB5cxx11Ev"
 
 /* An op on distributed tensors skips the counter. It asks this, and if so selects its kernel. */
 #define SYMBOL_IS_RANK_IN_MESH "_ZN3phi11distributed15IsCurRankInMeshERKNS0_11ProcessMeshE"
@@ -41,13 +52,40 @@ enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
 #define SYMBOL_TRACE_OP "_ZN6paddle10imperative6Tracer11TraceOpImplIN3egr13EagerVariableEEEvRKNSt7*"
 #define SYMBOL_SELECT "_ZNK3phi13KernelFactory12SelectKernelE" STRING_REF "RKNS_9KernelKeyE"
 
-/* A PIR instruction is handed to a function that calls the counter. It then infers shapes, and runs
- * the kernel, which unpacks its outputs last. */
+#define FRAMEWORK(name) "_ZN6paddle9framework" name "*"
+
+/* A PIR instruction is given its op as it is made. At each run it is handed to a function that
+ * calls the counter, which 2.6 lacks. It then infers shapes, and runs the kernel, which unpacks its
+ * outputs last. */
 #define SYMBOL_RECORD_INSTRUCTION                                                                  \
     "_ZN6paddle9framework20RecordLowPrecisionOpEPKNS0_15InstructionBaseE"
 #define SYMBOL_NEW_INSTRUCTION "_ZN6paddle9framework15InstructionBaseC2EmRKN3phi5PlaceE"
+#define SYMBOL_GIVE_OPERATION                                                                      \
+    "_ZN6paddle9framework15InstructionBase20InitInputsOutputsIdsEPN3pir9OperationERKNS0_"          \
+    "18ValueExecutionInfoE"
 #define SYMBOL_UNPACK_OUTPUT "_ZNK3phi13KernelContext13OutputRangeAtEm"
-#define SYMBOL_RUN_PROGRAM "_ZN6paddle9framework18StandaloneExecutor3RunE*"
+#define SYMBOL_RUN_PROGRAM FRAMEWORK("18StandaloneExecutor3RunE")
+#define SYMBOL_RUN_PIR_INSTRUCTION FRAMEWORK("14PirInterpreter18RunInstructionBaseE")
+
+/* A legacy op never reaches the counter. It is made from its name, inputs, outputs and attributes,
+ * and chooses its kernel's type when it first runs. The interpreter runs it for the first time as
+ * it builds its list, after transforming its inputs, and later as an instruction. The older
+ * executor and the predictor call the op itself. Most kernels take a context, which is built for
+ * each call unless the predictor has kept it. */
+#define SYMBOL_NEW_OPERATOR FRAMEWORK("12OperatorBaseC2E" STRING_REF "RKSt3mapI")
+#define WITH_KERNEL(name) "_ZNK6paddle9framework18OperatorWithKernel" name
+#define SYMBOL_CHOOSE_KERNEL_TYPE WITH_KERNEL("26InnerGetExpectedKernelTypeERKNS0_16ExecutionContextE")
+#define SYMBOL_BUILD_CONTEXT                                                                       \
+    WITH_KERNEL("21BuildPhiKernelContextERKNS0_14RuntimeContextEPN3phi13DeviceContextEPNS5_"       \
+                "13KernelContextE")
+#define SYMBOL_BUILD_LIST FRAMEWORK("11interpreter15BuildOpFuncListE")
+#define SYMBOL_TRANSFORM_INPUTS FRAMEWORK("11interpreter18ApplyDataTransformERKNS0_12OpKernelTypeE")
+#define SYMBOL_RUN_INSTRUCTION                                                                     \
+    "_ZN6paddle9framework18ProgramInterpreter11RunOperatorERKNS0_11InstructionE"
+#define SYMBOL_RUN_OPERATOR "_ZN6paddle9framework12OperatorBase3RunERKNS0_5ScopeERKN3phi5PlaceE"
+#define SYMBOL_RUN_IN_OLDER_EXECUTOR FRAMEWORK("8Executor25RunPartialPreparedContextE")
+/* Python calls this, with the GIL, for each op that it adds to a legacy program. */
+#define SYMBOL_APPEND_OP "_ZN6paddle9framework9BlockDesc8AppendOpEv"
 
 /* It returns a vector, and its first argument is the tensors that it starts from. */
 #define SYMBOL_RUN_BACKWARD "_ZN3egr11RunBackwardE*"
@@ -60,8 +98,10 @@ enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
 #define SYMBOL_SET_HISTORIES SET_HISTORY("PSt6vectorIPNS_12AutogradMetaESaIS3_EE")
 #define SYMBOL_ENTER_NODE "_ZN3egr23EnforceGradNodeHasInputEPNS_12GradNodeBaseE"
 
-/* AMP asks this for each op whose dtype it decides, and at no other time. */
+/* AMP asks this for each op whose dtype it decides, and at no other time. In 2.6 the tracer holds
+ * the settings. */
 #define SYMBOL_AMP_DTYPE "_ZNK6paddle10imperative8AmpAttrs14GetAmpPhiDtypeEv"
+#define SYMBOL_TRACERS_AMP_DTYPE "_ZNK6paddle10imperative6Tracer14GetAmpPhiDtypeEv"
 #define SYMBOL_DECIDE_IN_PROGRAM                                                                   \
     "_ZN6paddle10imperative15GetAmpDestDtypeIN3pir5ValueEEEN3phi8DataTypeE" STRING_REF             \
     "RKNS_12small_vectorISt6vectorIT_SaISG_EELj15EEE"
@@ -72,10 +112,6 @@ enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
 #define SYMBOL_PREPARE_PROFILER "_ZN6paddle8platform8Profiler7PrepareEv"
 
 /* Ways to run work that never reaches the counter. */
-#define FRAMEWORK(name) "_ZN6paddle9framework" name "*"
-#define SYMBOL_LEGACY_INTERPRETER FRAMEWORK("11interpreter15BuildOpFuncListE")
-#define SYMBOL_LEGACY_EXECUTOR FRAMEWORK("8Executor25RunPartialPreparedContextE")
-#define SYMBOL_LEGACY_PREDICTOR FRAMEWORK("13NaiveExecutor3RunEv")
 #define SYMBOL_CINN FRAMEWORK("18CinnJitInstructionC1E")
 #define SYMBOL_TENSORRT FRAMEWORK("25TensorRTEngineInstructionC1E")
 #define SYMBOL_CUSTOM_ENGINE FRAMEWORK("23CustomEngineInstructionC1E")
@@ -97,6 +133,11 @@ enum { PADDLE_STRING_READABLE = 16 };
 struct paddle_string {
     const char *data;
     size_t length;
+    char room[PADDLE_STRING_READABLE];
+};
+
+struct paddle_string_vector {
+    const struct paddle_string *begin, *end;
 };
 
 struct paddle_kernel_key {
@@ -125,10 +166,14 @@ struct paddle_backends {
 };
 
 enum { PADDLE_LAYOUT_ONEDNN = 5 };
-enum { PADDLE_FP32 = 10 };
-enum { PADDLE_LEVEL_OD = 4 };
+enum { PADDLE_FP32 = 10, PADDLE_FP16 = 15, PADDLE_BF16 = 16 };
+enum { PADDLE_LEVEL_O1 = 1, PADDLE_LEVEL_O2 = 2, PADDLE_LEVEL_OD = 4 };
 
-/* A std::unordered_set of strings, whose nodes all lie on one list. */
+/* The bits of a legacy op's `op_role`. The second also stands for the learning rate's ops. */
+enum { PADDLE_ROLE_BACKWARD = 0x1, PADDLE_ROLE_OPTIMIZER = 0x12, PADDLE_ROLE_LOSS = 0x100 };
+
+/* A std::unordered_set of strings, or a map from them. Its nodes all lie on one list, and in a map
+ * each is followed by its value. */
 struct paddle_name_node {
     const struct paddle_name_node *next;
     struct paddle_string name;
@@ -138,6 +183,22 @@ struct paddle_name_set {
     void *buckets;
     size_t bucket_count;
     const struct paddle_name_node *first;
+    size_t count;
+    float most_per_bucket;
+};
+
+/* A legacy op's std::map from its slots to the names of their variables. */
+struct paddle_slot {
+    int color;
+    const struct paddle_slot *parent, *left, *right;
+    struct paddle_string name;
+    struct paddle_string_vector variables;
+};
+
+struct paddle_slots {
+    void *order;
+    int color;
+    const struct paddle_slot *root;
 };
 
 struct paddle_shared_set {
@@ -191,6 +252,7 @@ extern struct paddle_abi {
     const struct paddle_string *(*legacy_name)(const struct paddle_string *name);
     int32_t (*amp_level)(const void *attributes);
     const void *(*device_context)(const void *instruction);
+    const void *(*operator_of)(const void *legacy_instruction); /* NULL with no legacy executor */
     const void *dense_tensor_methods;
     const struct paddle_ddim *(*dims)(const struct paddle_tensor *tensor);
     int32_t (*dtype)(const struct paddle_tensor *tensor);
@@ -224,8 +286,31 @@ enum dtype paddle_dtype(int32_t code);
 /* NULL for O0 and for a level that we do not know. */
 const char *paddle_amp_level_name(int32_t level);
 
-/* Only for an instruction that runs a kernel. */
-uint8_t paddle_backend_of_instruction(const void *instruction);
+uint8_t paddle_backend_of_context(const void *device_context);
+
+/* Of a legacy op's OpKernelType. */
+struct paddle_kernel_key paddle_key_of_kernel_type(const void *kernel_type);
+
+/* Not terminated. */
+struct paddle_text {
+    const char *start;
+    size_t length;
+};
+
+/* The attributes of a legacy op, or of the pir::Operation at the same address. */
+struct paddle_attributes {
+    const struct paddle_name_set *map;
+    bool is_legacy;
+};
+
+/* Each takes the name of an attribute that has its type. They give "" or 0 if there is none. */
+struct paddle_text paddle_text_attribute(struct paddle_attributes attributes, const char *name);
+int32_t paddle_legacy_number_attribute(struct paddle_attributes attributes, const char *name);
+
+/* Calls `visit` with each text of a list, from the last. */
+void paddle_visit_list_attribute(struct paddle_attributes attributes, const char *name,
+                                 void (*visit)(void *context, struct paddle_text text),
+                                 void *context);
 
 /* The string lasts for ever. */
 const char *paddle_device_name(uint8_t backend);
@@ -242,6 +327,9 @@ struct paddle_tensor_facts paddle_read_tensor(const struct paddle_tensor *tensor
 
 /* NULL unless the tensor is dense, and has so many bytes in the host's memory. */
 const void *paddle_host_data(const struct paddle_tensor *tensor, int64_t bytes);
+
+/* `tensor` is a paddle::Tensor, which a script holds. */
+bool paddle_is_parameter(const void *tensor);
 
 /* The first of a std::vector of paddle::Tensor, each of which starts with its address; or NULL. */
 static inline const struct paddle_tensor *paddle_first_tensor(const void *vector) {

@@ -82,8 +82,8 @@ static bool has_kernel_on(const char *name, uint8_t backend, int32_t dtype) {
     const struct paddle_kernel_key key = {
         backend, backend == PADDLE_BACKEND_ONEDNN ? PADDLE_LAYOUT_ONEDNN : 0, dtype};
     const void *factory = paddle_abi.kernel_factory();
-    return paddle_abi.select(factory, &(struct paddle_string){name, strlen(name)}, &key) !=
-           paddle_abi.select(factory, &(struct paddle_string){"", 0}, &key);
+    return paddle_abi.select(factory, &(struct paddle_string){name, strlen(name), ""}, &key) !=
+           paddle_abi.select(factory, &(struct paddle_string){"", 0, ""}, &key);
 }
 
 static bool has_kernel(const char *name, int32_t dtype, struct paddle_backends backends,
@@ -117,14 +117,18 @@ static void note_once(atomic_uint *noted, unsigned bit, const char *prefix, cons
     recorder_note(key, "1");
 }
 
+PER_OP void amp_note_settings(struct amp_settings settings) {
+    const enum dtype dtype = paddle_dtype(settings.dtype);
+    note_once(&noted_levels, (unsigned)settings.level, NOTE_AMP_LEVEL_PREFIX,
+              paddle_amp_level_name(settings.level));
+    note_once(&noted_dtypes, dtype, NOTE_AUTOCAST_PREFIX, dtype_names[dtype]);
+}
+
 static PER_OP int32_t on_amp_dtype(const void *attributes) {
     int32_t code = amp_dtype(attributes), level = paddle_abi.amp_level(attributes);
-    const char *level_name = paddle_amp_level_name(level);
-    enum dtype dtype = paddle_dtype(code);
-    if (level_name && dtype_is_low_precision(dtype)) {
+    if (paddle_amp_level_name(level) && dtype_is_low_precision(paddle_dtype(code))) {
         paddle_thread.decision = (struct amp_settings){level, code};
-        note_once(&noted_levels, (unsigned)level, NOTE_AMP_LEVEL_PREFIX, level_name);
-        note_once(&noted_dtypes, dtype, NOTE_AUTOCAST_PREFIX, dtype_names[dtype]);
+        amp_note_settings(paddle_thread.decision);
     }
     return code;
 }
@@ -132,5 +136,10 @@ static PER_OP int32_t on_amp_dtype(const void *attributes) {
 struct redirect paddle_amp_redirects[] = {
     {WRAP(SYMBOL_AMP_DTYPE, on_amp_dtype, amp_dtype), .is_required = true},
     {WRAP(SYMBOL_DECIDE_IN_PROGRAM, on_decide_in_program, decide_in_program)},
+    {0},
+};
+
+struct redirect paddle_older_amp_redirects[] = {
+    {WRAP(SYMBOL_TRACERS_AMP_DTYPE, on_amp_dtype, amp_dtype), .is_required = true},
     {0},
 };

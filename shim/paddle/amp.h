@@ -16,6 +16,9 @@ static inline void amp_forget_decision(void) {
     paddle_thread.decision = (struct amp_settings){0};
 }
 
+/* For the run's document. */
+void amp_note_settings(struct amp_settings settings);
+
 bool amp_was_used(void);
 
 /* Whether this thread is in a region where auto_cast works. Not to be asked from inside an op. */

@@ -26,31 +26,40 @@ static void read_version(const char *library_path, char *version, size_t size) {
     version_file_read(library_path, "../version/__init__.py", "full_version", version, size);
 }
 
-static int hook(const char *library_path, const char *version, struct error *error) {
-    if (text_starts_with(version, "1.") || text_starts_with(version, "2."))
-        return fail(error, ENOTSUP,
-                    "ampprof needs 3.0 or later; 'ampprof analyze' reads its saved programs");
+static int hook(const char *library_path, struct error *error) {
     const char *ops_path;
     int result = paddle_abi_bind(library_path, &ops_path, error);
     if (result)
         return result;
-    /* The flags come last: until then no op calls the counter unless the script asks. */
-    const struct {
+    /* In 2.6 the two libraries are one, in which only eager ops call the counter. The flags come
+     * last: until then no op calls it unless the script asks. */
+    struct {
         const char *path;
-        struct redirect *redirects;
+        struct redirect *redirects, *if_missing;
     } plan[] = {
-        {ops_path, paddle_eager_redirects},      {ops_path, paddle_kernel_redirects},
-        {library_path, paddle_kernel_redirects}, {library_path, paddle_tracer_redirects},
-        {library_path, paddle_static_redirects}, {library_path, paddle_boundary_redirects},
-        {library_path, paddle_note_redirects},   {library_path, paddle_amp_redirects},
-        {library_path, paddle_node_redirects},   {ops_path, flag_redirects},
-        {library_path, flag_redirects},
+        {ops_path, paddle_eager_redirects, NULL},
+        {ops_path, paddle_kernel_redirects, NULL},
+        {ops_path, paddle_error_redirects, NULL},
+        {library_path, paddle_kernel_redirects, NULL},
+        {library_path, paddle_error_redirects, NULL},
+        {library_path, paddle_tracer_redirects, NULL},
+        {library_path, paddle_einsum_redirects, NULL},
+        {library_path, paddle_pir_redirects, paddle_pir_bypasses},
+        {library_path, paddle_legacy_redirects, paddle_legacy_bypasses},
+        {library_path, paddle_decorator_redirects, NULL},
+        {library_path, paddle_boundary_redirects, NULL},
+        {library_path, paddle_note_redirects, NULL},
+        {library_path, paddle_amp_redirects, paddle_older_amp_redirects},
+        {library_path, paddle_node_redirects, NULL},
+        {ops_path, flag_redirects, NULL},
+        {library_path, flag_redirects, NULL},
     };
     for (size_t i = 0; i < COUNT_OF(plan); i++) {
         const char *missing = imports_find_missing(plan[i].path, plan[i].redirects);
-        if (missing)
+        if (missing && (!plan[i].if_missing || imports_find_missing(plan[i].path, plan[i].if_missing)))
             return fail(error, ENOTSUP, "%s does not reach %s in a way that can be hooked",
                         text_file_name(plan[i].path), missing);
+        plan[i].redirects = missing ? plan[i].if_missing : plan[i].redirects;
     }
     if (pthread_atfork(NULL, NULL, call_forget))
         return fail(error, ENOMEM, "out of memory");
@@ -64,7 +73,11 @@ static void hook_kernels(const char *path) {
 }
 
 static int attach(const char *library_path, const char *version, struct error *error) {
-    int result = hook(library_path, version, error);
+    if (text_starts_with(version, "1.") ||
+        (text_starts_with(version, "2.") && !text_starts_with(version, "2.6")))
+        return fail(error, ENOTSUP,
+                    "ampprof needs 2.6 or later; 'ampprof analyze' reads its saved programs");
+    int result = hook(library_path, error);
     if (result)
         return result;
     libpaddle = library_path;

@@ -9,7 +9,7 @@
 #include "shim/paddle/sampler.h"
 #include "shim/paddle/script.h"
 
-static paddle_any_call *run_backward, *run_program;
+static paddle_any_call *run_backward, *run_program, *run_in_older_executor;
 static void (*enter_node)(const void *node);
 
 PER_OP void paddle_on_return(void) {
@@ -42,11 +42,19 @@ STATIC_OBJECT_HOOK(on_backward, object_place result, ANY_PARAMETERS) {
     return returned;
 }
 
-STATIC_OBJECT_HOOK(on_program, object_place result, ANY_PARAMETERS) {
-    object_return returned = PASS_ON(run_program);
+static object_return end_program(object_return returned) {
     call_leave();
     paddle_phase_end_program();
+    paddle_probe_end_program();
     return returned;
+}
+
+STATIC_OBJECT_HOOK(on_program, object_place result, ANY_PARAMETERS) {
+    return end_program(PASS_ON(run_program));
+}
+
+STATIC_OBJECT_HOOK(on_older_executor, object_place result, ANY_PARAMETERS) {
+    return end_program(PASS_ON(run_in_older_executor));
 }
 
 static PER_OP void on_enter_node(const void *node) {
@@ -59,6 +67,7 @@ static PER_OP void on_enter_node(const void *node) {
 struct redirect paddle_boundary_redirects[] = {
     {WRAP(SYMBOL_RUN_BACKWARD, on_backward, run_backward), .is_required = true},
     {WRAP(SYMBOL_RUN_PROGRAM, on_program, run_program), .is_required = true},
+    {WRAP(SYMBOL_RUN_IN_OLDER_EXECUTOR, on_older_executor, run_in_older_executor)},
     {WRAP(SYMBOL_ENTER_NODE, on_enter_node, enter_node)},
     {0},
 };

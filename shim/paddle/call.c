@@ -8,14 +8,15 @@
 #include "shim/gpu/gpu.h"
 #include "shim/overhead_meter.h"
 #include "shim/paddle/amp.h"
+#include "shim/paddle/hooks.h"
 #include "shim/paddle/phase.h"
 #include "shim/paddle/probes.h"
+#include "shim/paddle/program_ops.h"
 #include "shim/paddle/row_shortcuts.h"
 #include "shim/paddle/sampler.h"
 #include "shim/paddle/script.h"
 #include "shim/recorder.h"
 #include "shim/shim.h"
-#include "shim/sites/python.h"
 #include "shim/sites/samples.h"
 #include "shim/timeline/op_times.h"
 
@@ -34,7 +35,7 @@ static THREAD_LOCAL struct {
     struct work work;
     struct way way;
     int row; /* negative unless it came by a shortcut */
-    bool is_followed;
+    bool is_followed, has_raised;
     enum dtype output_dtype;
     struct paddle_operands operands;
 } call;
@@ -42,6 +43,8 @@ static THREAD_LOCAL struct {
 static inline struct way way_of(const struct paddle_op *op, int32_t dtype, uint8_t backend,
                                 enum call_mode mode) {
     enum phase phase = paddle_phase_of(op, mode);
+    if (mode == CALL_STATIC && op->phase == PHASE_FORWARD && phase == PHASE_FORWARD)
+        phase = paddle_thread.program_op->phase;
     unsigned context = (amp_decision().level ? WAY_AUTOCAST : 0) |
                        (script_wants_gradients() ? 0 : WAY_NO_GRADIENTS);
     bool has_context = phase == PHASE_FORWARD && mode == CALL_EAGER;
@@ -73,13 +76,30 @@ static PER_OP void count_waiting(const struct work *work) {
 }
 
 void call_give_up(void) {
+    if (call.has_raised)
+        paddle_thread.waiting = NULL;
     if (paddle_thread.waiting)
         count_waiting(&unmeasured);
 }
 
+static object_return (*word_error)(object_place text, const void *error);
+
+/* Paddle may catch the error itself. Then the shapes still come. */
+STATIC_OBJECT_HOOK(on_word_error, object_place text, const void *error) {
+    call.has_raised = true;
+    paddle_thread.equation = NULL;
+    paddle_thread.op_is_due = false;
+    return CALL_FOR_OBJECT(word_error, object_address(text), error);
+}
+
+struct redirect paddle_error_redirects[] = {
+    {WRAP(SYMBOL_WORD_ERROR, on_word_error, word_error)},
+    {0},
+};
+
 void call_forget(void) {
     paddle_thread.waiting = NULL;
-    paddle_thread.is_timed = false;
+    paddle_thread.is_timed = paddle_thread.wants_context = paddle_thread.op_is_due = false;
     paddle_sample_forget();
     paddle_probe_forget();
     paddle_ops_forget_shortcuts();
@@ -98,14 +118,13 @@ void call_announce(const struct paddle_op *op, int32_t dtype, uint8_t backend) {
     gpu_set_op(&key);
 }
 
-static inline void wait_for_shapes(const struct paddle_op *op, struct way way, enum call_mode mode,
-                                   int row) {
+static inline void wait_for_shapes(const struct paddle_op *op, struct way way, int row) {
     paddle_thread.waiting = op;
-    paddle_thread.waiting_mode = mode;
+    call.has_raised = false;
     call.way = way;
     call.row = row;
     call.work = (struct work){0};
-    call.operands.input_count = call.operands.output_count = 0;
+    call.operands.input_count = call.operands.output_count = call.operands.first_listed = 0;
 }
 
 /* Tells the steps and the budget of the op, and returns whether it is to be counted. */
@@ -131,27 +150,26 @@ static inline __attribute__((always_inline)) bool admit(const struct paddle_op *
     return false;
 }
 
-/* The executor's threads take a program's ops in an order of their own, and show no module or line.
- * So there is nothing to follow. */
-static inline bool is_to_be_followed(const struct paddle_op *op, struct way way) {
-    return samples_follow(way.phase, op->op_class) && !paddle_thread.is_executors;
+/* An executor takes a program's ops in an order of its own, so there is nothing to follow. */
+static inline bool is_to_be_followed(const struct paddle_op *op, struct way way,
+                                     enum call_mode mode) {
+    return samples_follow(way.phase, op->op_class) && mode == CALL_EAGER;
 }
 
 static bool begin_by_key(const struct paddle_op *op, struct way way,
                          struct paddle_backends backends, enum call_mode mode) {
     uint64_t started = meter_sample();
     const struct row_key key = way_key(op, way);
-    paddle_sample_begin(op, backends, mode == CALL_STATIC);
+    paddle_sample_begin(op, backends, mode == CALL_STATIC ? paddle_thread.program_op : NULL);
     if (op->op_class != CLASS_CAST)
         amp_forget_decision();
     note_default_level();
     int row = shim_op_starts(FRAMEWORK_PADDLE, &key);
-    paddle_thread.is_executors = mode == CALL_STATIC && python_state() == PYTHON_ABSENT;
-    call.is_followed = row >= 0 && is_to_be_followed(op, way);
+    call.is_followed = row >= 0 && is_to_be_followed(op, way, mode);
     paddle_thread.is_sampled =
         call.is_followed ? samples_want(&paddle_thread.walker, (unsigned)row) : sampling_is_on();
     if (op->is_measured)
-        wait_for_shapes(op, way, mode, -1);
+        wait_for_shapes(op, way, -1);
     else
         count(&key, &unmeasured);
     meter_end_sample(started, cost_by_key);
@@ -200,7 +218,7 @@ PER_OP bool call_begin_natively(struct paddle_op *op, int32_t dtype,
         return false;
     struct journal_row *rows = recorder_rows();
     const union shortcut shortcut = way_find_shortcut(op, way);
-    bool is_followed = is_to_be_followed(op, way);
+    bool is_followed = is_to_be_followed(op, way, mode);
     if (RARELY(!rows || !shortcut.row || sampling_is_on() || paddle_sample_is_held() ||
                (is_followed && !trail_follows(&paddle_thread.walker, shortcut.row - 1u))))
         return begin_and_learn(op, way, backends, mode);
@@ -211,7 +229,7 @@ PER_OP bool call_begin_natively(struct paddle_op *op, int32_t dtype,
     if (shortcut.native_row)
         journal_row_add_call(&rows[shortcut.native_row - 1]);
     if (op->is_measured) {
-        wait_for_shapes(op, way, mode, shortcut.row - 1);
+        wait_for_shapes(op, way, shortcut.row - 1);
         call.is_followed = is_followed;
         paddle_thread.is_sampled = false;
     } else {
@@ -245,6 +263,22 @@ PER_OP void call_add_output(const struct paddle_tensor *tensor) {
             paddle_read_tensor(tensor, &operands->outputs[operands->output_count++]).dtype;
 }
 
+void call_add_list(const struct paddle_tensor_vector *inputs) {
+    if (!call.operands.first_listed)
+        call.operands.first_listed = call.operands.input_count;
+    for (const struct paddle_tensor *const *item = inputs->begin; item != inputs->end; item++)
+        call_add_input(*item);
+}
+
+PER_OP void call_add_context(const struct paddle_kernel_context *context) {
+    call.work = (struct work){0};
+    call.operands.input_count = call.operands.output_count = 0;
+    for (uint32_t i = 0; i < context->inputs.count; i++)
+        call_add_input(context->inputs.items[i]);
+    for (uint32_t i = 0; i < context->outputs.count; i++)
+        call_add_output(context->outputs.items[i]);
+}
+
 static void count_cast(const struct paddle_op *op) {
     struct row_key key = way_key(op, call.way);
     if (call.operands.output_count != 1 || call.output_dtype == key.dtype)
@@ -261,6 +295,8 @@ PER_OP void call_end(void) {
         return;
     if (!call.operands.input_count)
         call.work.unknown |= UNKNOWN_BYTES;
+    call.operands.equation = paddle_thread.equation;
+    paddle_thread.equation = NULL;
     if (!op->formula || paddle_flops(op->formula, &call.operands, &call.work.flops))
         call.work.unknown |= UNKNOWN_FLOPS;
     count_waiting(&call.work);

@@ -2,7 +2,7 @@
  *
  * Most ops are counted at once. A matmul, a convolution or a cast waits for its shapes, which come
  * just before its kernel runs. If they never come, it is counted without them when the thread
- * starts its next op. Any thread; each has its own. Every function keeps errno. */
+ * starts its next op, unless it has raised an error. Any thread; each has its own. Every function keeps errno. */
 #ifndef SHIM_PADDLE_CALL_H
 #define SHIM_PADDLE_CALL_H
 
@@ -11,7 +11,8 @@
 #include "shim/paddle/sampler.h"
 #include "shim/paddle/timing.h"
 
-/* `op` may be NULL, which counts as a dropped call. Returns whether it waits for its shapes. */
+/* With CALL_STATIC, paddle_thread.program_op is the op's entry.
+ * `op` may be NULL, which counts as a dropped call. Returns whether it waits for its shapes. */
 bool call_begin(const struct paddle_op *op, int32_t dtype, struct paddle_backends backends,
                 enum call_mode mode);
 
@@ -30,13 +31,11 @@ bool call_begin_natively(struct paddle_op *op, int32_t dtype, struct paddle_back
  * overlaps with Paddle's own work. `op` may be NULL. */
 void call_expect(const struct paddle_op *op);
 
-static inline bool call_is_waiting(enum call_mode mode) {
-    return paddle_thread.waiting && paddle_thread.waiting_mode == mode;
-}
-
 /* A call's tensors in order, NULL for an absent one, and then call_end. Ignored unless it waits. */
 void call_add_input(const struct paddle_tensor *tensor);
 void call_add_output(const struct paddle_tensor *tensor);
+void call_add_list(const struct paddle_tensor_vector *inputs);
+void call_add_context(const struct paddle_kernel_context *context); /* in place of all the others */
 void call_end(void);
 
 /* Whether the running op is to be a sample, which needs its tensors too. */
@@ -55,6 +54,7 @@ static inline void call_leave(void) {
         call_give_up();
     if (RARELY(paddle_sample_is_held()))
         paddle_sample_flush();
+    paddle_thread.wants_context = false;
     amp_forget_decision();
     gpu_set_row(-1);
 }

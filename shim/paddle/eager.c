@@ -28,9 +28,14 @@ static struct {
                                       const struct paddle_kernel_key *key, bool strided);
     prepare_call *prepare, *prepare_optional;
     const struct paddle_tensor *(*set_output)(void *output);
+    object_return (*set_outputs)(object_place result, void *outputs);
     object_return (*describe_list)(object_place result, const struct paddle_tensor_vector *list);
     bool (*is_profiling)(void);
     bool (*is_rank_in_mesh)(const void *mesh);
+    object_return (*einsum)(object_place results, const void *inputs,
+                            const struct paddle_string *equation);
+    void (*einsum_gradient)(const void *inputs, const void *caches, const void *gradient,
+                            const struct paddle_string *equation, void *results);
 } real;
 
 static bool on_is_rank_in_mesh(const void *mesh) {
@@ -99,9 +104,8 @@ PER_OP STATIC_OBJECT_HOOK(on_prepare, object_place place, const void *input, con
     CALL_FOR_OBJECT(real.prepare, (void *)result, input, wanted, flags, strided);
     if (RARELY(thread.frame == FRAME)) {
         call_add_input(*result);
-        /* A paddle::Tensor starts with the address of the tensor that it shares. */
         if (call_is_sampled())
-            paddle_sample_add_input(*(const void *const *)input, *result);
+            paddle_sample_add_input(input, *result);
     }
     return object_made((void *)result);
 }
@@ -115,17 +119,30 @@ PER_OP STATIC_OBJECT_HOOK(on_prepare_optional, object_place place, const void *i
     return object_made(result);
 }
 
+static inline void keep_output(const struct paddle_tensor *tensor) {
+    if (thread.output_count < PADDLE_OPERANDS_MAX)
+        thread.outputs[thread.output_count++] = tensor;
+}
+
 static PER_OP const struct paddle_tensor *on_set_output(void *output) {
     const struct paddle_tensor *tensor = real.set_output(output);
-    if (RARELY(thread.frame == FRAME) && thread.output_count < PADDLE_OPERANDS_MAX)
-        thread.outputs[thread.output_count++] = tensor;
+    if (RARELY(thread.frame == FRAME))
+        keep_output(tensor);
     return tensor;
+}
+
+STATIC_OBJECT_HOOK(on_set_outputs, object_place place, void *outputs) {
+    struct paddle_tensor_vector *list = object_address(place);
+    CALL_FOR_OBJECT(real.set_outputs, list, outputs);
+    if (thread.frame == FRAME)
+        for (const struct paddle_tensor *const *item = list->begin; item != list->end; item++)
+            keep_output(*item);
+    return object_made(list);
 }
 
 STATIC_OBJECT_HOOK(on_describe_list, object_place result, const struct paddle_tensor_vector *list) {
     if (thread.frame == FRAME)
-        for (const struct paddle_tensor *const *item = list->begin; item != list->end; item++)
-            call_add_input(*item);
+        call_add_list(list);
     return CALL_FOR_OBJECT(real.describe_list, object_address(result), list);
 }
 
@@ -147,12 +164,31 @@ static PER_OP bool on_is_profiling(void) {
     return real.is_profiling();
 }
 
+STATIC_OBJECT_HOOK(on_einsum, object_place results, const void *inputs,
+                   const struct paddle_string *equation) {
+    paddle_thread.equation = equation->data;
+    return CALL_FOR_OBJECT(real.einsum, object_address(results), inputs, equation);
+}
+
+static void on_einsum_gradient(const void *inputs, const void *caches, const void *gradient,
+                               const struct paddle_string *equation, void *results) {
+    paddle_thread.equation = equation->data;
+    real.einsum_gradient(inputs, caches, gradient, equation, results);
+}
+
+struct redirect paddle_einsum_redirects[] = {
+    {WRAP(SYMBOL_EINSUM, on_einsum, real.einsum)},
+    {WRAP(SYMBOL_EINSUM_GRADIENT, on_einsum_gradient, real.einsum_gradient)},
+    {0},
+};
+
 struct redirect paddle_eager_redirects[] = {
     {SYMBOL_COUNTER, (any_function *)on_count, .is_required = true},
     {WRAP(SYMBOL_SELECT_OR_THROW, on_select, real.select), .is_required = true},
     {WRAP(SYMBOL_PREPARE_INPUT, on_prepare, real.prepare)},
     {WRAP(SYMBOL_PREPARE_OPTIONAL_INPUT, on_prepare_optional, real.prepare_optional)},
     {WRAP(SYMBOL_SET_OUTPUT, on_set_output, real.set_output)},
+    {WRAP(SYMBOL_SET_OUTPUTS, on_set_outputs, real.set_outputs)},
     {WRAP(SYMBOL_DESCRIBE_LIST, on_describe_list, real.describe_list)},
     {WRAP(SYMBOL_IS_RANK_IN_MESH, on_is_rank_in_mesh, real.is_rank_in_mesh)},
     {WRAP(SYMBOL_IS_PROFILING, on_is_profiling, real.is_profiling)},

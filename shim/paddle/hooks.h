@@ -1,20 +1,24 @@
-/* The functions of Paddle's that the shim stands in front of, by the library whose calls they are.
+/* The functions of Paddle's that the shim stands in front of. attach.c says in which libraries.
  * Each hook calls the original, holds no lock across it, and lets its exceptions through. */
 #ifndef SHIM_PADDLE_HOOKS_H
 #define SHIM_PADDLE_HOOKS_H
 
 #include "shim/elf_imports.h"
+#include "shim/paddle/abi.h"
 
-extern struct redirect paddle_eager_redirects[];    /* the library of ops */
-extern struct redirect paddle_tracer_redirects[];   /* libpaddle */
-extern struct redirect paddle_static_redirects[];   /* libpaddle */
-extern struct redirect paddle_amp_redirects[];      /* libpaddle */
-extern struct redirect paddle_node_redirects[];     /* libpaddle */
-extern struct redirect paddle_note_redirects[];     /* libpaddle */
-extern struct redirect paddle_boundary_redirects[]; /* libpaddle */
-extern struct redirect paddle_kernel_redirects[];   /* any library that holds kernels */
+extern struct redirect paddle_eager_redirects[], paddle_tracer_redirects[];
+extern struct redirect paddle_pir_redirects[], paddle_pir_bypasses[];
+extern struct redirect paddle_legacy_redirects[], paddle_legacy_bypasses[];
+extern struct redirect paddle_amp_redirects[], paddle_older_amp_redirects[];
+extern struct redirect paddle_decorator_redirects[], paddle_einsum_redirects[];
+extern struct redirect paddle_node_redirects[], paddle_note_redirects[];
+extern struct redirect paddle_boundary_redirects[];
+extern struct redirect paddle_kernel_redirects[], paddle_error_redirects[];
 
 /* For script_start. */
 void paddle_on_return(void);
+
+/* The kernel of the op that the legacy tracer is running unpacks its context. */
+void paddle_tracer_take_context(const struct paddle_kernel_context *context);
 
 #endif

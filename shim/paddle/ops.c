@@ -24,9 +24,11 @@ static atomic_uint ops_used;
  */
 static _Atomic uint16_t table[TABLE_SLOTS];
 
-/* Paddle's counter renames the op, and then drops any name that holds "_grad". */
-static bool find_native_name(const struct paddle_string *name, char native[ROW_NAME_MAX + 1]) {
-    utf8_copy(native, ROW_NAME_MAX + 1, paddle_abi.legacy_name(name)->data);
+/* Paddle's counter gives the op its legacy name, and then drops any that holds "_grad". */
+static bool find_native_name(const struct paddle_string *name, enum paddle_spelling spelling,
+                             char native[ROW_NAME_MAX + 1]) {
+    utf8_copy(native, ROW_NAME_MAX + 1,
+              (spelling == SPELLING_LEGACY ? name : paddle_abi.legacy_name(name))->data);
     return !strstr(native, "_grad");
 }
 
@@ -53,7 +55,7 @@ static int describe(struct paddle_op *op, const struct paddle_string *name,
         [SPELLING_LEGACY] = paddle_name_from_legacy,
         [SPELLING_SPARSE] = paddle_name_from_sparse_api};
     readers[spelling](name->data, canonical);
-    bool is_native = spelling != SPELLING_LEGACY && find_native_name(name, native);
+    bool is_native = find_native_name(name, spelling, native);
     size_t given_size = name->length + 1, canonical_size = strlen(canonical) + 1;
     size_t native_size = strlen(native) + 1;
     char *text = malloc(given_size + canonical_size + native_size);
@@ -74,6 +76,7 @@ static int describe(struct paddle_op *op, const struct paddle_string *name,
     op->is_sparse_kernel = strstr(name->data, "coo") || strstr(name->data, "csr");
     op->uncounted = spelling == SPELLING_API ? find_uncounted_op(op) : NULL;
     op->has_uncounted = op->uncounted;
+    op->sets_loss_scale = strcmp(canonical, "update_loss_scaling") == 0;
     return 0;
 }
 
@@ -123,7 +126,7 @@ PER_OP struct paddle_op *paddle_op_find(const struct paddle_string *name,
 struct paddle_op *paddle_op_named(const char *name) {
     char roomy[ROW_NAME_MAX + 1] = "";
     utf8_copy(roomy, sizeof roomy, name);
-    return paddle_op_find(&(struct paddle_string){roomy, strlen(roomy)}, SPELLING_API);
+    return paddle_op_find(&(struct paddle_string){roomy, strlen(roomy), ""}, SPELLING_API);
 }
 
 const struct paddle_op *paddle_op_forward(const struct paddle_op *op) {

@@ -1,5 +1,7 @@
 #include "shim/paddle/probes.h"
 
+#include <stdatomic.h>
+
 #include "shim/attributes.h"
 #include "shim/health/losses.h"
 #include "shim/health/overflows.h"
@@ -11,8 +13,19 @@ static THREAD_LOCAL struct thread {
     struct look *search;
     const struct paddle_tensor *outputs[PADDLE_OPERANDS_MAX];
     size_t output_count;
+    const struct paddle_tensor *loss; /* that a program's op is making */
     bool scaler_has_checked, has_updated; /* since the last backward pass */
 } thread;
+
+/* What a program's scaler found, until the program ends. */
+static struct {
+    atomic_bool is_fresh;
+    _Atomic float is_skipped, scale;
+} program_scaler;
+
+static struct view view_of_number(const float *number) {
+    return (struct view){{(const char *)number, 1, DTYPE_FP32}, .is_dense = true, .key = 1};
+}
 
 static bool view_of(const void *owner, const struct paddle_tensor *tensor, struct view *view) {
     struct paddle_shape shape;
@@ -64,18 +77,57 @@ void paddle_probe_drop(void) {
 /* The scaler decides in Python. It has skipped a step if no update followed its check. */
 void paddle_probe_finish(void) {
     const float is_skipped = !thread.has_updated;
+    const struct view skipped = view_of_number(&is_skipped);
     if (thread.scaler_has_checked)
-        scalers_saw_step(
-            &(struct view){{(const char *)&is_skipped, 1, DTYPE_FP32}, .is_dense = true}, NULL);
+        scalers_saw_step(&skipped, NULL);
     thread.scaler_has_checked = thread.has_updated = false;
 }
 
-void paddle_probe_backward(const void *losses) {
-    const struct paddle_tensor *loss = paddle_first_tensor(losses);
+static void watch_loss(const struct paddle_tensor *loss) {
     struct view view;
-    paddle_probe_finish();
     if (view_of(loss, loss, &view) && view.values.count == 1)
         losses_saw_backward(&view, NULL, 0);
+}
+
+void paddle_probe_backward(const void *losses) {
+    paddle_probe_finish();
+    watch_loss(paddle_first_tensor(losses));
+}
+
+/* Its inputs end with whether a gradient overflowed, the scale, and two counts of steps. */
+static void watch_scaler(const struct paddle_tensor_list *inputs) {
+    const struct paddle_tensor *const *last = inputs->items + inputs->count - 4;
+    struct paddle_shape shape;
+    struct view scale;
+    if (inputs->count < 4 || paddle_read_tensor(last[0], &shape).bytes != 1 ||
+        !view_of(last[1], last[1], &scale))
+        return;
+    const char *has_overflowed = paddle_host_data(last[0], 1);
+    program_scaler.is_skipped = has_overflowed && *has_overflowed;
+    program_scaler.scale = (float)values_at(scale.values, 0);
+    program_scaler.is_fresh = has_overflowed != NULL;
+}
+
+void paddle_probe_program_op(const struct program_op *entry,
+                             const struct paddle_kernel_context *context) {
+    if (entry->op->sets_loss_scale)
+        watch_scaler(&context->inputs);
+    else if (entry->traits & PROGRAM_OP_MAKES_LOSS)
+        thread.loss = context->outputs.count ? context->outputs.items[0] : NULL;
+    else if (context->inputs.count && strcmp(entry->op->name, "full_like") == 0)
+        watch_loss(context->inputs.items[0]);
+}
+
+void paddle_probe_made_loss(void) {
+    watch_loss(thread.loss);
+    thread.loss = NULL;
+}
+
+void paddle_probe_end_program(void) {
+    const float is_skipped = program_scaler.is_skipped, scale = program_scaler.scale;
+    const struct view views[] = {view_of_number(&is_skipped), view_of_number(&scale)};
+    if (atomic_exchange(&program_scaler.is_fresh, false))
+        scalers_saw_step(&views[0], &views[1]);
 }
 
 void paddle_probe_update(const struct paddle_op *op) {

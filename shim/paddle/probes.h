@@ -1,12 +1,12 @@
-/* The health of an eager Paddle job: its loss and its forward ops where they are on the host, and
- * on any device the steps that its scaler skips. State is per thread. */
+/* The health of a Paddle job: its loss, its scaler and its eager forward ops where they are on the
+ * host, and on any device the steps that an eager scaler skips. Any thread. */
 #ifndef SHIM_PADDLE_PROBES_H
 #define SHIM_PADDLE_PROBES_H
 
 #include "common/model/row.h"
-#include "shim/paddle/ops.h"
+#include "shim/paddle/program_ops.h"
 
-/* The tensors of an op that is sampled. `owner` is as for paddle_sample_add_input. */
+/* The tensors of an op that is sampled. `owner` is the one that the script holds. */
 void paddle_probe_input(const void *owner, const struct paddle_tensor *tensor);
 void paddle_probe_output(const struct paddle_tensor *tensor);
 
@@ -21,6 +21,16 @@ void paddle_probe_backward(const void *losses);
 
 /* An eager op of the optimizer's phase. */
 void paddle_probe_update(const struct paddle_op *op);
+
+/* A program's op that makes the loss, takes it or sets its scale is about to run its kernel. */
+void paddle_probe_program_op(const struct program_op *entry,
+                             const struct paddle_kernel_context *context);
+
+/* The first kind has run it, on this thread. */
+void paddle_probe_made_loss(void);
+
+/* After the program has ended its step. */
+void paddle_probe_end_program(void);
 
 /* At exit. */
 void paddle_probe_finish(void);

@@ -4,8 +4,11 @@
 
 #include <string.h>
 
+#include "common/model/cause_detail.h"
+#include "shim/paddle/decorators.h"
 #include "shim/paddle/script.h"
 #include "shim/sites/address_table.h"
+#include "shim/sites/sites.h"
 
 struct origin {
     struct cause cause;
@@ -114,10 +117,23 @@ static struct origin explain_undecided(const struct call *call) {
     return has_flops(call) ? here(call, reason, false) : blameless(reason);
 }
 
+/* O2 is meant for weights that `decorate` has cast once. It may have been told to leave some. */
+static struct origin explain_cast_down(const struct call *call) {
+    static bool has_decorated;
+    has_decorated |= call->facts.takes_parameter && !call->facts.amp.level;
+    if (!call->facts.takes_parameter || call->facts.amp.level != PADDLE_LEVEL_O2 || has_decorated)
+        return blameless(REASON_POLICY);
+    struct origin origin = here(call, REASON_RECAST, false);
+    origin.cause.detail = DETAIL_IS_FROZEN;
+    return origin;
+}
+
 /* What the op's result passes on. */
 static struct origin trace(const struct call *call) {
     const struct row_key *key = &call->sample->key;
     enum dtype result = call->facts.result_dtype;
+    if (key->op_class == CLASS_CAST && key->dtype == DTYPE_FP32 && dtype_is_low_precision(result))
+        return explain_cast_down(call);
     if (!dtype_is_wide(result))
         return blameless(dtype_is_wide(key->dtype) ? REASON_POLICY : REASON_NONE);
     if (result == DTYPE_FP32 && key->phase == PHASE_OPTIMIZER)
@@ -135,7 +151,7 @@ static struct origin trace(const struct call *call) {
     return call->facts.amp.level ? explain_decided(call) : explain_undecided(call);
 }
 
-/* A program's ops have no frames, and their tensors are not followed. */
+/* A program's tensors are not followed. */
 static enum reason explain_static(const struct call *call) {
     const struct row_key *key = &call->sample->key;
     if (key->dtype != DTYPE_FP32)
@@ -143,28 +159,37 @@ static enum reason explain_static(const struct call *call) {
     if (key->phase == PHASE_OPTIMIZER || !op_class_computes(key->op_class) ||
         key->op_class == CLASS_NORM || key->op_class == CLASS_REDUCE)
         return REASON_POLICY;
+    const struct paddle_op *op = call->facts.op;
+    if (key->phase == PHASE_BACKWARD && op->phase == PHASE_FORWARD && !has_flops(call))
+        return REASON_POLICY; /* such as the sum of an fp32 weight's gradients */
     struct amp_settings amp = {0};
-    enum reason listing = amp_look_up_as_built(call->facts.op, &amp);
+    enum reason listing = op->spelling == SPELLING_LEGACY
+                              ? decorator_look_up(op, call->facts.backends.used, &amp)
+                              : amp_look_up_as_built(op, &amp);
     if (!amp.level) /* auto_cast skips many small ops, and never sees those of a gradient */
         return has_flops(call) || !amp_was_used() ? REASON_NO_AUTOCAST : REASON_UNKNOWN;
+    if (listing == REASON_NO_AUTOCAST && !has_flops(call))
+        return REASON_UNKNOWN;
     if (listing == REASON_PROMOTION && lacks_kernel(call, amp))
         return REASON_NO_KERNEL;
     return listing == REASON_NONE ? REASON_UNKNOWN : listing;
 }
 
-/* The script never calls a gradient op, so a remedy must name the op that it did call. With no op
- * to blame, a finding names the counted one, and small fp64 ops make none. */
-static void blame_forward_op(const struct call *call, struct cause *cause) {
+/* The script never calls a gradient op, so a remedy must name the op that it did call. Small fp64
+ * ops blame nothing, and so make no finding. */
+static void blame_program_op(const struct call *call, struct cause *cause) {
     bool is_suspect = cause->reason == REASON_FP64
                           ? has_flops(call)
                           : cause->reason != REASON_NONE && cause->reason != REASON_POLICY;
-    if (!is_suspect || call->facts.op->phase != PHASE_BACKWARD)
+    const struct paddle_op *forward = is_suspect ? paddle_op_forward(call->facts.op) : NULL;
+    if (!forward)
         return;
-    const struct paddle_op *forward = paddle_op_forward(call->facts.op);
-    if (forward) {
-        cause->op = forward->name;
-        cause->location.module = call->where->location.module;
-    }
+    cause->op = forward->name;
+    cause->location = call->where->location;
+    if (call->facts.made && *call->facts.made->cause.caller)
+        cause->caller = sites_text(call->facts.made->cause.caller);
+    if (cause->reason != REASON_FP64 && call->facts.op->spelling == SPELLING_LEGACY)
+        cause->detail = DETAIL_IN_LEGACY_PROGRAM;
 }
 
 void paddle_explain(const struct sample *sample, const struct whereabouts *where,
@@ -173,7 +198,7 @@ void paddle_explain(const struct sample *sample, const struct whereabouts *where
     memcpy(&call.facts, sample->facts, sizeof call.facts);
     if (call.facts.is_static) {
         cause->reason = explain_static(&call);
-        blame_forward_op(&call, cause);
+        blame_program_op(&call, cause);
         return;
     }
     read_inputs(&call);

@@ -34,27 +34,26 @@ static void on_prepare_profiler(void *profiler) {
     }
 #define WATCH(symbol, name) {WRAP(symbol, on_##name, real_##name)}
 
-#define LEGACY                                                                                     \
-    "Paddle's legacy executor ran a program, and its ops are not counted: save the program and "   \
-    "give it to 'ampprof analyze'"
+#define UNCOUNTED(executor)                                                                        \
+    "the ops of " executor " are not counted in this build of Paddle: save the program and give "  \
+    "it to 'ampprof analyze'"
 #define CUSTOM                                                                                     \
     "the work of Paddle's custom C++ ops is not counted, apart from the ops that they call"
 
-BYPASS(interpreter, BLIND_LEGACY_EXECUTOR, LEGACY)
-BYPASS(executor, BLIND_LEGACY_EXECUTOR, LEGACY)
-BYPASS(predictor, BLIND_LEGACY_EXECUTOR, LEGACY)
+BYPASS(legacy, BLIND_LEGACY_EXECUTOR, UNCOUNTED("the legacy executor"))
+BYPASS(pir, BLIND_COMPILED ":pir", UNCOUNTED("the PIR executor"))
 BYPASS(cinn, BLIND_COMPILED ":cinn", "CINN ran: work in its fused kernels is not counted")
 BYPASS(tensorrt, BLIND_COMPILED ":tensorrt", "a TensorRT engine ran: its work is not counted")
 BYPASS(engine, BLIND_COMPILED ":engine", "a device's own engine ran: its work is not counted")
 BYPASS(static_op, BLIND_CUSTOM_OP ":paddle", CUSTOM)
 BYPASS(eager_op, BLIND_CUSTOM_OP ":paddle", CUSTOM)
 
+struct redirect paddle_legacy_bypasses[] = {WATCH(SYMBOL_BUILD_LIST, legacy), {0}};
+struct redirect paddle_pir_bypasses[] = {WATCH(SYMBOL_RUN_PIR_INSTRUCTION, pir), {0}};
+
 struct redirect paddle_note_redirects[] = {
     {WRAP(SYMBOL_DEVICE_TYPE_ID, on_device_type_id, device_type_id)},
     {WRAP(SYMBOL_PREPARE_PROFILER, on_prepare_profiler, prepare_profiler)},
-    WATCH(SYMBOL_LEGACY_INTERPRETER, interpreter),
-    WATCH(SYMBOL_LEGACY_EXECUTOR, executor),
-    WATCH(SYMBOL_LEGACY_PREDICTOR, predictor),
     WATCH(SYMBOL_CINN, cinn),
     WATCH(SYMBOL_TENSORRT, tensorrt),
     WATCH(SYMBOL_CUSTOM_ENGINE, engine),

@@ -9,11 +9,14 @@
 #include "shim/paddle/reasons.h"
 #include "shim/paddle/script.h"
 #include "shim/paddle/timing.h"
+#include "shim/sites/address_table.h"
 #include "shim/sites/python.h"
 
 static THREAD_LOCAL struct {
     struct paddle_facts facts;
     struct sample sample;
+    const struct program_op *in_program;
+    uint64_t linked_node;
 } thread;
 
 static atomic_bool has_multiplied;
@@ -26,6 +29,10 @@ static void hand_over(void) {
     paddle_probe_drop();
     memcpy(thread.sample.facts, &thread.facts, sizeof thread.facts);
     thread.sample.to_dtype = thread.facts.result_dtype;
+    if (thread.linked_node) {
+        thread.sample.node = thread.linked_node;
+        thread.sample.explain = thread.facts.op->phase == PHASE_BACKWARD ? NULL : paddle_explain;
+    }
     samples_add(&thread.sample);
 }
 
@@ -40,12 +47,17 @@ void paddle_sample_forget(void) {
 }
 
 void paddle_sample_begin(const struct paddle_op *op, struct paddle_backends backends,
-                         bool is_static) {
+                         const struct program_op *in_program) {
     thread.facts.is_followed = true;
     paddle_sample_flush();
     paddle_probe_drop();
-    thread.facts = (struct paddle_facts){
-        .op = op, .amp = amp_decision(), .backends = backends, .is_static = is_static};
+    thread.facts = (struct paddle_facts){.op = op,
+                                         .made = in_program ? in_program->made : NULL,
+                                         .amp = amp_decision(),
+                                         .backends = backends,
+                                         .is_static = in_program != NULL};
+    thread.in_program = in_program;
+    thread.linked_node = 0;
 }
 
 static enum dtype add_tensor(uint64_t numbers[FACT_TENSORS], const void *owner,
@@ -60,7 +72,10 @@ static enum dtype add_tensor(uint64_t numbers[FACT_TENSORS], const void *owner,
     return facts.dtype;
 }
 
-void paddle_sample_add_input(const void *owner, const struct paddle_tensor *tensor) {
+void paddle_sample_add_input(const void *held, const struct paddle_tensor *tensor) {
+    /* It starts with the address of the tensor that it shares. */
+    const void *owner = *(const void *const *)held;
+    thread.facts.takes_parameter |= paddle_is_parameter(held);
     add_tensor(thread.facts.inputs, owner, tensor);
     paddle_probe_input(owner, tensor);
 }
@@ -70,6 +85,52 @@ void paddle_sample_add_output(const struct paddle_tensor *tensor) {
     paddle_probe_output(tensor);
     if (thread.facts.op && thread.facts.op->op_class == CLASS_CAST)
         thread.facts.result_dtype = dtype;
+}
+
+/* By a kind of forward op and one of its tensors. Under the samples' lock. */
+struct link {
+    uint64_t node;
+    uint64_t is_shared; /* with another op of that kind, such as the input of three projections */
+};
+static struct address_table links = {.value_size = sizeof(struct link), .limit = 1 << 20};
+
+static void add_links(const struct paddle_op *kind, const struct paddle_tensor_list *tensors) {
+    for (uint32_t i = 0; i < tensors->count && i < FACT_TENSORS; i++) {
+        const uint64_t number = paddle_number_of(tensors->items[i], (uintptr_t)kind);
+        struct link *link = tensors->items[i] ? address_table_add(&links, number) : NULL;
+        if (link)
+            *link = (struct link){thread.linked_node,
+                                  link->is_shared || (link->node && link->node != thread.linked_node)};
+    }
+}
+
+static uint64_t find_link(const struct paddle_op *kind, const struct paddle_tensor_list *inputs) {
+    uint64_t node = 0;
+    for (uint32_t i = 0; i < inputs->count && i < FACT_TENSORS; i++) {
+        const struct link *link =
+            address_table_find(&links, paddle_number_of(inputs->items[i], (uintptr_t)kind));
+        if (link && !link->is_shared)
+            return link->node;
+        node = link ? link->node : node;
+    }
+    return node;
+}
+
+void paddle_sample_link(const struct paddle_kernel_context *context) {
+    const struct paddle_op *op = thread.facts.op, *kind = paddle_op_forward(op);
+    if (op->op_class == CLASS_CAST && context->outputs.count)
+        thread.facts.result_dtype =
+            paddle_read_tensor(context->outputs.items[0], &(struct paddle_shape){0}).dtype;
+    if (op->phase == PHASE_OPTIMIZER || !op_class_computes(op->op_class) || !samples_lock())
+        return;
+    if (op->phase == PHASE_BACKWARD) {
+        thread.linked_node = find_link(kind, &context->inputs);
+    } else {
+        thread.linked_node = paddle_number_of(thread.in_program, 0);
+        add_links(kind, &context->inputs);
+        add_links(kind, &context->outputs);
+    }
+    samples_unlock();
 }
 
 void paddle_sample_counted(const struct row_key *key, const struct work *work,
@@ -87,9 +148,12 @@ void paddle_sample_counted(const struct row_key *key, const struct work *work,
                                     .node = is_derivative ? paddle_thread.running_node : 0,
                                     .explain = is_derivative ? NULL : paddle_explain,
                                     .walker = walker};
+    static const struct location nowhere = {"", "", 0};
+    if (facts->is_static)
+        thread.sample.recorded = facts->made ? &facts->made->cause.location : &nowhere;
     /* A call that keeps the GIL gives no sign of its return. */
     paddle_thread.holds_sample =
-        !is_derivative && !facts->is_static && python_state() == PYTHON_WAITING;
+        facts->is_static || (!is_derivative && python_state() == PYTHON_WAITING);
     if (!paddle_thread.holds_sample)
         hand_over();
 }

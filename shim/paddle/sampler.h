@@ -1,12 +1,13 @@
 /* Makes samples of Paddle's ops, for shim/sites/.
  *
  * An eager op is counted before its tensors and its autograd node exist. So its sample is held
- * until the thread starts another op or returns to Python. Any thread; each has its own. */
+ * until the thread starts another op or returns to Python. That of a program's op is held until its
+ * kernel starts. Any thread; each has its own. */
 #ifndef SHIM_PADDLE_SAMPLER_H
 #define SHIM_PADDLE_SAMPLER_H
 
 #include "common/model/row.h"
-#include "shim/paddle/ops.h"
+#include "shim/paddle/program_ops.h"
 #include "shim/paddle/thread.h"
 #include "shim/spread.h"
 
@@ -26,13 +27,16 @@ static inline void paddle_sample_enter_node(const void *node) {
     paddle_thread.running_node = paddle_number_of_node(node);
 }
 
-/* For each op that may be sampled, before it is counted. */
+/* For each op that may be sampled, before it is counted. `in_program` is NULL if it is eager. */
 void paddle_sample_begin(const struct paddle_op *op, struct paddle_backends backends,
-                         bool is_static);
+                         const struct program_op *in_program);
 
-/* `owner` is the tensor that the script holds, of which `tensor` may be a copy. */
-void paddle_sample_add_input(const void *owner, const struct paddle_tensor *tensor);
+/* `held` is the script's paddle::Tensor, of which `tensor` may be a copy. */
+void paddle_sample_add_input(const void *held, const struct paddle_tensor *tensor);
 void paddle_sample_add_output(const struct paddle_tensor *tensor);
+
+/* In their place, for a program's op. A gradient op finds its forward op by their tensors. */
+void paddle_sample_link(const struct paddle_kernel_context *context);
 
 /* For an op that is wanted as a sample. `walker` is NULL unless it is followed. */
 void paddle_sample_counted(const struct row_key *key, const struct work *work,

@@ -19,9 +19,10 @@ enum call_mode { CALL_EAGER, CALL_STATIC };
 struct paddle_thread {
     /* call.h */
     _Alignas(64) const struct paddle_op *waiting; /* for its shapes; may be NULL */
-    uint8_t waiting_mode;
     bool is_sampled, is_timed;
-    bool is_executors; /* it runs static ops, and has no Python */
+
+    /* programs.h */
+    bool wants_context, op_is_due;
 
     /* script.h */
     bool lacks_gradients, is_calling;
@@ -32,6 +33,8 @@ struct paddle_thread {
     unsigned backward_depth;      /* phase.h */
     struct walker walker;         /* call.h; what a usual op needs of it is still in the line */
     uint64_t running_node;        /* sampler.h */
+    struct program_op *program_op; /* programs.h; the latest, or NULL in the legacy tracer */
+    const char *equation;          /* call.h; of the einsum that waits */
 };
 
 extern THREAD_LOCAL struct paddle_thread paddle_thread;

@@ -18,7 +18,7 @@ void frames_add_framework(const struct python_framework *framework) {
     modules_add_framework(framework);
 }
 
-static bool is_outside_framework(const char *file) {
+bool file_is_outside_framework(const char *file) {
     /* Generated code, and what decorators put between a caller and the framework. */
     static const char *const parts[] = {
         "<frozen ",       "<decorator-gen", "<eval_with_key>",       "/torchinductor",
@@ -119,7 +119,7 @@ static bool read_frame(void *context, const struct frame *frame) {
     struct reading *reading = context;
     struct frames_answer *answer = reading->answer;
     const char *file = answer->file[0] ? "" : file_of(frame);
-    bool is_users = is_outside_framework(file);
+    bool is_users = file_is_outside_framework(file);
     if (is_users)
         take_line(answer, frame, file);
     else if (!reading->has_frame)
@@ -163,7 +163,7 @@ static void visit_variable(void *context, const char *name, py_object *value) {
 
 static bool visit_frame(void *context, const struct frame *frame) {
     const struct visit *visit = context;
-    const bool is_users = frame->running && is_outside_framework(file_of(frame));
+    const bool is_users = frame->running && file_is_outside_framework(file_of(frame));
     if (is_users || (frame->running && visit->in_framework_too))
         python_visit_variables(frame->running, frame->code, SIZE_MAX, visit_variable, context);
     if (is_users)
@@ -173,6 +173,29 @@ static bool visit_frame(void *context, const struct frame *frame) {
 
 void frames_visit_values(bool in_framework_too, python_visitor *visit, void *context) {
     walk(visit_frame, &(struct visit){in_framework_too, visit, context});
+}
+
+struct self_search {
+    const char *file_part;
+    py_object *found;
+};
+
+static void take_self(void *search, const char *name, py_object *value) {
+    if (strcmp(name, "self") == 0)
+        ((struct self_search *)search)->found = value;
+}
+
+static bool try_self(void *context, const struct frame *frame) {
+    struct self_search *search = context;
+    if (frame->running && strstr(file_of(frame), search->file_part))
+        python_visit_variables(frame->running, frame->code, 1, take_self, search);
+    return !search->found;
+}
+
+py_object *frames_find_self(const char *file_part) {
+    struct self_search search = {file_part, NULL};
+    walk(try_self, &search);
+    return search.found;
 }
 
 static void offer_root(void *search, const char *name, py_object *value) {
@@ -203,7 +226,7 @@ static bool try_line(void *context, const struct frame *frame) {
     /* A name such as "<string>" is that of generated code, which a library may have made. */
     if ((search->skips_libraries && (*file == '<' || file_is_in_library(file))) ||
         (name && !text_in_list(name, strlen(name), search->functions)) ||
-        !is_outside_framework(file))
+        !file_is_outside_framework(file))
         return true;
     take_line(search->answer, frame, file);
     return false;

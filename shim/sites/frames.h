@@ -16,6 +16,9 @@ struct frames_answer {
 /* Inside dlopen, after python_bind. */
 void frames_add_framework(const struct python_framework *framework);
 
+/* Whether a line of this file may be blamed. It needs no GIL. */
+bool file_is_outside_framework(const char *file);
+
 /* What a compiler is tracing, from the innermost. It has no frames that run. */
 struct traced_stack {
     const struct traced_frame {
@@ -47,6 +50,10 @@ void frames_read_line_in(const char *functions, struct frames_answer *answer);
 
 /* The same for the line that led to the innermost function of this name, even the framework's. */
 void frames_read_line_above(const char *function, struct frames_answer *answer);
+
+/* Between python_enter and python_leave: the `self` of the innermost method whose file's path holds
+ * `file_part`, or NULL. Borrowed. */
+py_object *frames_find_self(const char *file_part);
 
 /* Between python_enter and python_leave: calls `visit` with the variables of the running functions,
  * the attributes of each `self` that is no module, and the globals of the user's files. */

@@ -45,6 +45,7 @@ static struct {
     py_object *(*attribute)(py_object *object, const char *name);
     py_object *(*plain_attribute)(py_object *object, py_object *name);
     py_object *(*new_text)(const char *text);
+    py_object *(*join)(py_object *separator, py_object *strings);
     py_object *(*list_item)(py_object *list, ssize_t index);
     py_object *(*own_dict)(py_object *object, void *unused);
     py_object *(*dict_get)(py_object *dict, const char *key);
@@ -58,7 +59,7 @@ static struct {
     py_object *(*new_builtin)(struct python_builtin *builtin, py_object *self, py_object *module);
     long (*as_long)(py_object *number);
     const char *(*as_utf8)(py_object *text);
-    const py_object *dict_type, *cell_type, *text_type, *type_type;
+    const py_object *dict_type, *cell_type, *text_type, *type_type, *true_object;
 } api;
 
 static bool bind_symbol(void *place, const char *name) {
@@ -98,6 +99,8 @@ int python_bind(void) {
         {(void *)&api.attribute, "PyObject_GetAttrString"},
         {(void *)&api.plain_attribute, "PyObject_GenericGetAttr"},
         {(void *)&api.new_text, "PyUnicode_FromString"},
+        {(void *)&api.join, "PyUnicode_Join"},
+        {(void *)&api.true_object, "_Py_TrueStruct"},
         {(void *)&api.list_item, "PyList_GetItem"},
         {(void *)&api.own_dict, "PyObject_GenericGetDict"},
         {(void *)&api.dict_get, "PyDict_GetItemString"},
@@ -258,6 +261,14 @@ py_object *python_own_attribute(py_object *object, const char *name) {
 
 py_object *python_list_item(py_object *list, ssize_t index) {
     return list ? or_cleared(api.list_item(list, index)) : NULL;
+}
+
+bool python_is_true(const py_object *object) {
+    return object == api.true_object;
+}
+
+py_object *python_join(py_object *strings) {
+    return strings ? or_cleared(api.join(NULL, strings)) : NULL;
 }
 
 py_object *python_plain_attribute(py_object *object, const char *name) {

@@ -88,6 +88,11 @@ bool python_is_dict(const py_object *object);
 /* Borrowed; NULL past the end, and for anything but a list. */
 py_object *python_list_item(py_object *list, ssize_t index);
 
+bool python_is_true(const py_object *object); /* only for True itself */
+
+/* New, or NULL: the strings of a set or a list, with spaces between them. */
+py_object *python_join(py_object *strings);
+
 /* New, or NULL. It asks no __getattr__ or __getattribute__, so only a property could run Python. */
 py_object *python_plain_attribute(py_object *object, const char *name);
 

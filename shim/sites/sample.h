@@ -38,6 +38,7 @@ struct sample {
     uint64_t custom_node;    /* whose backward, written in Python, called this op; or 0 */
     bool node_is_shared;     /* it is one of several ops inside a custom function */
     sample_explain *explain; /* NULL for a derivative */
+    const struct location *recorded; /* by a program, in place of the frames; it lasts for ever */
     /* For an op that is only traced: takes what is found, in place of a site. It has the GIL. */
     void (*keep)(const char *module, const struct cause *cause);
     /* For samples_ask_place, in place of a site. */

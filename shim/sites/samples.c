@@ -292,15 +292,24 @@ void samples_store_waiting(void) {
         finish();
 }
 
+static struct whereabouts without_frames(const struct location *recorded) {
+    if (!recorded)
+        return (struct whereabouts){.location = nowhere};
+    return (struct whereabouts){
+        .location = {sites_module(recorded->module), sites_text(recorded->file), recorded->line}};
+}
+
 void samples_add(const struct sample *sample) {
     int saved_errno = errno;
-    enum python_state state =
-        sample->explain || (sample->tell && !sample->node) ? python_state() : PYTHON_ABSENT;
+    bool needs_frames = !sample->recorded && (sample->explain || (sample->tell && !sample->node));
+    enum python_state state = needs_frames ? python_state() : PYTHON_ABSENT;
     pthread_mutex_lock(&samples.lock);
-    if (state != PYTHON_ABSENT && restore_thread && put_aside(sample))
+    if (state != PYTHON_ABSENT && restore_thread && put_aside(sample)) {
         thread_waits = true;
-    else
-        store(sample, kind_of(sample), &(struct whereabouts){.location = nowhere});
+    } else {
+        const struct whereabouts where = without_frames(sample->recorded);
+        store(sample, kind_of(sample), &where);
+    }
     pthread_mutex_unlock(&samples.lock);
     if (state == PYTHON_RUNNING && thread_waits)
         finish();

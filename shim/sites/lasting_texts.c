@@ -1,18 +1,35 @@
-#include "shim/compiled/texts.h"
+#include "shim/sites/lasting_texts.h"
 
+#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
+static pthread_mutex_t trees_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock(void) {
+    pthread_mutex_lock(&trees_lock);
+}
+
+static void unlock(void) {
+    pthread_mutex_unlock(&trees_lock);
+}
+
+static void prepare_for_forks(void) {
+    pthread_atfork(lock, unlock, unlock);
+}
+
 static const void *keep(void **tree, const void *wanted, size_t size, comparison_fn_t compare) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_for_forks);
+    lock();
     const void *const *found = tfind(wanted, tree, compare);
-    if (found)
-        return *found;
-    void *copy = malloc(size);
-    if (copy && tsearch(memcpy(copy, wanted, size), tree, compare))
-        return copy;
-    free(copy);
-    return NULL;
+    void *copy = found ? NULL : malloc(size);
+    if (copy && !(found = tsearch(memcpy(copy, wanted, size), tree, compare)))
+        free(copy);
+    const void *kept = found ? *found : NULL;
+    unlock();
+    return kept;
 }
 
 static int compare_texts(const void *left, const void *right) {

@@ -1,7 +1,7 @@
 /* Keeps one lasting copy of each text, and of each place that an op was traced at. They outlive a
- * fork, as compiled graphs do. The GIL must be held, and it guards all state. */
-#ifndef SHIM_COMPILED_TEXTS_H
-#define SHIM_COMPILED_TEXTS_H
+ * fork, as compiled graphs and static programs do. Any thread. */
+#ifndef SHIM_SITES_LASTING_TEXTS_H
+#define SHIM_SITES_LASTING_TEXTS_H
 
 #include "common/model/row.h"
 

@@ -1,0 +1,92 @@
+#include "shim/paddle/programs.h"
+
+#include "shim/paddle/call.h"
+#include "shim/paddle/hooks.h"
+#include "shim/paddle/probes.h"
+#include "shim/sites/sampling_schedule.h"
+
+static const void *(*unpack_output)(const struct paddle_kernel_context *context, size_t index);
+
+static bool is_watched(const struct program_op *entry) {
+    return entry->op && (entry->op->sets_loss_scale ||
+                         (entry->traits & (PROGRAM_OP_MAKES_LOSS | PROGRAM_OP_TAKES_LOSS)));
+}
+
+PER_OP void program_begin_op(struct program_op *entry) {
+    /* A new program may have no new row, and yet its products are at new places. */
+    if (RARELY(!(entry->traits & PROGRAM_OP_HAS_RUN))) {
+        entry->traits |= PROGRAM_OP_HAS_RUN;
+        if (entry->op && entry->op->formula && !sampling_is_on())
+            sampling_saw_new_place(dtype_is_wide(paddle_dtype(entry->dtype)));
+    }
+    paddle_thread.program_op = entry;
+    paddle_thread.op_is_due = false;
+    const struct paddle_backends backends = {entry->backend, entry->backend};
+    bool waits = call_begin_natively(entry->op, entry->dtype, backends, CALL_STATIC);
+    paddle_thread.wants_context = waits || paddle_sample_is_held() || is_watched(entry);
+}
+
+PER_OP void program_expect_op(struct program_op *entry) {
+    if (RARELY(paddle_thread.op_is_due) && (paddle_thread.program_op->traits & PROGRAM_OP_IS_KNOWN))
+        program_begin_op(paddle_thread.program_op);
+    call_leave();
+    paddle_thread.program_op = entry;
+    paddle_thread.op_is_due = paddle_thread.wants_context = entry != NULL;
+}
+
+PER_OP void program_await_context(struct program_op *entry) {
+    if (RARELY(!paddle_thread.op_is_due || paddle_thread.program_op != entry))
+        program_expect_op(entry);
+    paddle_thread.wants_context = false;
+}
+
+static void read_tensors(const struct program_op *entry,
+                         const struct paddle_kernel_context *context) {
+    if (is_watched(entry))
+        paddle_probe_program_op(entry, context);
+    if (call_is_sampled())
+        paddle_sample_link(context);
+    if (!paddle_thread.waiting)
+        return;
+    paddle_thread.equation = entry->equation;
+    call_add_context(context);
+    call_end();
+}
+
+PER_OP void program_take_context(const struct paddle_kernel_context *context) {
+    struct program_op *entry = paddle_thread.program_op;
+    if (paddle_thread.op_is_due) {
+        /* Until its first run it is not known whether it falls back to the CPU. */
+        if (RARELY(!(entry->traits & PROGRAM_OP_HAS_RUN)))
+            entry->backend = paddle_backend_of_context(context->device_context);
+        program_begin_op(entry);
+    }
+    if (paddle_thread.wants_context && paddle_context_is_readable(context))
+        read_tensors(entry, context);
+    paddle_thread.wants_context = false;
+    if (RARELY(paddle_thread.waiting))
+        call_give_up();
+    if (RARELY(paddle_sample_is_held()))
+        paddle_sample_flush();
+}
+
+static PER_OP __attribute__((noinline)) const void *
+take_and_unpack(const struct paddle_kernel_context *context, size_t index) {
+    if (paddle_thread.program_op)
+        program_take_context(context);
+    else
+        paddle_tracer_take_context(context);
+    return unpack_output(context, index);
+}
+
+static PER_OP const void *on_unpack_output(const struct paddle_kernel_context *context,
+                                           size_t index) {
+    if (RARELY(paddle_thread.wants_context))
+        return take_and_unpack(context, index);
+    return unpack_output(context, index);
+}
+
+struct redirect paddle_kernel_redirects[] = {
+    {WRAP(SYMBOL_UNPACK_OUTPUT, on_unpack_output, unpack_output)},
+    {0},
+};
