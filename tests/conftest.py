@@ -114,7 +114,12 @@ def toy_device(paddle_package):
                 *(flag for each in libraries for flag in ("-L", each.parent, f"-l:{each.name}")),
             )
     # Paddle's usual allocator may crash at exit, once a program has run on a custom device.
-    return {"CUSTOM_DEVICE_ROOT": str(folder), "FLAGS_use_stream_safe_cuda_allocator": "0"}
+    # The kernels take no strides.
+    return {
+        "CUSTOM_DEVICE_ROOT": str(folder),
+        "FLAGS_use_stream_safe_cuda_allocator": "0",
+        "FLAGS_use_stride_kernel": "0",
+    }
 
 
 @pytest.fixture

@@ -11,10 +11,12 @@ enum {
     DETAIL_IN_CUSTOM_BACKWARD = 1 << 8, /* no-autocast */
     DETAIL_IN_SET_UP = 1 << 9,          /* no-autocast: with no gradients, and before any AMP */
     DETAIL_BY_CAST_INPUTS = 1 << 8,     /* autocast-disabled: custom_fwd entered the region */
-    DETAIL_IN_LEGACY_PROGRAM = 1 << 10, /* any reason, in Paddle */
     DETAIL_IS_FROZEN = 1 << 8,          /* recast; in Paddle, the weights were not decorated */
     DETAIL_HAS_THAWED = 1 << 9, /* policy: the weights that are cast here only seemed frozen */
 };
+
+/* For any reason that Paddle's ops can have. */
+enum { DETAIL_IN_LEGACY_PROGRAM = 1 << 10, DETAIL_IN_PROGRAM = 1 << 19 };
 
 /* A symptom's has one of these, and the step from which it was seen, or 0 if that does not fit. */
 enum {

@@ -213,6 +213,8 @@ static const char *read_subscripts(const char *text, const struct paddle_shape *
                                    int64_t sizes[LABELS], uint8_t uses[LABELS], uint8_t use) {
     const size_t length = strcspn(text, ",-");
     const char *dots = memchr(text, '.', length);
+    if (dots && (strspn(dots, ".") != 3 || memrchr(text, '.', length) != dots + 2))
+        return NULL;
     int broadcast = shape->rank - (int)(dots ? length - strlen("...") : length), axis = 0;
     if (paddle_shape_size(shape) < 0 || broadcast < 0 || (broadcast && !dots))
         return NULL;

@@ -6,6 +6,7 @@
 #include "common/base/buffer.h"
 #include "common/base/text.h"
 #include "common/model/cause_detail.h"
+#include "common/rules/paddle_names.h"
 
 static uint32_t all_details(const struct wording *wording) {
     uint32_t all = 0;
@@ -63,6 +64,10 @@ static bool multiplies(const struct wording *wording) {
 
 static bool library_multiplies(const struct wording *wording) {
     return wording->is_in_library && multiplies(wording) && !in_paddle(wording);
+}
+
+static bool is_paddle_product(const struct wording *wording) {
+    return in_paddle(wording) && op_class_has_flops(paddle_op_class(wording->op));
 }
 
 static bool is_form_of_matmul(const struct wording *wording) {
@@ -201,6 +206,10 @@ static const struct {
     {REASON_EXPLICIT_CAST, NULL, "The code casts a low-precision tensor up to fp32 with {op}.",
      "Drop the cast if {low} is precise enough there, or cast only the part that needs fp32."},
 
+    {REASON_PROMOTION, is_paddle_product,
+     "{op} is not on Paddle's allow list, so one fp32 operand, such as its weight, keeps it in fp32.",
+     "Add `custom_white_list={\"{op}\"}` to auto_cast or to the AMP lists, if {low} is precise "
+     "enough there."},
     {REASON_PROMOTION, NULL,
      "{op} met an fp32 operand and a low-precision one, so its result and the work after it are "
      "fp32.",

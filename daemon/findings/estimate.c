@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/model/cause_detail.h"
 #include "common/model/health.h"
 #include "daemon/db/series.h"
 #include "daemon/findings/sample_scaling.h"
@@ -196,7 +197,9 @@ static void claim_unexplained_gradients(const struct part *whole, struct buffer 
 }
 
 static bool is_never_followed(const struct claim *claim) {
-    return !*claim->part.module && !*claim->part.cause.location.file &&
+    const struct cause *cause = &claim->part.cause;
+    const bool is_in_program = cause->reason != REASON_UNALIGNED && (cause->detail & DETAIL_IN_PROGRAM);
+    return (is_in_program || (!*claim->part.module && !*cause->location.file)) &&
            !claim->amounts[EXPECTED][CALLS];
 }
 

@@ -254,16 +254,12 @@ bool paddle_is_parameter(const void *tensor) {
 
 /* A list keeps its first items inside itself, and moves them all out when it needs more room. */
 static bool list_is_readable(const struct paddle_tensor_list *list) {
-    bool is_inline = list->items == list->inline_items;
-    return list->count <= list->capacity &&
-           (is_inline ? list->capacity == COUNT_OF(list->inline_items)
-                      : list->count > COUNT_OF(list->inline_items));
+    if (list->items == list->inline_items)
+        return list->count <= list->capacity && list->capacity == COUNT_OF(list->inline_items);
+    return list->count > COUNT_OF(list->inline_items) && list->count <= list->capacity &&
+           list->capacity <= 4 * list->count && list->capacity < 1 << 24;
 }
 
 bool paddle_context_is_readable(const struct paddle_kernel_context *context) {
-    /* The outputs must prove the layout once, by pointing into themselves. */
-    static atomic_bool is_proven;
-    if (!is_proven && context->outputs.items == context->outputs.inline_items)
-        is_proven = true;
-    return is_proven && list_is_readable(&context->inputs) && list_is_readable(&context->outputs);
+    return list_is_readable(&context->inputs) && list_is_readable(&context->outputs);
 }

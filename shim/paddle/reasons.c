@@ -67,8 +67,10 @@ static struct origin explain_cast_up(const struct call *call) {
     }
     if (call->facts.result_dtype == DTYPE_FP64)
         return here(call, REASON_FP64, true);
-    return call->where->is_in_norm_or_loss ? blameless(REASON_POLICY)
-                                           : here(call, REASON_EXPLICIT_CAST, true);
+    /* In a region that turns auto_cast off, the region is what to blame. */
+    bool is_expected = call->where->is_in_norm_or_loss ||
+                       (call->where->has_gil && script_amp_request() == AMP_ASKED_OFF && amp_was_used());
+    return is_expected ? blameless(REASON_POLICY) : here(call, REASON_EXPLICIT_CAST, true);
 }
 
 static struct origin explain_by_inputs(const struct call *call) {
@@ -188,8 +190,6 @@ static void blame_program_op(const struct call *call, struct cause *cause) {
     cause->location = call->where->location;
     if (call->facts.made && *call->facts.made->cause.caller)
         cause->caller = sites_text(call->facts.made->cause.caller);
-    if (cause->reason != REASON_FP64 && call->facts.op->spelling == SPELLING_LEGACY)
-        cause->detail = DETAIL_IN_LEGACY_PROGRAM;
 }
 
 void paddle_explain(const struct sample *sample, const struct whereabouts *where,
@@ -198,6 +198,8 @@ void paddle_explain(const struct sample *sample, const struct whereabouts *where
     memcpy(&call.facts, sample->facts, sizeof call.facts);
     if (call.facts.is_static) {
         cause->reason = explain_static(&call);
+        cause->detail = DETAIL_IN_PROGRAM |
+                        (call.facts.op->spelling == SPELLING_LEGACY ? DETAIL_IN_LEGACY_PROGRAM : 0);
         blame_program_op(&call, cause);
         return;
     }

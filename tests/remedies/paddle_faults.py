@@ -111,6 +111,22 @@ FAULTS = {
         """,
         [Remedy("fp64 operand of multiply with `<>`", '"float64")', '"float64"){0}')],
     ),
+    "O2 without decorate": Fault(
+        "recast",
+        None,
+        f"""
+        {ON_DEVICE}
+        model = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 64))
+        optimizer = paddle.optimizer.SGD(parameters=model.parameters())
+        for _ in range(STEPS):
+            with amp(level="O2"):
+                scores = model(ones(16, 64))  # here
+            scores.astype("float32").mean().backward()
+            optimizer.step()
+            optimizer.clear_grad(set_to_zero=False)
+        """,
+        [Remedy("add `<>`", "for _ in", "{0}\nfor _ in")],
+    ),
     "no kernel": Fault(
         "no-kernel",
         None,

@@ -77,7 +77,7 @@ def test_counts_equal_paddles_own(paddle_amp, mode):
 
     run = document["run"]
     assert (run["framework"], run["steps"], run["complete"]) == ("paddle", STEPS, True)
-    assert run["framework_version"].startswith("3.")
+    assert run["framework_version"].startswith(("2.6", "3."))
     assert run["amp"] == {"dtype": None, "level": "O0"}
     assert document["coverage"]["basis"] == "flops"
 
@@ -168,6 +168,24 @@ def test_flops_of_each_kind_of_product(paddle_amp, mode):
     assert rows(paddle_amp.profile("paddle_cases.py", "products", mode)) == expected
 
 
+@pytest.mark.parametrize("mode", ["eager", "static"])
+def test_flops_of_einsum_and_multi_dot(paddle_amp, mode):
+    # An einsum first sums over a label that only one operand has. A chain takes its cheapest order.
+    einsum = 2 * (2 * 3 * 5 * 7 + 6 * 6 + 2 * 3 * 5 * 7)
+    chain = 2 * ((2 * 10 * 3 + 10 * 2 * 3) + (5 * 6 + 4 * 5 + 4))
+    assert rows(paddle_amp.profile("paddle_cases.py", "contractions", mode)) == {
+        ("einsum", "fp32", "forward"): (4, einsum),
+        ("einsum_grad", "fp32", "backward"): (4, 2 * einsum),
+        ("multi_dot", "fp32", "forward"): (2, chain),
+        ("multi_dot_grad", "fp32", "backward"): (2, 2 * chain),
+    }
+
+
+def test_an_op_of_the_legacy_tracer_has_its_flops(paddle_amp):
+    document = paddle_amp.profile("paddle_cases.py", "through_the_legacy_tracer")
+    assert rows(document) == {("matmul", "fp32", "forward"): (1, 2 * 3 * 5 * 7)}
+
+
 @pytest.fixture(scope="module")
 def corners(tmp_path_factory, paddle_python):
     """One run of the cases that have no op in common, since starting Paddle takes seconds."""
@@ -232,10 +250,9 @@ def test_show_prints_paddles_table(paddle_amp):
 
 def test_exceptions_leave_no_state_behind(paddle_amp):
     document = paddle_amp.profile("paddle_cases.py", "errors")
-    assert rows(document) == {
-        ("bmm", "fp32", "forward"): (1, None),  # Paddle counts it too; its shapes never came
-        ("matmul", "fp32", "forward"): (1, 2 * 2 * 3 * 4),
-    }
+    assert rows(document) == {("matmul", "fp32", "forward"): (1, 2 * 2 * 3 * 4)}
+    assert document["coverage"]["unweighed"] == 0
+    assert native_table(document)["bmm"] == "0,0,1,0"  # Paddle counts it, though it never ran
 
 
 def test_accumulation_and_two_optimizers_make_one_step_with_their_clipping(paddle_amp):
@@ -304,10 +321,10 @@ def test_under_paddles_profiler(corners):
     assert rows(corners, "matmul") == {("matmul", "fp32", "forward"): (1, 48)}
 
 
-def test_the_legacy_executor_is_a_blind_spot(paddle_amp):
+def test_a_legacy_program_under_its_guard_is_counted(paddle_amp, paddle_3):
     _, document = train(paddle_amp, "legacy")
-    assert "ampprof analyze" in blind_spots(document)["legacy-executor"]
-    assert not document["run"]["complete"]
+    assert rows(document)["mul", "fp32", "forward"] == (STEPS, STEPS * 2 * 2 * 192 * 10)
+    assert (document["run"]["steps"], blind_spots(document)) == (STEPS, {})
 
 
 def test_a_job_with_both_frameworks_belongs_to_the_one_that_multiplies(paddle_amp, python):
@@ -346,5 +363,5 @@ def test_doctor_approves(paddle_amp):
     report = paddle_amp.json("doctor", env={"PATH": paddle_amp.python.rpartition("/")[0]})
     details = [check["detail"] for check in report["checks"]]
     assert report["ok"]
-    assert any(detail.startswith("PaddlePaddle 3.") for detail in details)
+    assert any(detail.startswith(("PaddlePaddle 2.6", "PaddlePaddle 3.")) for detail in details)
     assert details[-1].endswith("counted, with the right dtype and FLOPs")

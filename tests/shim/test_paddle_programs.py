@@ -254,3 +254,23 @@ for _ in range(5):
 """
     _, document = legacy_on_cpu.run(source)
     assert list(rows(document).values()) == [(5, 5 * CONV_FLOPS)]
+
+
+def test_flops_of_fused_transformer_blocks(pir):
+    _, document = pir.run("""
+paddle.set_device("npu")
+paddle.enable_static()
+layer = paddle.incubate.nn.FusedTransformerEncoderLayer(12, 3, 20)
+loss = layer(paddle.ones([2, 5, 12])).mean()
+gradients = static.gradients(loss, layer.parameters()[:1])
+executor = static.Executor()
+executor.run(static.default_startup_program())
+executor.run(fetch_list=[loss, *gradients])
+""")
+    attention, feedforward = 2 * 10 * (4 * 12 * 12 + 2 * 5 * 12), 2 * 10 * 2 * 12 * 20
+    assert rows(document) == {
+        ("fused_attention", "fp32", "forward"): (1, attention),
+        ("fused_attention_grad", "fp32", "backward"): (1, 2 * attention),
+        ("fused_feedforward", "fp32", "forward"): (1, feedforward),
+        ("fused_feedforward_grad", "fp32", "backward"): (1, 2 * feedforward),
+    }

@@ -105,8 +105,8 @@ def test_a_static_program_keeps_the_reasons_that_it_was_built_with(paddle_amp):
     assert reasons(document, "scale")["scale"].keys() == {"promotion"}
     # Each finding takes in its op's gradient.
     assert [(f["reason"], f["op"], f["calls"], f["line"]) for f in document["findings"]] == [
-        ("no-kernel", "atan", 3 + 3, None),
-        ("no-autocast", "mv", 3 + 3, None),
+        ("no-kernel", "atan", 3 + 3, LINES["static atan"]),
+        ("no-autocast", "mv", 3 + 3, LINES["static mv"]),
     ]
 
 
@@ -135,3 +135,5 @@ def test_a_static_bodys_work_is_not_given_to_the_eager_modules(paddle_amp):
     }
     assert sum(calls.values()) == 1000
     assert [calls[f"head.{i}"] for i in range(3)] == pytest.approx([200] * 3, abs=2)
+    in_body = [count for module, count in calls.items() if "Product" in module]
+    assert in_body == pytest.approx([200] * 2, abs=3)

@@ -54,6 +54,38 @@ def products(mode):
             run(function, [ones(*shape) for shape in shapes]).sum().backward()
 
 
+def contractions(mode):
+    def einsum(equation):
+        return lambda *operands: paddle.einsum(equation, *operands)
+
+    def chain(*operands):
+        return paddle.linalg.multi_dot(list(operands))
+
+    for function, *shapes in [
+        (einsum("bij,bjk->bik"), (2, 3, 5), (2, 5, 7)),
+        (einsum("ij,ij->i"), (6, 6), (6, 6)),
+        (einsum("...ij,jk->...k"), (2, 3, 4, 5), (5, 7)),
+        (einsum("ij->j"), (3, 4)),
+        (chain, (10, 2), (2, 10), (10, 3)),
+        (chain, (4,), (4, 5), (5, 6), (6,)),
+    ]:
+        if mode == "eager":
+            function(*(ones(*shape) for shape in shapes)).sum().backward()
+            continue
+        paddle.enable_static()  # Paddle's to_static reads freed memory after an einsum
+        with paddle.static.program_guard(paddle.static.Program()):
+            inputs = [paddle.ones(shape) for shape in shapes]
+            for each in inputs:
+                each.stop_gradient = False
+            result = function(*inputs).sum()
+            gradients = paddle.static.gradients(result, inputs)
+            paddle.static.Executor().run(fetch_list=[result, *gradients])
+
+
+def through_the_legacy_tracer():
+    paddle._legacy_C_ops.matmul_v2(ones(3, 5), ones(5, 7), "trans_x", False, "trans_y", False)
+
+
 def without_formula():
     paddle.matmul(ones(2, 2), ones(2, 2))
     with contextlib.suppress(NotImplementedError):  # the CPU's kernel only says this

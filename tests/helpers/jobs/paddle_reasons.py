@@ -126,10 +126,10 @@ def static():
             head = nn.Linear(3 * 8 * 8, 10, bias_attr=False)
             wide = paddle.scale(head(batch.flatten(1)), 2.0)
             wide = (
-                paddle.atan(wide)
+                paddle.atan(wide)  # at: static atan
                 + paddle.scale(batch.astype("bfloat16"), 0.5).astype("float32").mean()
             )
-        return paddle.mv(wide, paddle.ones([10])).mean()
+        return paddle.mv(wide, paddle.ones([10])).mean()  # at: static mv
 
     return run_program(build)
 

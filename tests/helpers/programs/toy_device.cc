@@ -25,7 +25,7 @@ const char *device_name() {
 const char OPS[] =
     "adam adamw add batch_norm batch_norm_infer check_finite_and_unscale conv2d dot layer_norm "
     "linear_v2 matmul matmul_with_flatten momentum pool2d relu sgd softmax update_loss_scaling "
-    "cast gaussian gelu mean mean_all mean_raw multiply squared_l2_norm uniform";
+    "cast depthwise_conv2d relu6 gaussian gelu mean mean_all mean_raw multiply squared_l2_norm uniform";
 
 using phi::DataType;
 using Tensor = phi::DenseTensor;
@@ -209,7 +209,7 @@ void offer_twin(const std::string &name) {
         return;
     const Twin twin{name, cpu};
     phi::Kernel kernel([twin](phi::KernelContext *context) { run_in_context(twin, context); },
-                       AnyEager::add(twin, std::make_index_sequence<48>()));
+                       AnyEager::add(twin, std::make_index_sequence<64>()));
     *kernel.mutable_args_def() = cpu.args_def();
     for (DataType dtype : {DataType::FLOAT32, DataType::FLOAT16, DataType::BFLOAT16})
         offer(name, kernel, dtype);
@@ -219,6 +219,28 @@ void assign(const phi::DeviceContext &device, const Tensor &from, Tensor *to) {
     to->Resize(from.dims());
     to->meta_.dtype = from.dtype();
     copy_values(from, to, device);
+}
+
+// Only a GPU has the real kernel. This one gives zeros.
+void offer_blank(const std::string &name, int output_count) {
+    phi::Kernel blank(
+        [](phi::KernelContext *context) {
+            context->OutputRangeAt(0);
+            for (phi::TensorBase *output : context->outputs_) {
+                if (!output || output->numel() <= 0)
+                    continue;
+                void *data = context->dev_ctx_->Alloc(output, DataType::FLOAT32);
+                std::memset(data, 0, output->numel() * sizeof(float));
+            }
+        },
+        nullptr);
+    phi::KernelArgsDef *arguments = blank.mutable_args_def();
+    for (int i = 0; i < 32; i++) {
+        arguments->AppendInput(phi::Backend::ALL_BACKEND, phi::DataLayout::ALL_LAYOUT, DataType::FLOAT32, typeid(Tensor));
+        if (i < output_count)
+            arguments->AppendOutput(phi::Backend::CPU, phi::DataLayout::ALL_LAYOUT, DataType::FLOAT32, typeid(Tensor *));
+    }
+    offer(name, blank, DataType::FLOAT32);
 }
 
 // A program needs these to move tensors for the ops that fall back.
@@ -302,4 +324,8 @@ void InitPlugin(CustomRuntimeParams *parameters) {
     }
     for (const char *name : {"assign", "assign_raw", "memcpy_d2h", "memcpy_h2d"})
         offer_copy(name);
+    offer_blank("fused_attention", 20);
+    offer_blank("fused_attention_grad", 21);
+    offer_blank("fused_feedforward", 11);
+    offer_blank("fused_feedforward_grad", 9);
 }

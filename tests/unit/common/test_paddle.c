@@ -83,6 +83,29 @@ UNIT_TEST(flops_of_ops_for_accelerators) {
     assert_int_equal(flops_of("linear_v2_grad", linear), 2 * 6 * 5 * 7);
 }
 
+/* Batch 2, 5 tokens of width 12, 3 heads, a cache of 4 tokens, and a hidden width of 20. */
+UNIT_TEST(flops_of_fused_transformer_blocks) {
+    const struct paddle_shape x = SHAPE(2, 5, 12), qkv = SHAPE(3, 3, 4, 12), out = SHAPE(12, 12),
+                              up = SHAPE(12, 20), down = SHAPE(20, 12), none = {0};
+    struct paddle_operands attention = {.inputs = {x, none, none, qkv, none, none, none, out}, .input_count = 8};
+    const int64_t projections = 2 * 10 * 4 * 12 * 12;
+    assert_int_equal(flops_of("fused_attention", attention), projections + 4 * 10 * 5 * 12);
+    attention.inputs[5] = (struct paddle_shape)SHAPE(2, 2, 3, 4, 4);
+    assert_int_equal(flops_of("fused_attention", attention), projections + 4 * 10 * 9 * 12);
+
+    const struct paddle_operands gradient = {.inputs = {x, x, up, none, down}, .input_count = 5};
+    assert_int_equal(flops_of("fused_feedforward_grad", gradient), 4 * 10 * 2 * 12 * 20);
+}
+
+UNIT_TEST(an_equation_that_does_not_fit_has_no_flops) {
+    const char *const equations[] = {NULL, "", "ij,jk", "i,jk->k", "ijk,jk->k", "ij,jk,kl->l", "..,jk->k", "ij->,", "......,jk->k"};
+    for (size_t i = 0; i < COUNT_OF(equations); i++) {
+        const struct paddle_operands operands = {
+            .inputs = {SHAPE(3, 5), SHAPE(5, 7)}, .input_count = 2, .equation = equations[i]};
+        assert_int_equal(flops_of("einsum", operands), -EDOM);
+    }
+}
+
 /* Batch 2, 3 heads, 5 queries, 7 keys and width 4. */
 UNIT_TEST(fused_products_may_split_or_merge_heads) {
     const struct paddle_operands cases[] = {
