@@ -1,7 +1,8 @@
 /* Redirects a loaded library's own references to a symbol, by changing its offset table.
  *
  * Unlike exporting the symbol, this touches nothing until the shim has checked the library, can
- * treat two callers differently, and works for variables.
+ * treat two callers differently, and works for variables. The shim's own calls of exec and
+ * sigaction also still reach a sanitizer's.
  * Call it only while the loader's lock is held, as it is when a library attaches. */
 #ifndef SHIM_ELF_IMPORTS_H
 #define SHIM_ELF_IMPORTS_H

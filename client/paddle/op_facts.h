@@ -1,4 +1,8 @@
-/* What an op of a saved program computes in, and the work of one pass through it. */
+/* What an op of a saved program computes in, and the work of one pass through it.
+ *
+ * A legacy op's dtype is that of X for casts and norms, else of Param, else of the first
+ * floating input by slot name. A PIR op takes its first floating input's that is not an
+ * attribute. */
 #ifndef CLIENT_PADDLE_OP_FACTS_H
 #define CLIENT_PADDLE_OP_FACTS_H
 

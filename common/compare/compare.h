@@ -1,4 +1,4 @@
-/* Compares runs, stored or exported alike. docs/compare.md gives the JSON.
+/* Compares runs, stored or exported alike. docs/api.md gives the JSON.
  *
  * The runs are borrowed, and `out` is an empty object. Coverage is worked out from their rows.
  * Check json_failed afterwards. Any thread. */

@@ -1,4 +1,7 @@
-/* Guesses at the work of ops that have no FLOPs, to tell whether it could overturn a result. */
+/* Guesses at the work of ops that have no FLOPs, to tell whether it could overturn a result.
+ *
+ * For a run to be called working, such ops in low precision count for nothing, and wider
+ * attention fourfold. */
 #ifndef COMMON_RUN_UNWEIGHED_H
 #define COMMON_RUN_UNWEIGHED_H
 

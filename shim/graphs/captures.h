@@ -1,6 +1,10 @@
 /* The graphs that are being captured. A captured op runs no kernel, so what would be counted for it
  * goes on its capture's tape instead.
  *
+ * Any stream but the default one is taken to be part of a capture if the capturing thread or a
+ * backward pass uses it. Another thread's ops on a stream that has joined the capture count
+ * once, and so does an op on the CPU.
+ *
  * Threads: any. Nothing here calls CUDA, and every function keeps errno.
  * Fork: the child calls captures_forget. */
 #ifndef SHIM_GRAPHS_CAPTURES_H

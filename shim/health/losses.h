@@ -1,5 +1,9 @@
 /* Watches the loss on every step, and raises the probes' alarm if it is NaN or Inf.
  *
+ * A number that the script tests with item, float, isfinite or isnan is a loss too, if it ends a
+ * forward pass that is then dropped. Under a scaler, an Inf that the scaling may have made does
+ * not count, and nor does the loss of a job that takes gradients of gradients.
+ *
  * `nodes` is how many autograd nodes the thread has made so far, or 0 if that is not known.
  * Threads: any. Fork: the child calls losses_forget. */
 #ifndef SHIM_HEALTH_LOSSES_H

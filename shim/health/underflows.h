@@ -1,5 +1,8 @@
 /* Measures the share of fp16 gradients that underflow to 0: of the results of the backward pass's
- * matmul, conv and attention ops. Any thread. */
+ * matmul, conv and attention ops. Any thread.
+ *
+ * Zeros count only as far as the tensor also has numbers below 2^-21. All of them count if most
+ * of its other numbers are that small. */
 #ifndef SHIM_HEALTH_UNDERFLOWS_H
 #define SHIM_HEALTH_UNDERFLOWS_H
 

@@ -1,6 +1,10 @@
 /* Keeps the process's timeline: a mark at the end of each step (common/model/step_marks.h), of
  * which ever fewer stay. Those on either side of a change of precision always do.
  *
+ * A step's work is what the rows have gained, so a timeline costs an op nothing. Work without
+ * gradients counts only if the step before had it too, so a teacher does and an evaluation does
+ * not. Marks hold totals, so thinning is leaving some out.
+ *
  * Threads: any. One that finds another at work leaves out its mark, which the next one makes up
  * for. Fork: the child calls timeline_forget. */
 #ifndef SHIM_TIMELINE_TIMELINE_H
