@@ -3,7 +3,8 @@
  * Unlike exporting the symbol, this touches nothing until the shim has checked the library, can
  * treat two callers differently, and works for variables. The shim's own calls of exec and
  * sigaction also still reach a sanitizer's.
- * Call it only while the loader's lock is held, as it is when a library attaches. */
+ * Call it only while no library can be unloaded and no other thread calls it, as when one attaches.
+ */
 #ifndef SHIM_ELF_IMPORTS_H
 #define SHIM_ELF_IMPORTS_H
 

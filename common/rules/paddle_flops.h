@@ -1,6 +1,6 @@
-/* The FLOPs of Paddle's matmul, conv and attention ops, from the shapes of their inputs and outputs.
- * Only einsum needs an attribute: an output's shape gives away transposes, strides and padding.
- * Any thread. */
+/* The FLOPs of Paddle's matmul, conv and attention ops, from the shapes of their inputs and
+ * outputs. Only einsum needs an attribute: an output's shape gives away transposes, strides and
+ * padding. Any thread. */
 #ifndef COMMON_RULES_PADDLE_FLOPS_H
 #define COMMON_RULES_PADDLE_FLOPS_H
 

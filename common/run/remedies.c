@@ -115,8 +115,8 @@ static bool lacks_op_in_fp16(const struct wording *wording) {
 /* A NaN has the same remedies whether it spoils the loss or only the gradients. */
 #define REMEDIES_FOR_NAN(reason)                                                                   \
     {reason, lacks_op_in_fp16, NULL,                                                               \
-     USE_BF16 " Or run the job again with {probing} to find the op."},                      \
-        {reason, lacks_op, NULL, "Run the job again with {probing} to find the op."},                                                     \
+     USE_BF16 " Or run the job again with {probing} to find the op."},                             \
+        {reason, lacks_op, NULL, "Run the job again with {probing} to find the op."},              \
         {reason, is_beyond_fp16, NULL,                                                             \
          "The range of fp16 is not at fault. Keep the operands of {function} where it and its "    \
          "gradient are finite, as with `.clip(min=1e-6)` before a log, a root or a division; or "  \
@@ -207,7 +207,8 @@ static const struct {
      "Drop the cast if {low} is precise enough there, or cast only the part that needs fp32."},
 
     {REASON_PROMOTION, is_paddle_product,
-     "{op} is not on Paddle's allow list, so one fp32 operand, such as its weight, keeps it in fp32.",
+     "{op} is not on Paddle's allow list, so one fp32 operand, such as its weight, keeps it in "
+     "fp32.",
      "Add `custom_white_list={\"{op}\"}` to auto_cast or to the AMP lists, if {low} is precise "
      "enough there."},
     {REASON_PROMOTION, NULL,
@@ -433,8 +434,9 @@ static void fill_in(const char *sentence, const struct wording *wording, struct 
         {"{weights_to_fp32}",
          .text = in_paddle(wording) ? "model.to(dtype=\"float32\")" : "model.float()"},
         {"{probing}",
-         .text = in_paddle(wording) ? "`--probe always`, or if it is static with `FLAGS_check_nan_inf=1`,"
-                                    : "`--probe always`"},
+         .text = in_paddle(wording)
+                     ? "`--probe always`, or if it is static with `FLAGS_check_nan_inf=1`,"
+                     : "`--probe always`"},
         {"{with_scaler}",
          .text = strcmp(wording->low, "fp16") == 0 ? " with a gradient scaler" : ""},
         {"{region_off}", .write = write_region_off},

@@ -198,7 +198,8 @@ static void claim_unexplained_gradients(const struct part *whole, struct buffer 
 
 static bool is_never_followed(const struct claim *claim) {
     const struct cause *cause = &claim->part.cause;
-    const bool is_in_program = cause->reason != REASON_UNALIGNED && (cause->detail & DETAIL_IN_PROGRAM);
+    const bool is_in_program =
+        cause->reason != REASON_UNALIGNED && (cause->detail & DETAIL_IN_PROGRAM);
     return (is_in_program || (!*claim->part.module && !*cause->location.file)) &&
            !claim->amounts[EXPECTED][CALLS];
 }

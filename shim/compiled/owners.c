@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "shim/sites/lasting_texts.h"
 #include "shim/sites/frames.h"
+#include "shim/sites/lasting_texts.h"
 
 /* Reading the stack takes microseconds. So a graph that has long had one owner is asked seldom. */
 enum { ALWAYS_ASKED_CALLS = 16, ASKED_ONE_IN = 61, OWNERS_MAX = UINT16_MAX };

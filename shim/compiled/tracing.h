@@ -6,8 +6,8 @@
 #ifndef SHIM_COMPILED_TRACING_H
 #define SHIM_COMPILED_TRACING_H
 
-#include "shim/sites/lasting_texts.h"
 #include "shim/sites/frames.h"
+#include "shim/sites/lasting_texts.h"
 
 /* One call begins. `stack` must last until it ends. */
 void tracing_begin(const struct traced_stack *stack, const char *device, bool is_update);

@@ -32,7 +32,8 @@ static void bind_optional(const char *path) {
         bind_symbol((void *)&paddle_abi.memory_size, path,
                     "_ZNK3phi11DenseTensor11memory_sizeEv") &&
         bind_symbol((void *)&paddle_abi.data, path, "_ZNK3phi11DenseTensor4dataEv");
-    bind_symbol((void *)&paddle_abi.operator_of, path, "_ZNK6paddle9framework11Instruction6OpBaseEv");
+    bind_symbol((void *)&paddle_abi.operator_of, path,
+                "_ZNK6paddle9framework11Instruction6OpBaseEv");
     bind_symbol((void *)&paddle_abi.custom_place, path, "_ZNK3phi13CustomContext8GetPlaceEv");
     bind_symbol((void *)&paddle_abi.kernel_factory, path, "_ZN3phi13KernelFactory8InstanceEv");
     bind_symbol((void *)&paddle_abi.select, path, SYMBOL_SELECT);
@@ -49,8 +50,6 @@ int paddle_abi_bind(const char *library_path, const char **ops_path, struct erro
         {"_ZN3phi18TransToFluidOpNameE" STRING_REF, (void *)&paddle_abi.legacy_name, NULL},
         {"_ZNK6paddle10imperative8AmpAttrs11GetAmpLevelEv", (void *)&paddle_abi.amp_level,
          "_ZNK6paddle10imperative6Tracer11GetAmpLevelEv"},
-        {"_ZNK6paddle9framework15InstructionBase13DeviceContextEv",
-         (void *)&paddle_abi.device_context, NULL},
         {"_ZTVN3phi11DenseTensorE", (void *)&paddle_abi.dense_tensor_methods, NULL},
         {"_ZNK3phi11DenseTensor4dimsEv", (void *)&paddle_abi.dims, NULL},
         {"_ZNK3phi11DenseTensor5dtypeEv", (void *)&paddle_abi.dtype, NULL},
@@ -109,9 +108,9 @@ enum { KIND_CPU = 1, KIND_GPU = 2, KIND_XPU = 4, KIND_CUSTOM = 9 };
 
 struct paddle_kernel_key paddle_key_of_kernel_type(const void *kernel_type) {
     /* From the numbers of VarType to those of phi::DataType. */
-    static const uint8_t dtypes[] = {1,        5,        7,         9,         15,        10,
-                                     11,       [20] = 2, [21] = 3,  [22] = 16, [23] = 12, [24] = 13,
-                                     [32] = 17, [33] = 18};
+    static const uint8_t dtypes[] = {1,         5,         7,         9,        15,
+                                     10,        11,        [20] = 2,  [21] = 3, [22] = 16,
+                                     [23] = 12, [24] = 13, [32] = 17, [33] = 18};
     const struct {
         const void *methods;
         uint32_t var_type;
@@ -124,7 +123,8 @@ struct paddle_kernel_key paddle_key_of_kernel_type(const void *kernel_type) {
                            : kind == KIND_CUSTOM ? PADDLE_BACKEND_LAST + type->place.type_id
                                                  : PADDLE_BACKEND_CPU;
     return (struct paddle_kernel_key){(uint8_t)backend, type->layout,
-                                      type->var_type < COUNT_OF(dtypes) ? dtypes[type->var_type] : 0};
+                                      type->var_type < COUNT_OF(dtypes) ? dtypes[type->var_type]
+                                                                        : 0};
 }
 
 /* A legacy value is a union. A PIR one points to one of these, which nothing frees. */
@@ -174,6 +174,14 @@ struct paddle_text paddle_text_attribute(struct paddle_attributes attributes, co
 int32_t paddle_legacy_number_attribute(struct paddle_attributes attributes, const char *name) {
     const int32_t *number = attributes.is_legacy ? find_attribute(attributes, name) : NULL;
     return number ? *number : 0;
+}
+
+const struct paddle_kernel_key *paddle_kernel_attribute(struct paddle_attributes attributes) {
+    const struct {
+        const void *kind;
+        struct paddle_kernel_key key;
+    } *value = find_attribute(attributes, "kernel_key");
+    return value ? &value->key : NULL;
 }
 
 void paddle_visit_list_attribute(struct paddle_attributes attributes, const char *name,

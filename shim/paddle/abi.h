@@ -14,7 +14,7 @@
 
 #define STRING_REF "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 
-/* Paddle's own statistics. Each op calls the counter if the flag is set. */
+/* Paddle's own statistics. Each eager op calls the counter if the flag is set. */
 #define SYMBOL_FLAG "_ZN12paddle_flags27FLAGS_low_precision_op_listE"
 #define SYMBOL_COUNTER                                                                             \
     "_ZN3phi13KernelFactory27AddToLowPrecisionKernelListE" STRING_REF "RKNS_8DataTypeE"
@@ -54,27 +54,26 @@ enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
 
 #define FRAMEWORK(name) "_ZN6paddle9framework" name "*"
 
-/* A PIR instruction is given its op as it is made. At each run it is handed to a function that
- * calls the counter, which 2.6 lacks. It then infers shapes, and runs the kernel, which unpacks its
- * outputs last. */
-#define SYMBOL_RECORD_INSTRUCTION                                                                  \
-    "_ZN6paddle9framework20RecordLowPrecisionOpEPKNS0_15InstructionBaseE"
+/* A PIR instruction is given its op as it is made. At each run it infers shapes, and runs the
+ * kernel, which unpacks its outputs last. */
 #define SYMBOL_NEW_INSTRUCTION "_ZN6paddle9framework15InstructionBaseC2EmRKN3phi5PlaceE"
 #define SYMBOL_GIVE_OPERATION                                                                      \
     "_ZN6paddle9framework15InstructionBase20InitInputsOutputsIdsEPN3pir9OperationERKNS0_"          \
     "18ValueExecutionInfoE"
 #define SYMBOL_UNPACK_OUTPUT "_ZNK3phi13KernelContext13OutputRangeAtEm"
 #define SYMBOL_RUN_PROGRAM FRAMEWORK("18StandaloneExecutor3RunE")
-#define SYMBOL_RUN_PIR_INSTRUCTION FRAMEWORK("14PirInterpreter18RunInstructionBaseE")
+#define SYMBOL_RUN_PIR_INSTRUCTION                                                                 \
+    "_ZN6paddle9framework14PirInterpreter18RunInstructionBaseEPNS0_15InstructionBaseE"
 
-/* A legacy op never reaches the counter. It is made from its name, inputs, outputs and attributes,
+/* A legacy op is made from its name, inputs, outputs and attributes,
  * and chooses its kernel's type when it first runs. The interpreter runs it for the first time as
  * it builds its list, after transforming its inputs, and later as an instruction. The older
  * executor and the predictor call the op itself. Most kernels take a context, which is built for
  * each call unless the predictor has kept it. */
 #define SYMBOL_NEW_OPERATOR FRAMEWORK("12OperatorBaseC2E" STRING_REF "RKSt3mapI")
 #define WITH_KERNEL(name) "_ZNK6paddle9framework18OperatorWithKernel" name
-#define SYMBOL_CHOOSE_KERNEL_TYPE WITH_KERNEL("26InnerGetExpectedKernelTypeERKNS0_16ExecutionContextE")
+#define SYMBOL_CHOOSE_KERNEL_TYPE                                                                  \
+    WITH_KERNEL("26InnerGetExpectedKernelTypeERKNS0_16ExecutionContextE")
 #define SYMBOL_BUILD_CONTEXT                                                                       \
     WITH_KERNEL("21BuildPhiKernelContextERKNS0_14RuntimeContextEPN3phi13DeviceContextEPNS5_"       \
                 "13KernelContextE")
@@ -251,7 +250,6 @@ extern struct paddle_abi {
     void (*count)(void *factory, const struct paddle_string *name, const int32_t *dtype);
     const struct paddle_string *(*legacy_name)(const struct paddle_string *name);
     int32_t (*amp_level)(const void *attributes);
-    const void *(*device_context)(const void *instruction);
     const void *(*operator_of)(const void *legacy_instruction); /* NULL with no legacy executor */
     const void *dense_tensor_methods;
     const struct paddle_ddim *(*dims)(const struct paddle_tensor *tensor);
@@ -306,6 +304,9 @@ struct paddle_attributes {
 /* Each takes the name of an attribute that has its type. They give "" or 0 if there is none. */
 struct paddle_text paddle_text_attribute(struct paddle_attributes attributes, const char *name);
 int32_t paddle_legacy_number_attribute(struct paddle_attributes attributes, const char *name);
+
+/* Of a PIR op; NULL if it runs no kernel. */
+const struct paddle_kernel_key *paddle_kernel_attribute(struct paddle_attributes attributes);
 
 /* Calls `visit` with each text of a list, from the last. */
 void paddle_visit_list_attribute(struct paddle_attributes attributes, const char *name,

@@ -2,7 +2,8 @@
  *
  * Most ops are counted at once. A matmul, a convolution or a cast waits for its shapes, which come
  * just before its kernel runs. If they never come, it is counted without them when the thread
- * starts its next op, unless it has raised an error. Any thread; each has its own. Every function keeps errno. */
+ * starts its next op, unless it has raised an error. Any thread; each has its own. Every function
+ * keeps errno. */
 #ifndef SHIM_PADDLE_CALL_H
 #define SHIM_PADDLE_CALL_H
 

@@ -14,7 +14,7 @@ static struct {
     _Atomic(const char *) allowed, blocked, unsupported;
     atomic_int level, dtype;
     atomic_bool has_guard; /* it lowers only what a guard encloses */
-    atomic_bool asks_cpu; /* for its kernels; the other decorator asks the GPU */
+    atomic_bool asks_cpu;  /* for its kernels; the other decorator asks the GPU */
 } latest;
 
 static void *(*append_op)(void *block);
@@ -30,8 +30,8 @@ static void read_decorator(py_object *optimizer, py_object *lists) {
     const bool is_bf16_form = python_own_attribute(lists, "bf16_list");
     const char *level = python_text(python_own_attribute(optimizer, "_amp_level"));
     const char *dtype = python_text(python_own_attribute(lists, "amp_dtype"));
-    const bool is_pure =
-        strcmp(level, "O2") == 0 || python_is_true(python_own_attribute(optimizer, "_use_pure_bf16"));
+    const bool is_pure = strcmp(level, "O2") == 0 ||
+                         python_is_true(python_own_attribute(optimizer, "_use_pure_bf16"));
     const struct amp_settings settings = {
         is_pure                    ? PADDLE_LEVEL_O2
         : strcmp(level, "OD") == 0 ? PADDLE_LEVEL_OD
@@ -40,8 +40,9 @@ static void read_decorator(py_object *optimizer, py_object *lists) {
     latest.allowed = keep_list(lists, is_bf16_form ? "bf16_list" : "white_list");
     latest.blocked = keep_list(lists, is_bf16_form ? "fp32_list" : "black_list");
     latest.unsupported = keep_list(lists, "unsupported_list");
-    latest.has_guard = is_pure && python_is_true(python_own_attribute(
-        optimizer, is_bf16_form ? "_use_bf16_guard" : "_use_fp16_guard"));
+    latest.has_guard =
+        is_pure && python_is_true(python_own_attribute(
+                       optimizer, is_bf16_form ? "_use_bf16_guard" : "_use_fp16_guard"));
     latest.asks_cpu = is_bf16_form;
     latest.dtype = settings.dtype;
     latest.level = settings.level;

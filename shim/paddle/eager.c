@@ -58,7 +58,7 @@ static __attribute__((noinline)) void count_if_counter_is_skipped(int32_t dtype,
     }
 }
 
-static PER_OP struct paddle_selection on_select(const void *factory,
+PER_OP struct paddle_selection paddle_on_select(const void *factory,
                                                 const struct paddle_string *name,
                                                 const struct paddle_kernel_key *key, bool strided) {
     /* The op that waited has thrown, and its outputs are gone. */
@@ -76,7 +76,7 @@ static PER_OP struct paddle_selection on_select(const void *factory,
     return selection;
 }
 
-/* For an op that is not named as its kernel is, or that on_select has counted already. */
+/* For an op that is not named as its kernel is, or that paddle_on_select has counted already. */
 static PER_OP __attribute__((noinline)) bool count_unusual(const struct paddle_string *name,
                                                            int32_t dtype) {
     bool is_sparse = thread.kernel && thread.kernel->is_sparse_kernel;
@@ -184,7 +184,7 @@ struct redirect paddle_einsum_redirects[] = {
 
 struct redirect paddle_eager_redirects[] = {
     {SYMBOL_COUNTER, (any_function *)on_count, .is_required = true},
-    {WRAP(SYMBOL_SELECT_OR_THROW, on_select, real.select), .is_required = true},
+    {WRAP(SYMBOL_SELECT_OR_THROW, paddle_on_select, real.select), .is_required = true},
     {WRAP(SYMBOL_PREPARE_INPUT, on_prepare, real.prepare)},
     {WRAP(SYMBOL_PREPARE_OPTIONAL_INPUT, on_prepare_optional, real.prepare_optional)},
     {WRAP(SYMBOL_SET_OUTPUT, on_set_output, real.set_output)},

@@ -4,7 +4,6 @@
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/probes.h"
 #include "shim/paddle/programs.h"
-#include "shim/recorder.h"
 
 static THREAD_LOCAL struct program_op *last_chosen;
 
@@ -12,8 +11,7 @@ static struct {
     void (*construct)(void *object, const struct paddle_string *name,
                       const struct paddle_slots *inputs, const struct paddle_slots *outputs,
                       const struct paddle_name_set *attributes);
-    object_return (*choose_kernel_type)(object_place type, const void *object,
-                                        const void *context);
+    object_return (*choose_kernel_type)(object_place type, const void *object, const void *context);
     void (*build_context)(const void *object, const void *variables, void *device_context,
                           struct paddle_kernel_context *context);
     void (*transform_inputs)(void *, void *, void *, void *, void *, void *, void *, bool,
@@ -44,21 +42,21 @@ STATIC_OBJECT_HOOK(on_choose_kernel_type, object_place place, const void *object
         const struct paddle_kernel_key key = paddle_key_of_kernel_type(type);
         entry->dtype = (uint8_t)key.dtype;
         entry->backend = key.backend;
-        entry->traits |= PROGRAM_OP_IS_KNOWN;
+        entry->traits |= PROGRAM_OP_HAS_KERNEL;
     }
     return object_made(type);
 }
 
-static PER_OP void on_build_context(const void *object, const void *variables,
-                                    void *device_context, struct paddle_kernel_context *context) {
+static PER_OP void on_build_context(const void *object, const void *variables, void *device_context,
+                                    struct paddle_kernel_context *context) {
     struct program_op *entry = program_op_find(object);
-    const bool is_known = entry && (entry->traits & PROGRAM_OP_IS_KNOWN);
+    const bool is_known = entry && (entry->traits & PROGRAM_OP_HAS_KERNEL);
     program_await_context(is_known ? entry : NULL);
     real.build_context(object, variables, device_context, context);
     if (is_known)
         program_take_context(context);
     else
-        recorder_drop();
+        program_miss_op();
 }
 
 /* The ops that it adds, to move or to cast the inputs, run inside it. */

@@ -4,15 +4,9 @@
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/programs.h"
 
-static THREAD_LOCAL struct {
-    const void *instruction; /* that Paddle is looking up for us */
-    struct program_op *entry;
-    struct program_op unlisted; /* stands in for an entry that there is no room for */
-} thread;
-
 static void (*construct)(void *instruction, size_t id, const void *place);
 static void (*give_operation)(void *instruction, const void *operation, const void *values);
-static void (*record_instruction)(const void *instruction);
+static void (*run_instruction)(void *interpreter, void *instruction);
 
 static void on_construct(void *instruction, size_t id, const void *place) {
     program_op_add(instruction);
@@ -20,44 +14,35 @@ static void on_construct(void *instruction, size_t id, const void *place) {
 }
 
 static void on_give_operation(void *instruction, const void *operation, const void *values) {
-    struct program_op *entry = program_op_find(instruction);
-    if (entry)
-        program_op_describe(entry, (struct paddle_attributes){operation, false}, NULL);
+    const struct paddle_attributes attributes = {operation, false};
+    const struct paddle_kernel_key *key = paddle_kernel_attribute(attributes);
+    const struct paddle_text given = paddle_text_attribute(attributes, "op_name");
+    struct program_op *entry = key && given.length ? program_op_find(instruction) : NULL;
+    char name[ROW_NAME_MAX + 1] = "";
+    if (entry) {
+        memcpy(name, given.start, given.length < ROW_NAME_MAX ? given.length : ROW_NAME_MAX);
+        entry->op = paddle_op_named(name);
+        entry->dtype = (uint8_t)key->dtype;
+        entry->backend = key->backend;
+        entry->traits |= PROGRAM_OP_HAS_KERNEL;
+        program_op_describe(entry, attributes, NULL);
+    }
     give_operation(instruction, operation, values);
 }
 
-static PER_OP void on_instruction(const void *instruction) {
-    call_leave();
+static PER_OP void on_run_instruction(void *interpreter, void *instruction) {
     struct program_op *entry = program_op_find(instruction);
-    if (USUALLY(entry && (entry->traits & PROGRAM_OP_IS_KNOWN) && *paddle_abi.flag < 1)) {
-        if (entry->op)
-            program_begin_op(entry);
-        return;
-    }
-    if (entry)
-        entry->traits |= PROGRAM_OP_IS_KNOWN;
-    thread.instruction = instruction;
-    thread.entry = entry;
-    record_instruction(instruction);
-    thread.instruction = thread.entry = NULL;
-}
-
-static void on_count(void *factory, const struct paddle_string *name, const int32_t *dtype) {
-    struct program_op *entry = thread.entry ? thread.entry : &thread.unlisted;
-    entry->op = paddle_op_find(name, SPELLING_API);
-    entry->dtype = (uint8_t)*dtype;
-    entry->backend = paddle_backend_of_context(
-        thread.instruction ? paddle_abi.device_context(thread.instruction) : NULL);
-    if (!entry->op) /* so that each of its calls is counted as dropped */
-        entry->traits &= (uint8_t)~PROGRAM_OP_IS_KNOWN;
-    program_begin_op(entry);
-    paddle_abi_count(factory, name, dtype);
+    if (RARELY(!entry))
+        program_miss_op();
+    else if (entry->traits & PROGRAM_OP_HAS_KERNEL)
+        program_begin_op(entry);
+    run_instruction(interpreter, instruction);
+    call_leave();
 }
 
 struct redirect paddle_pir_redirects[] = {
-    {SYMBOL_COUNTER, (any_function *)on_count, .is_required = true},
-    {WRAP(SYMBOL_RECORD_INSTRUCTION, on_instruction, record_instruction), .is_required = true},
-    {WRAP(SYMBOL_NEW_INSTRUCTION, on_construct, construct)},
-    {WRAP(SYMBOL_GIVE_OPERATION, on_give_operation, give_operation)},
+    {WRAP(SYMBOL_NEW_INSTRUCTION, on_construct, construct), .is_required = true},
+    {WRAP(SYMBOL_GIVE_OPERATION, on_give_operation, give_operation), .is_required = true},
+    {WRAP(SYMBOL_RUN_PIR_INSTRUCTION, on_run_instruction, run_instruction), .is_required = true},
     {0},
 };

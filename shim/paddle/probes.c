@@ -13,7 +13,7 @@ static THREAD_LOCAL struct thread {
     struct look *search;
     const struct paddle_tensor *outputs[PADDLE_OPERANDS_MAX];
     size_t output_count;
-    const struct paddle_tensor *loss; /* that a program's op is making */
+    const struct paddle_tensor *loss;     /* that a program's op is making */
     bool scaler_has_checked, has_updated; /* since the last backward pass */
 } thread;
 

@@ -10,7 +10,7 @@
 #include "shim/sites/lasting_texts.h"
 
 enum program_op_traits {
-    PROGRAM_OP_IS_KNOWN = 1, /* `op`, `dtype` and `backend` are final */
+    PROGRAM_OP_HAS_KERNEL = 1, /* which `dtype` and `backend` describe */
     PROGRAM_OP_HAS_RUN = 2,
     PROGRAM_OP_MAKES_LOSS = 4,
     PROGRAM_OP_TAKES_LOSS = 8,
@@ -18,7 +18,7 @@ enum program_op_traits {
 
 struct program_op {
     _Atomic(const void *) address;
-    struct paddle_op *op;            /* NULL if it runs no kernel, or there was no room for it */
+    struct paddle_op *op;            /* NULL if there was no room for it */
     const struct traced_place *made; /* where; may be NULL */
     const char *equation;            /* of an einsum; else NULL */
     _Atomic uint32_t last_run;

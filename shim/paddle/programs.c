@@ -1,8 +1,10 @@
 #include "shim/paddle/programs.h"
 
+#include "common/model/notes.h"
 #include "shim/paddle/call.h"
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/probes.h"
+#include "shim/recorder.h"
 #include "shim/sites/sampling_schedule.h"
 
 static const void *(*unpack_output)(const struct paddle_kernel_context *context, size_t index);
@@ -26,8 +28,18 @@ PER_OP void program_begin_op(struct program_op *entry) {
     paddle_thread.wants_context = waits || paddle_sample_is_held() || is_watched(entry);
 }
 
+void program_miss_op(void) {
+    static PER_JOURNAL atomic_bool noted;
+    if (SHIM_IS_PRELOADED)
+        recorder_drop();
+    else if (!atomic_exchange(&noted, true))
+        recorder_note(NOTE_BLIND_PREFIX BLIND_COMPILED ":program",
+                      "a static program that first ran before the first block is not counted");
+}
+
 PER_OP void program_expect_op(struct program_op *entry) {
-    if (RARELY(paddle_thread.op_is_due) && (paddle_thread.program_op->traits & PROGRAM_OP_IS_KNOWN))
+    if (RARELY(paddle_thread.op_is_due) &&
+        (paddle_thread.program_op->traits & PROGRAM_OP_HAS_KERNEL))
         program_begin_op(paddle_thread.program_op);
     call_leave();
     paddle_thread.program_op = entry;

@@ -7,6 +7,9 @@
 /* Counts an op whose kernel is about to run. Its shapes come as that unpacks its context. */
 void program_begin_op(struct program_op *entry);
 
+/* In its place, for an op of which nothing is known. */
+void program_miss_op(void);
+
 /* A legacy op is due: it will be counted when its kernel's context is seen, or else without shapes
  * at the next call of this. `entry` may be NULL. */
 void program_expect_op(struct program_op *entry);

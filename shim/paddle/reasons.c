@@ -68,8 +68,9 @@ static struct origin explain_cast_up(const struct call *call) {
     if (call->facts.result_dtype == DTYPE_FP64)
         return here(call, REASON_FP64, true);
     /* In a region that turns auto_cast off, the region is what to blame. */
-    bool is_expected = call->where->is_in_norm_or_loss ||
-                       (call->where->has_gil && script_amp_request() == AMP_ASKED_OFF && amp_was_used());
+    bool is_expected =
+        call->where->is_in_norm_or_loss ||
+        (call->where->has_gil && script_amp_request() == AMP_ASKED_OFF && amp_was_used());
     return is_expected ? blameless(REASON_POLICY) : here(call, REASON_EXPLICIT_CAST, true);
 }
 

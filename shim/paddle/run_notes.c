@@ -34,14 +34,13 @@ static void on_prepare_profiler(void *profiler) {
     }
 #define WATCH(symbol, name) {WRAP(symbol, on_##name, real_##name)}
 
-#define UNCOUNTED(executor)                                                                        \
-    "the ops of " executor " are not counted in this build of Paddle: save the program and give "  \
-    "it to 'ampprof analyze'"
+#define LEGACY                                                                                     \
+    "the legacy executor's ops are not counted in this build of Paddle: save the program and "     \
+    "give it to 'ampprof analyze'"
 #define CUSTOM                                                                                     \
     "the work of Paddle's custom C++ ops is not counted, apart from the ops that they call"
 
-BYPASS(legacy, BLIND_LEGACY_EXECUTOR, UNCOUNTED("the legacy executor"))
-BYPASS(pir, BLIND_COMPILED ":pir", UNCOUNTED("the PIR executor"))
+BYPASS(legacy, BLIND_LEGACY_EXECUTOR, LEGACY)
 BYPASS(cinn, BLIND_COMPILED ":cinn", "CINN ran: work in its fused kernels is not counted")
 BYPASS(tensorrt, BLIND_COMPILED ":tensorrt", "a TensorRT engine ran: its work is not counted")
 BYPASS(engine, BLIND_COMPILED ":engine", "a device's own engine ran: its work is not counted")
@@ -49,7 +48,6 @@ BYPASS(static_op, BLIND_CUSTOM_OP ":paddle", CUSTOM)
 BYPASS(eager_op, BLIND_CUSTOM_OP ":paddle", CUSTOM)
 
 struct redirect paddle_legacy_bypasses[] = {WATCH(SYMBOL_BUILD_LIST, legacy), {0}};
-struct redirect paddle_pir_bypasses[] = {WATCH(SYMBOL_RUN_PIR_INSTRUCTION, pir), {0}};
 
 struct redirect paddle_note_redirects[] = {
     {WRAP(SYMBOL_DEVICE_TYPE_ID, on_device_type_id, device_type_id)},

@@ -99,8 +99,9 @@ static void add_links(const struct paddle_op *kind, const struct paddle_tensor_l
         const uint64_t number = paddle_number_of(tensors->items[i], (uintptr_t)kind);
         struct link *link = tensors->items[i] ? address_table_add(&links, number) : NULL;
         if (link)
-            *link = (struct link){thread.linked_node,
-                                  link->is_shared || (link->node && link->node != thread.linked_node)};
+            *link =
+                (struct link){thread.linked_node,
+                              link->is_shared || (link->node && link->node != thread.linked_node)};
     }
 }
 

@@ -28,11 +28,11 @@ struct paddle_thread {
     bool lacks_gradients, is_calling;
     bool is_judged, is_in_optimizer; /* the second is the verdict on the last no_grad region */
 
-    bool holds_sample;            /* sampler.h */
-    struct amp_settings decision; /* amp.h */
-    unsigned backward_depth;      /* phase.h */
-    struct walker walker;         /* call.h; what a usual op needs of it is still in the line */
-    uint64_t running_node;        /* sampler.h */
+    bool holds_sample;             /* sampler.h */
+    struct amp_settings decision;  /* amp.h */
+    unsigned backward_depth;       /* phase.h */
+    struct walker walker;          /* call.h; what a usual op needs of it is still in the line */
+    uint64_t running_node;         /* sampler.h */
     struct program_op *program_op; /* programs.h; the latest, or NULL in the legacy tracer */
     const char *equation;          /* call.h; of the einsum that waits */
 };

@@ -10,8 +10,9 @@ static THREAD_LOCAL struct {
 
 void paddle_timing_start(const struct paddle_op *op, int row, uint8_t backend,
                          enum call_mode mode) {
-    paddle_thread.is_timed = backend == PADDLE_BACKEND_CPU && mode == CALL_EAGER &&
-                             op->op_class != CLASS_COMM && python_state() == PYTHON_WAITING;
+    paddle_thread.is_timed = (backend == PADDLE_BACKEND_CPU || backend == PADDLE_BACKEND_ONEDNN) &&
+                             op->op_class != CLASS_COMM &&
+                             (mode == CALL_STATIC || python_state() == PYTHON_WAITING);
     timed.row = row;
     timed.timing = op_times_start();
 }

@@ -1,7 +1,7 @@
-/* Times Paddle's eager ops on a CPU. State is per thread.
+/* Times Paddle's ops on a CPU. State is per thread.
  *
- * No hook follows a kernel, so an op lasts until its thread is next seen between ops. That may be
- * much later for an executor's thread, and for a call that keeps the GIL, so those have no time. */
+ * No hook follows an eager kernel, so an op lasts until its thread is next seen between ops. That
+ * may be much later for a call that keeps the GIL, so that has no time. */
 #ifndef SHIM_PADDLE_TIMING_H
 #define SHIM_PADDLE_TIMING_H
 

@@ -35,9 +35,9 @@ struct sample {
     /* Any number that identifies an autograd node, or 0. A forward op names the node that it made.
      * A derivative names the node that runs it, and takes that op's module and cause. */
     uint64_t node;
-    uint64_t custom_node;    /* whose backward, written in Python, called this op; or 0 */
-    bool node_is_shared;     /* it is one of several ops inside a custom function */
-    sample_explain *explain; /* NULL for a derivative */
+    uint64_t custom_node;            /* whose backward, written in Python, called this op; or 0 */
+    bool node_is_shared;             /* it is one of several ops inside a custom function */
+    sample_explain *explain;         /* NULL for a derivative */
     const struct location *recorded; /* by a program, in place of the frames; it lasts for ever */
     /* For an op that is only traced: takes what is found, in place of a site. It has the GIL. */
     void (*keep)(const char *module, const struct cause *cause);

@@ -105,7 +105,10 @@ DECORATIONS = "old-O1 old-O2 new-OD new-O1 new-O2 new-O1-bfloat16 new-O2-bfloat1
 
 @pytest.mark.parametrize(
     ("model", "amp"),
-    [*product(["Convolution", "Loop"], DECORATIONS), *product(["Convolution"], ["bf16-O1", "bf16-O2"])],
+    [
+        *product(["Convolution", "Loop"], DECORATIONS),
+        *product(["Convolution"], ["bf16-O1", "bf16-O2"]),
+    ],
 )
 def test_a_decorated_legacy_program(legacy, tmp_path, model, amp):
     document, result = train(legacy, tmp_path, model, amp, "npu")
@@ -127,6 +130,7 @@ def test_a_plain_legacy_program_on_the_cpu(legacy_on_cpu, tmp_path, model):
     assert rows(document) == products(model, "fp32")
     assert (document["verdict"]["state"], document["findings"]) == ("none", [])
     assert rows(document, "full")["full", "fp32", "backward"][0] == STEPS  # by its role
+    assert all(row["time_ns"] > 0 for row in document["ops"] if row["flops"])
     assert native_table(document)["matmul_v2"] == f"0,0,{STEPS},0"
 
 

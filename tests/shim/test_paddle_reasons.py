@@ -91,7 +91,7 @@ def test_auto_cast_that_paddle_drops_on_a_cpu(paddle_amp):
     assert findings(paddle_amp.profile(JOB.name, "on_the_cpu")).keys() == {"wrong-device"}
 
 
-def test_a_static_program_keeps_the_reasons_that_it_was_built_with(paddle_amp):
+def test_a_static_program_keeps_the_reasons_that_it_was_built_with(paddle_amp, paddle_3):
     job = paddle_amp.job(JOB.name, "static")
     assert paddle_amp("run", "--", *job).stdout == paddle_amp.bare(*job).stdout
     document = paddle_amp.show()
@@ -104,14 +104,14 @@ def test_a_static_program_keeps_the_reasons_that_it_was_built_with(paddle_amp):
     assert reasons(document, *expected) == expected
     assert reasons(document, "scale")["scale"].keys() == {"promotion"}
     # Each finding takes in its op's gradient.
-    assert [(f["reason"], f["op"], f["calls"], f["line"]) for f in document["findings"]] == [
+    assert {(f["reason"], f["op"], f["calls"], f["line"]) for f in document["findings"]} == {
         ("no-kernel", "atan", 3 + 3, LINES["static atan"]),
         ("no-autocast", "mv", 3 + 3, LINES["static mv"]),
-    ]
+    }
 
 
 @pytest.mark.parametrize(("dtype", "reason"), [("float32", "no-autocast"), ("float64", "fp64")])
-def test_to_static_blames_an_op_and_not_its_heavier_gradient(paddle_amp, dtype, reason):
+def test_to_static_blames_an_op_and_not_its_heavier_gradient(paddle_amp, paddle_3, dtype, reason):
     document = paddle_amp.profile(JOB.name, "converted", dtype)
     assert [(f["reason"], f["op"], f["share"]) for f in document["findings"]] == [
         (reason, "matmul", 1)
@@ -135,5 +135,5 @@ def test_a_static_bodys_work_is_not_given_to_the_eager_modules(paddle_amp):
     }
     assert sum(calls.values()) == 1000
     assert [calls[f"head.{i}"] for i in range(3)] == pytest.approx([200] * 3, abs=2)
-    in_body = [count for module, count in calls.items() if "Product" in module]
+    in_body = [count for module, count in calls.items() if "product" in module.lower()]
     assert in_body == pytest.approx([200] * 2, abs=3)

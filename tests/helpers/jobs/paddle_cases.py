@@ -64,7 +64,7 @@ def contractions(mode):
     for function, *shapes in [
         (einsum("bij,bjk->bik"), (2, 3, 5), (2, 5, 7)),
         (einsum("ij,ij->i"), (6, 6), (6, 6)),
-        (einsum("...ij,jk->...k"), (2, 3, 4, 5), (5, 7)),
+        (einsum("...ij,...jk->...ik"), (2, 3, 4, 5), (2, 3, 5, 7)),
         (einsum("ij->j"), (3, 4)),
         (chain, (10, 2), (2, 10), (10, 3)),
         (chain, (4,), (4, 5), (5, 6), (6,)),

@@ -112,7 +112,9 @@ def main(model_name, amp, place, folder):
         loss, optimizer, forward = (build_pir if IS_PIR else build_legacy)(
             model, optimizer, static.data("x", batch.shape), *amp.split("-")
         )
-    executor = static.Executor(paddle.CPUPlace() if place == "cpu" else paddle.CustomPlace(place, 0))
+    executor = static.Executor(
+        paddle.CPUPlace() if place == "cpu" else paddle.CustomPlace(place, 0)
+    )
     executor.run(startup)
     if "O2" in amp and not IS_PIR:
         optimizer.amp_init(executor.place)

@@ -25,7 +25,8 @@ const char *device_name() {
 const char OPS[] =
     "adam adamw add batch_norm batch_norm_infer check_finite_and_unscale conv2d dot layer_norm "
     "linear_v2 matmul matmul_with_flatten momentum pool2d relu sgd softmax update_loss_scaling "
-    "cast depthwise_conv2d relu6 gaussian gelu mean mean_all mean_raw multiply squared_l2_norm uniform";
+    "cast dropout depthwise_conv2d relu6 gaussian gelu mean mean_all mean_raw multiply "
+    "squared_l2_norm uniform";
 
 using phi::DataType;
 using Tensor = phi::DenseTensor;
@@ -47,11 +48,13 @@ void copy_values(const Tensor &from, Tensor *to, const phi::DeviceContext &conte
     if (from.dtype() == to->dtype())
         std::memmove(data, from.data(), from.numel() * phi::SizeOf(from.dtype()));
     else if (to->dtype() == DataType::FLOAT32)
-        (from.dtype() == DataType::FLOAT16 ? convert<float16, float>
-                                           : convert<bfloat16, float>)(from.data(), data, to->numel());
+        (from.dtype() == DataType::FLOAT16
+             ? convert<float16, float>
+             : convert<bfloat16, float>)(from.data(), data, to->numel());
     else
-        (to->dtype() == DataType::FLOAT16 ? convert<float, float16>
-                                          : convert<float, bfloat16>)(from.data(), data, to->numel());
+        (to->dtype() == DataType::FLOAT16
+             ? convert<float, float16>
+             : convert<float, bfloat16>)(from.data(), data, to->numel());
 }
 
 bool is_narrow(const Tensor &tensor) {
@@ -74,7 +77,8 @@ struct Call {
         Tensor *copy = &copies.emplace_back();
         copy->Resize(tensor->dims());
         copy->meta_.dtype = is_narrow(*tensor) ? DataType::FLOAT32 : tensor->dtype();
-        if (tensor->initialized() && tensor->capacity() >= tensor->numel() * phi::SizeOf(tensor->dtype()))
+        if (tensor->initialized() &&
+            tensor->capacity() >= tensor->numel() * phi::SizeOf(tensor->dtype()))
             copy_values(*tensor, copy, cpu);
         return copy;
     }
@@ -139,11 +143,14 @@ template <size_t... W> struct Eager {
         void **word = words.data();
         *word++ = &call.cpu;
         auto widen = [&](const phi::TensorArgDef &argument, bool is_output) {
-            auto take = [&](Tensor *tensor) { return is_output ? call.output(tensor) : call.input(tensor); };
+            auto take = [&](Tensor *tensor) {
+                return is_output ? call.output(tensor) : call.input(tensor);
+            };
             if (argument.type_index == typeid(paddle::optional<Tensor>)) {
                 auto &given = *static_cast<paddle::optional<Tensor> *>(*word);
                 *word = given ? &optionals.emplace_back(*take(&*given)) : *word;
-            } else if (argument.type_index == typeid(Tensor) || argument.type_index == typeid(Tensor *)) {
+            } else if (argument.type_index == typeid(Tensor) ||
+                       argument.type_index == typeid(Tensor *)) {
                 *word = take(static_cast<Tensor *>(*word));
             } else {
                 *word = &lists.emplace_back(*static_cast<std::vector<Tensor *> *>(*word));
@@ -236,9 +243,11 @@ void offer_blank(const std::string &name, int output_count) {
         nullptr);
     phi::KernelArgsDef *arguments = blank.mutable_args_def();
     for (int i = 0; i < 32; i++) {
-        arguments->AppendInput(phi::Backend::ALL_BACKEND, phi::DataLayout::ALL_LAYOUT, DataType::FLOAT32, typeid(Tensor));
+        arguments->AppendInput(phi::Backend::ALL_BACKEND, phi::DataLayout::ALL_LAYOUT,
+                               DataType::FLOAT32, typeid(Tensor));
         if (i < output_count)
-            arguments->AppendOutput(phi::Backend::CPU, phi::DataLayout::ALL_LAYOUT, DataType::FLOAT32, typeid(Tensor *));
+            arguments->AppendOutput(phi::Backend::CPU, phi::DataLayout::ALL_LAYOUT,
+                                    DataType::FLOAT32, typeid(Tensor *));
     }
     offer(name, blank, DataType::FLOAT32);
 }
@@ -254,8 +263,8 @@ void offer_copy(const std::string &name) {
         },
         reinterpret_cast<void *>(assign));
     *copy.mutable_args_def() = cpu_kernel(name).args_def();
-    for (DataType dtype : {DataType::FLOAT32, DataType::FLOAT16, DataType::BFLOAT16,
-                           DataType::BOOL, DataType::INT32, DataType::INT64})
+    for (DataType dtype : {DataType::FLOAT32, DataType::FLOAT16, DataType::BFLOAT16, DataType::BOOL,
+                           DataType::INT32, DataType::INT64})
         offer(name, copy, dtype);
 }
 

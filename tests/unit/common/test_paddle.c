@@ -87,7 +87,8 @@ UNIT_TEST(flops_of_ops_for_accelerators) {
 UNIT_TEST(flops_of_fused_transformer_blocks) {
     const struct paddle_shape x = SHAPE(2, 5, 12), qkv = SHAPE(3, 3, 4, 12), out = SHAPE(12, 12),
                               up = SHAPE(12, 20), down = SHAPE(20, 12), none = {0};
-    struct paddle_operands attention = {.inputs = {x, none, none, qkv, none, none, none, out}, .input_count = 8};
+    struct paddle_operands attention = {.inputs = {x, none, none, qkv, none, none, none, out},
+                                        .input_count = 8};
     const int64_t projections = 2 * 10 * 4 * 12 * 12;
     assert_int_equal(flops_of("fused_attention", attention), projections + 4 * 10 * 5 * 12);
     attention.inputs[5] = (struct paddle_shape)SHAPE(2, 2, 3, 4, 4);
@@ -97,8 +98,16 @@ UNIT_TEST(flops_of_fused_transformer_blocks) {
     assert_int_equal(flops_of("fused_feedforward_grad", gradient), 4 * 10 * 2 * 12 * 20);
 }
 
+UNIT_TEST(an_einsum_first_sums_over_what_only_one_operand_has) {
+    const struct paddle_operands operands = {.inputs = {SHAPE(2, 1, 4, 5), SHAPE(3, 5, 7)},
+                                             .input_count = 2,
+                                             .equation = "...ij,...jk->...k"};
+    assert_int_equal(flops_of("einsum", operands), 2 * 2 * 3 * 5 * 7);
+}
+
 UNIT_TEST(an_equation_that_does_not_fit_has_no_flops) {
-    const char *const equations[] = {NULL, "", "ij,jk", "i,jk->k", "ijk,jk->k", "ij,jk,kl->l", "..,jk->k", "ij->,", "......,jk->k"};
+    const char *const equations[] = {NULL,          "",         "ij,jk", "i,jk->k",     "ijk,jk->k",
+                                     "ij,jk,kl->l", "..,jk->k", "ij->,", "......,jk->k"};
     for (size_t i = 0; i < COUNT_OF(equations); i++) {
         const struct paddle_operands operands = {
             .inputs = {SHAPE(3, 5), SHAPE(5, 7)}, .input_count = 2, .equation = equations[i]};
