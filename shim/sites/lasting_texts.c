@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { KEPT_BYTES_MAX = 64 << 20 }; /* some 400,000 places */
+
 static pthread_mutex_t trees_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void lock(void) {
@@ -24,7 +26,9 @@ static const void *keep(void **tree, const void *wanted, size_t size, comparison
     pthread_once(&once, prepare_for_forks);
     lock();
     const void *const *found = tfind(wanted, tree, compare);
-    void *copy = found ? NULL : malloc(size);
+    static size_t kept_bytes;
+    void *copy = found || kept_bytes > KEPT_BYTES_MAX ? NULL : malloc(size);
+    kept_bytes += copy ? size : 0;
     if (copy && !(found = tsearch(memcpy(copy, wanted, size), tree, compare)))
         free(copy);
     const void *kept = found ? *found : NULL;

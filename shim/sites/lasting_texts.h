@@ -11,10 +11,10 @@ struct traced_place {
     struct cause cause;
 };
 
-/* "" if there is no memory. */
+/* "" if there is no room. */
 const char *texts_keep(const char *text);
 
-/* NULL if there is no memory. */
+/* NULL if there is no room. */
 const struct traced_place *texts_keep_place(const char *module, const struct cause *cause);
 
 #endif

@@ -278,3 +278,18 @@ executor.run(fetch_list=[loss, *gradients])
         ("fused_feedforward", "fp32", "forward"): (1, feedforward),
         ("fused_feedforward_grad", "fp32", "backward"): (1, 2 * feedforward),
     }
+
+
+@pytest.mark.parametrize("server", ["legacy_on_cpu", "pir"])
+def test_a_program_that_raises_and_is_run_again_keeps_its_rows_right(request, server):
+    _, document = request.getfixturevalue(server).run("""
+paddle.enable_static()
+product = nn.functional.linear(static.data("x", [1, -1, -1]), static.data("y", [8, 8]))
+executor, y = static.Executor(paddle.CPUPlace()), np.ones((8, 8), "float32")
+for width in (8, 8, 5, 8):
+    try:
+        executor.run(feed={"x": np.ones((1, 8, width), "float32"), "y": y}, fetch_list=[product])
+    except ValueError:
+        assert width == 5
+""")
+    assert rows(document) == {("matmul", "fp32", "forward"): (3, 3 * 2 * 8**3)}

@@ -125,7 +125,7 @@ def main(model_name, amp, place, folder):
     result = {"losses": [each.tobytes().hex() for each in losses]}
     if IS_PIR:
         result["counts"] = paddle.base.core.get_low_precision_op_list()
-        paddle.base.core.serialize_pir_program(forward, f"{folder}/program.json")
+        paddle.base.core.serialize_pir_program(forward, f"{folder}/program.json", pir_version=1)
     else:
         result.update(blocks=own_tables(forward), startup=own_tables(startup)[0])
         Path(folder, "program.pdmodel").write_bytes(forward.desc.serialize_to_string())

@@ -23,7 +23,8 @@ const char *device_name() {
 
 // Each comes with its gradient. The tests rely on there being no bmm.
 const char OPS[] =
-    "adam adamw add batch_norm batch_norm_infer check_finite_and_unscale conv2d dot layer_norm "
+    "adam adamw add add_raw batch_norm batch_norm_infer check_finite_and_unscale conv2d dot "
+    "layer_norm "
     "linear_v2 matmul matmul_with_flatten momentum pool2d relu sgd softmax update_loss_scaling "
     "cast dropout depthwise_conv2d relu6 gaussian gelu mean mean_all mean_raw multiply "
     "squared_l2_norm uniform";
