@@ -241,7 +241,8 @@ struct paddle_ddim {
 };
 
 struct paddle_place {
-    int8_t index, kind;
+    int8_t index;
+    uint8_t kind;
     size_t type_id; /* of a custom device */
 };
 

@@ -12,7 +12,7 @@ from worker import serve
 WIDTH, BATCH, TOKENS = 16, 2, 8
 
 
-def legacy_step() -> Callable[[], object]:
+def legacy_step() -> Callable[[], None]:
     """Paddle 3 cannot build a transformer as a legacy program, so this has as many plain layers."""
     paddle.pir_utils.OldIrGuard().__enter__()
     paddle.enable_static()
@@ -24,7 +24,11 @@ def legacy_step() -> Callable[[], object]:
     executor, program = paddle.static.Executor(), paddle.static.default_main_program()
     executor.run(paddle.static.default_startup_program())
     feed = {"x": np.ones((BATCH * TOKENS, WIDTH), "float32")}
-    return lambda: executor.run(program, feed, [loss])
+
+    def step() -> None:
+        executor.run(program, feed, [loss])
+
+    return step
 
 
 def main() -> None:

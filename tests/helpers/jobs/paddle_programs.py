@@ -1,8 +1,8 @@
 """Usage: paddle_programs.py MODEL AMP PLACE FOLDER
 
-Trains a static program under the executor that FLAGS_enable_pir_api chooses. FOLDER gets its forward
-part, and result.json with the losses and Paddle's own tables: for a legacy program that of each
-forward block and of the start-up program, and in PIR that of the whole process."""
+Trains a static program under the executor that FLAGS_enable_pir_api chooses. FOLDER gets its
+forward part, and result.json with the losses and Paddle's own tables: for a legacy program that of
+each forward block and of the start-up program, and in PIR that of the whole process."""
 
 import contextlib
 import io

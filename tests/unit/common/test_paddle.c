@@ -73,12 +73,12 @@ UNIT_TEST(flops_of_ops_for_accelerators) {
         {SHAPE(2, 5, 4, 8), SHAPE(2, 7, 2, 8), SHAPE(2, 7, 2, 16), SHAPE(2, 5, 4, 16)},
         {SHAPE(2, 5, 4, 16), SHAPE(1)},
         4,
-        2};
+        2, 0, NULL};
     assert_int_equal(flops_of("flash_attn", attention), 2 * 2 * 4 * 5 * 7 * (8 + 16));
     assert_int_equal(flops_of("flash_attn_grad", attention), 2 * 2 * 4 * 5 * 7 * (3 * 8 + 2 * 16));
 
     struct paddle_operands linear = {
-        {SHAPE(2, 3, 5), SHAPE(7, 5), SHAPE(7), SHAPE(2, 3, 7)}, {SHAPE(2, 3, 7), {0}}, 4, 2};
+        {SHAPE(2, 3, 5), SHAPE(7, 5), SHAPE(7), SHAPE(2, 3, 7)}, {SHAPE(2, 3, 7), {0}}, 4, 2, 0, NULL};
     assert_int_equal(flops_of("linear_v2", linear), 2 * 6 * 5 * 7);
     assert_int_equal(flops_of("linear_v2_grad", linear), 2 * 6 * 5 * 7);
 }
@@ -118,11 +118,11 @@ UNIT_TEST(an_equation_that_does_not_fit_has_no_flops) {
 /* Batch 2, 3 heads, 5 queries, 7 keys and width 4. */
 UNIT_TEST(fused_products_may_split_or_merge_heads) {
     const struct paddle_operands cases[] = {
-        {{SHAPE(2, 3, 5, 4), SHAPE(2, 3, 7, 4)}, {SHAPE(2, 3, 5, 7)}, 2, 1},
-        {{SHAPE(2, 5, 12), SHAPE(2, 7, 12)}, {SHAPE(2, 3, 5, 7)}, 2, 1},
-        {{SHAPE(2, 3, 5, 4), SHAPE(2, 7, 12)}, {SHAPE(2, 3, 5, 7)}, 2, 1},
-        {{SHAPE(2, 3, 5, 7), SHAPE(2, 7, 12)}, {SHAPE(2, 5, 12)}, 2, 1},
-        {{SHAPE(3, 5, 4), SHAPE(2, 3, 4, 7)}, {SHAPE(2, 3, 5, 7)}, 2, 1},
+        {{SHAPE(2, 3, 5, 4), SHAPE(2, 3, 7, 4)}, {SHAPE(2, 3, 5, 7)}, 2, 1, 0, NULL},
+        {{SHAPE(2, 5, 12), SHAPE(2, 7, 12)}, {SHAPE(2, 3, 5, 7)}, 2, 1, 0, NULL},
+        {{SHAPE(2, 3, 5, 4), SHAPE(2, 7, 12)}, {SHAPE(2, 3, 5, 7)}, 2, 1, 0, NULL},
+        {{SHAPE(2, 3, 5, 7), SHAPE(2, 7, 12)}, {SHAPE(2, 5, 12)}, 2, 1, 0, NULL},
+        {{SHAPE(3, 5, 4), SHAPE(2, 3, 4, 7)}, {SHAPE(2, 3, 5, 7)}, 2, 1, 0, NULL},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_int_equal(flops_of("fused_matmul", cases[i]), 2 * 2 * 3 * 5 * 7 * 4);
@@ -130,18 +130,18 @@ UNIT_TEST(fused_products_may_split_or_merge_heads) {
 
 UNIT_TEST(a_double_gradient_takes_the_products_that_its_tensors_call_for) {
     const struct paddle_shape x = SHAPE(3, 5), y = SHAPE(5, 7), out = SHAPE(3, 7), none = {0};
-    const struct paddle_operands all = {{x, y, out, x, y}, {x, y, out}, 5, 3};
-    const struct paddle_operands one = {{x, y, out, x, none}, {x, y, none}, 5, 3};
+    const struct paddle_operands all = {{x, y, out, x, y}, {x, y, out}, 5, 3, 0, NULL};
+    const struct paddle_operands one = {{x, y, out, x, none}, {x, y, none}, 5, 3, 0, NULL};
     assert_int_equal(flops_of("matmul_double_grad", all), 4 * 2 * 3 * 5 * 7);
     assert_int_equal(flops_of("matmul_double_grad", one), 2 * 3 * 5 * 7);
 }
 
 UNIT_TEST(shapes_that_do_not_fit_have_no_flops) {
     const struct paddle_operands cases[] = {
-        {{SHAPE(-1, 5), SHAPE(5, 7)}, {SHAPE(-1, 7)}, 2, 1},
-        {{SHAPE(3, 5), SHAPE(5, 7)}, {SHAPE(4, 7)}, 2, 1},
-        {{SHAPE(3, 5)}, {SHAPE(3, 7)}, 1, 1},
-        {{SHAPE(INT64_MAX, 5), SHAPE(5, 7)}, {SHAPE(INT64_MAX, 7)}, 2, 1},
+        {{SHAPE(-1, 5), SHAPE(5, 7)}, {SHAPE(-1, 7)}, 2, 1, 0, NULL},
+        {{SHAPE(3, 5), SHAPE(5, 7)}, {SHAPE(4, 7)}, 2, 1, 0, NULL},
+        {{SHAPE(3, 5)}, {SHAPE(3, 7)}, 1, 1, 0, NULL},
+        {{SHAPE(INT64_MAX, 5), SHAPE(5, 7)}, {SHAPE(INT64_MAX, 7)}, 2, 1, 0, NULL},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_int_equal(flops_of("matmul", cases[i]), -EDOM);
@@ -180,7 +180,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_spelling_leads_to_one_name),
         cmocka_unit_test(names_give_classes_and_phases),
-        cmocka_unit_test(flops_of_ops_for_accelerators),
+        cmocka_unit_test(flops_of_ops_for_accelerators),cmocka_unit_test(flops_of_fused_transformer_blocks),cmocka_unit_test(an_einsum_first_sums_over_what_only_one_operand_has),cmocka_unit_test(an_equation_that_does_not_fit_has_no_flops),
         cmocka_unit_test(fused_products_may_split_or_merge_heads),
         cmocka_unit_test(a_double_gradient_takes_the_products_that_its_tensors_call_for),
         cmocka_unit_test(shapes_that_do_not_fit_have_no_flops),
