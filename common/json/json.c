@@ -91,10 +91,10 @@ void json_add_time(cJSON *object, const char *key, int64_t ms) {
 
 void json_add_amount(cJSON *object, const char *key, double amount) {
     char digits[32];
-    /* The fewest digits that read back as the same double; whole up to 10^17. */
+    /* Whole up to 10^17, and above that the fewest digits that read back as the same double. */
     for (int precision = amount < 1e17 ? 17 : 15; precision <= 17; precision++) {
         snprintf(digits, sizeof digits, "%.*g", precision, amount);
-        if (strtod(digits, NULL) == amount)
+        if (precision == 17 || strtod(digits, NULL) == amount)
             break;
     }
     add_digits(object, key, isfinite(amount) ? digits : NULL);
