@@ -44,6 +44,7 @@ CREATE TABLE packed_marks (
     source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE,
     marks  BLOB NOT NULL
 ) STRICT;
+ALTER TABLE sources ADD COLUMN landmarks BLOB; -- a few of them again: daemon/db/stored_marks.h
 
 -- Ops have a time too, here and in packed_counts. It is 0 if it is not known.
 ALTER TABLE run_counts RENAME COLUMN gpu_ns TO time_ns;
@@ -175,7 +176,7 @@ FROM runs JOIN run_counts ON run = runs.key JOIN series ON series.key = series
 WHERE series.kind = 'op' GROUP BY id, op, class, dtype, phase, device,
     flops IS NULL AND class IN ('matmul', 'conv', 'attention');
 
--- The same rules as basis_includes in common/model/measure_by.c, and as coverage_total for time.
+-- The same rules as basis_includes in common/model/measure_by.h, and as coverage_total for time.
 CREATE VIEW v_coverage AS
 WITH bases (basis) AS (VALUES ('flops'), ('bytes'), ('calls'), ('gpu_time'), ('time')),
 parts AS (

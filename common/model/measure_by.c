@@ -7,14 +7,6 @@
 const char *const basis_names[FINDING_BASIS_COUNT] = {"flops", "bytes",   "calls",     "gpu_time",
                                                       "time",  "updates", "gradients", "steps"};
 
-bool basis_includes(enum basis basis, enum op_class op_class, enum dtype dtype) {
-    if (basis == BASIS_FLOPS)
-        return op_class_has_flops(op_class);
-    if (basis == BASIS_GPU_TIME || basis == BASIS_TIME)
-        return op_class != CLASS_COMM;
-    return op_class_computes(op_class) && dtype_is_floating(dtype);
-}
-
 int measure_by_parse(struct measure_by *by, const char *basis, const char *dtype,
                      struct error *error) {
     by->basis = typed_find(basis_names, BASIS_COUNT, basis);

@@ -24,7 +24,13 @@ struct measure_by {
 
 /* Whether ops of this class and dtype take part in coverage on `basis`. For GPU time, it is their
  * kernels that do. */
-bool basis_includes(enum basis basis, enum op_class op_class, enum dtype dtype);
+static inline bool basis_includes(enum basis basis, enum op_class op_class, enum dtype dtype) {
+    if (basis == BASIS_FLOPS)
+        return op_class_has_flops(op_class);
+    if (basis == BASIS_GPU_TIME || basis == BASIS_TIME)
+        return op_class != CLASS_COMM;
+    return op_class_computes(op_class) && dtype_is_floating(dtype);
+}
 
 /* Either name may be NULL. */
 int measure_by_parse(struct measure_by *by, const char *basis, const char *dtype,

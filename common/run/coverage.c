@@ -4,37 +4,38 @@
 
 static const double SMALL_SHARE = 0.1;
 
-static void add_work(struct coverage *coverage, int op_class, int dtype,
-                     const double work[BASIS_COUNT]) {
-    for (int basis = 0; op_class >= 0 && dtype >= 0 && basis < BASIS_COUNT; basis++)
-        if (basis_includes(basis, op_class, dtype)) {
-            coverage->work[basis][dtype] += work[basis];
-            coverage->has_low_precision |=
-                work[basis] > 0 && dtype_is_low_precision(dtype) && op_class_computes(op_class);
-        }
+static inline void add_work(struct coverage *coverage, enum basis basis, int op_class, int dtype,
+                            double work) {
+    if (!basis_includes(basis, op_class, dtype))
+        return;
+    coverage->work[basis][dtype] += work;
+    if (work > 0 && dtype_is_low_precision(dtype) && op_class_computes(op_class))
+        coverage->has_low_precision = true;
 }
 
 void coverage_add(struct coverage *coverage, int op_class, int dtype, struct op_amounts amounts) {
-    const double work[BASIS_COUNT] = {[BASIS_FLOPS] = fmax(amounts.flops, 0),
-                                      [BASIS_BYTES] = amounts.bytes,
-                                      [BASIS_CALLS] = amounts.calls,
-                                      [BASIS_TIME] = fmax(amounts.time_ns, 0)};
     if (op_class < 0 || dtype < 0)
         return;
-    add_work(coverage, op_class, dtype, work);
+    const double flops = amounts.flops > 0 ? amounts.flops : 0;
+    const bool is_timed = amounts.time_ns > 0;
+    add_work(coverage, BASIS_FLOPS, op_class, dtype, flops);
+    add_work(coverage, BASIS_BYTES, op_class, dtype, amounts.bytes);
+    add_work(coverage, BASIS_CALLS, op_class, dtype, amounts.calls);
+    add_work(coverage, BASIS_TIME, op_class, dtype, is_timed ? amounts.time_ns : 0);
     if (op_class_has_flops(op_class)) {
         coverage->product_calls += amounts.calls;
         coverage->unweighed_calls += isnan(amounts.flops) ? amounts.calls : 0;
-        coverage->timed_flops += amounts.time_ns > 0 ? work[BASIS_FLOPS] : 0;
+        coverage->timed_flops += is_timed ? flops : 0;
     }
-    if (amounts.time_ns > 0 && basis_includes(BASIS_CALLS, op_class, dtype))
+    if (is_timed && basis_includes(BASIS_CALLS, op_class, dtype))
         coverage->timed_calls += amounts.calls;
 }
 
 void coverage_add_kernel(struct coverage *coverage, int op_class, int dtype, double time_ns) {
-    const double work[BASIS_COUNT] = {[BASIS_GPU_TIME] = time_ns};
-    add_work(coverage, op_class, dtype, work);
-    if (dtype >= 0 && op_class_has_flops(op_class) && time_ns > 0)
+    if (op_class < 0 || dtype < 0)
+        return;
+    add_work(coverage, BASIS_GPU_TIME, op_class, dtype, time_ns);
+    if (op_class_has_flops(op_class) && time_ns > 0)
         coverage->product_ns += time_ns;
 }
 

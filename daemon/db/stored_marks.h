@@ -9,6 +9,10 @@
 /* Replaces the content of `slots` with a struct step_mark for each. Some may be free. */
 void stored_marks_load(struct db *db, int64_t source, struct buffer *slots);
 
+/* The same for only its landmarks: the marks of its first step, its last, and its changes of
+ * precision. They tell where a timeline's points lie, for a small part of the reading. */
+void stored_marks_load_landmarks(struct db *db, int64_t source, struct buffer *slots);
+
 /* Call it before the source's own row is updated, which tells whether the report is old news. */
 void stored_marks_update(struct db *db, int64_t source, const struct wire_report *report);
 

@@ -15,18 +15,6 @@ int64_t run_lowest_rank(struct db *db, int64_t run) {
     return db_run(db, "SELECT coalesce(min(rank), 0)" RANKED_SOURCES, "i", run);
 }
 
-static void load_missing(struct db *db, int64_t key, struct run *run) {
-    sqlite3_stmt *rows =
-        db_query(db, "SELECT DISTINCT coalesce(rank, ?2) AS rank" RANKED_SOURCES " ORDER BY 1",
-                 "ii", key, run_lowest_rank(db, key));
-    SCOPED(buffer) present = {0};
-    while (db_next(db, rows))
-        buffer_append(&present, &(int64_t){db_integer(rows, 0)}, sizeof(int64_t));
-    db_check_memory(db, &present);
-    run_list_missing_ranks(run, (const int64_t *)(void *)present.data,
-                           present.size / sizeof(int64_t));
-}
-
 /* One rank's matmul, conv and attention work. */
 struct rank_mix {
     int64_t rank;
@@ -167,30 +155,36 @@ static void add_source(struct rank_mix *mix, const struct count_set *set,
     }
 }
 
-static void keep_mix(const struct rank_mix *mix, struct buffer *mixes) {
-    if (mix->calls > 0)
-        buffer_append(mixes, mix, sizeof *mix);
+/* What the series that were met last are. */
+struct series_memo {
+    struct series_facts {
+        int64_t key;
+        int op_class, dtype; /* negative for a series that is not an op's */
+    } slots[2048];
+};
+
+static struct series_facts facts_of(struct db *db, struct series_memo *memo, int64_t key) {
+    struct series_facts *facts = &memo->slots[(uint64_t)key % COUNT_OF(memo->slots)];
+    if (facts->key == key)
+        return *facts;
+    *facts = (struct series_facts){key, -1, -1};
+    sqlite3_stmt *row =
+        db_query(db, "SELECT class, dtype FROM series WHERE key = ? AND kind = 'op'", "i", key);
+    while (db_next(db, row)) {
+        facts->op_class = vocabulary_find(op_class_names, CLASS_COUNT, db_text(row, 0));
+        facts->dtype = vocabulary_find(dtype_names, DTYPE_COUNT, db_text(row, 1));
+    }
+    return *facts;
 }
 
-/* Appends a struct rank_mix for each rank that has such work. SQL would sort every rank's rows. */
-static void read_mixes(struct db *db, int64_t run, struct yardstick by, struct buffer *mixes) {
-    SCOPED(buffer) wanted = {0};
-    SCOPED(count_set) set = {0};
-    struct rank_mix mix = {0};
-    read_wanted(db, run, by.phase, &wanted);
-    sqlite3_stmt *source =
-        db_query(db, "SELECT coalesce(rank, ?2), key" RANKED_SOURCES " ORDER BY 1", "ii", run,
-                 run_lowest_rank(db, run));
-    while (db_next(db, source)) {
-        if (db_integer(source, 0) != mix.rank) {
-            keep_mix(&mix, mixes);
-            mix = (struct rank_mix){.rank = db_integer(source, 0)};
-        }
-        source_counts_load(db, db_integer(source, 1), &set);
-        add_source(&mix, &set, &wanted, by.basis);
+static void add_coverage(struct db *db, struct series_memo *memo, const struct count_set *set,
+                         struct coverage *coverage) {
+    BUFFER_EACH(const struct count_entry, entry, set->entries) {
+        const struct series_facts facts = facts_of(db, memo, entry->series);
+        coverage_add(coverage, facts.op_class, facts.dtype,
+                     (struct op_amounts){(double)entry->counts.calls, entry->counts.flops,
+                                         entry->counts.bytes, (double)entry->counts.time_ns});
     }
-    keep_mix(&mix, mixes);
-    db_check_memory(db, mixes);
 }
 
 static const char *host_of(struct db *db, int64_t run, int64_t rank) {
@@ -204,10 +198,8 @@ static int by_rank(const void *left, const void *right) {
     return ORDER_OF(a->rank, b->rank);
 }
 
-static void load_differing(struct db *db, int64_t key, struct run *run) {
-    const struct yardstick by = choose_yardstick(db, key);
-    SCOPED(buffer) store = {0};
-    read_mixes(db, key, by, &store);
+static void list_differing(struct db *db, int64_t key, struct yardstick by, struct buffer store,
+                           struct run *run) {
     struct rank_mix *mixes = (struct rank_mix *)(void *)store.data;
     size_t count = store.size / sizeof *mixes;
     if (count > 1) {
@@ -228,35 +220,36 @@ static void load_differing(struct db *db, int64_t key, struct run *run) {
     }
 }
 
-void run_load_odd_ranks(struct db *db, int64_t key, struct run *run) {
-    load_missing(db, key, run);
-    load_differing(db, key, run);
-}
-
-static struct series_facts facts_of(struct db *db, struct series_memo *memo, int64_t key) {
-    struct series_facts *facts = &memo->slots[(uint64_t)key % COUNT_OF(memo->slots)];
-    if (facts->key == key)
-        return *facts;
-    *facts = (struct series_facts){key, -1, -1};
-    sqlite3_stmt *row =
-        db_query(db, "SELECT class, dtype FROM series WHERE key = ? AND kind = 'op'", "i", key);
-    while (db_next(db, row)) {
-        facts->op_class = vocabulary_find(op_class_names, CLASS_COUNT, db_text(row, 0));
-        facts->dtype = vocabulary_find(dtype_names, DTYPE_COUNT, db_text(row, 1));
-    }
-    return *facts;
-}
-
-void rank_coverage_add(struct db *db, sqlite3_stmt *sources, struct series_memo *memo,
-                       struct coverage *coverage) {
+/* One pass over the sources' counts. SQL would sort every rank's rows. */
+void run_survey_ranks(struct db *db, int64_t key, struct measure_by by, struct run *run) {
+    const struct yardstick yardstick = choose_yardstick(db, key);
+    const size_t unmeasured = run->members & WITH_RANK_ROWS ? 0 : run->ranks.count;
+    SCOPED(buffer) wanted = {0}, present = {0}, mixes = {0};
     SCOPED(count_set) set = {0};
-    while (db_next(db, sources)) {
-        source_counts_load(db, db_integer(sources, 0), &set);
-        BUFFER_EACH(const struct count_entry, entry, set.entries) {
-            const struct series_facts facts = facts_of(db, memo, entry->series);
-            coverage_add(coverage, facts.op_class, facts.dtype,
-                         (struct op_amounts){(double)entry->counts.calls, entry->counts.flops,
-                                             entry->counts.bytes, (double)entry->counts.time_ns});
+    struct series_memo memo = {0};
+    read_wanted(db, key, yardstick.phase, &wanted);
+    sqlite3_stmt *source =
+        db_query(db, "SELECT coalesce(rank, ?2), key" RANKED_SOURCES " ORDER BY 1", "ii", key,
+                 run_lowest_rank(db, key));
+    bool has_source = db_next(db, source);
+    for (size_t place = 0; has_source; place++) {
+        struct rank_mix mix = {.rank = db_integer(source, 0)};
+        struct coverage work = {0};
+        for (; has_source && db_integer(source, 0) == mix.rank; has_source = db_next(db, source)) {
+            source_counts_load(db, db_integer(source, 1), &set);
+            add_source(&mix, &set, &wanted, yardstick.basis);
+            if (place < unmeasured)
+                add_coverage(db, &memo, &set, &work);
         }
+        buffer_append(&present, &mix.rank, sizeof mix.rank);
+        if (mix.calls > 0)
+            buffer_append(&mixes, &mix, sizeof mix);
+        if (place < unmeasured)
+            run->ranks.items[place].coverage = coverage_measure(&work, by);
     }
+    db_check_memory(db, &present);
+    db_check_memory(db, &mixes);
+    run_list_missing_ranks(run, (const int64_t *)(void *)present.data,
+                           present.size / sizeof(int64_t));
+    list_differing(db, key, yardstick, mixes, run);
 }

@@ -1,6 +1,7 @@
 #include "daemon/query/run_timeline.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/run/number_text.h"
 #include "daemon/db/stored_marks.h"
@@ -15,10 +16,6 @@ static int64_t step_of(const struct step_mark *mark) {
 
 static union mark_dtypes dtypes_of(const struct step_mark *mark) {
     return (union mark_dtypes){mark->numbers[MARK_DTYPES]};
-}
-
-static int compare_marks(const void *a, const void *b) {
-    return ORDER_OF(step_of(a), step_of(b));
 }
 
 /* Keeps the earliest, in order. */
@@ -49,7 +46,7 @@ static int64_t find_changes(struct db *db, int64_t key, struct buffer *slots, st
     for (struct process_steps each = process_steps_start(db, key, ALL_STEPS, EVERY_RANK);
          process_steps_next(&each);) {
         struct step_mark last = {{0}};
-        stored_marks_load(db, each.source, slots);
+        stored_marks_load_landmarks(db, each.source, slots);
         BUFFER_EACH(const struct step_mark, mark, *slots) {
             union mark_dtypes dtypes = dtypes_of(mark);
             if (step_of(mark) == 1 && each.before && each.before - ended_at <= 1 && ended_in &&
@@ -57,8 +54,7 @@ static int64_t find_changes(struct db *db, int64_t key, struct buffer *slots, st
                 dtypes.from = (uint8_t)ended_in;
                 dtypes.to = dtypes.main;
             }
-            if (step_of(mark) && dtypes.from != dtypes.to && dtypes.from < DTYPE_COUNT &&
-                dtypes.to < DTYPE_COUNT)
+            if (dtypes.from != dtypes.to && dtypes.from < DTYPE_COUNT && dtypes.to < DTYPE_COUNT)
                 add_change(run, each.before + step_of(mark), dtypes, each.rank);
             last = step_of(mark) > step_of(&last) ? *mark : last;
         }
@@ -85,7 +81,7 @@ static void place_points(struct run *run, int64_t last_step) {
 }
 
 struct point_sums {
-    double low_flops, other_flops, seconds, steps;
+    double low_flops, other_flops, elapsed_us, steps;
     int64_t own_skips;  /* of the process in hand */
     int64_t scale_step; /* at which the point's scale was read */
 };
@@ -93,7 +89,8 @@ struct point_sums {
 struct merging {
     point_list points;
     struct point_sums *sums;
-    size_t at; /* the first point that the process in hand has not passed */
+    size_t at;                  /* the first point that the process in hand has not passed */
+    uint16_t order[MARK_SLOTS]; /* of its slots, by step */
 };
 
 static double rise(const struct step_mark *from, const struct step_mark *to,
@@ -103,14 +100,13 @@ static double rise(const struct step_mark *from, const struct step_mark *to,
     return b <= a ? 0 : is_flops ? mark_flops_in(b) - mark_flops_in(a) : (double)(b - a);
 }
 
-/* The steps between two marks are taken to be alike. Marks lie on points unless a restart moved
- * them. */
+/* Adds the steps between two marks, which are taken to be alike. Marks lie on points unless a
+ * restart moved them. */
 static void add_stretch(struct merging *merging, const struct process_steps *process,
                         const struct step_mark *from, const struct step_mark *to) {
-    const int64_t end = process->before + step_of(to);
-    const double length = (double)(step_of(to) - step_of(from)),
-                 seconds = rise(from, to, MARK_ELAPSED_US) / 1e6;
-    for (int64_t step = process->before + step_of(from); step < end;) {
+    const int64_t end = process->before + step_of(to), length = step_of(to) - step_of(from);
+    const double elapsed_us = rise(from, to, MARK_ELAPSED_US);
+    for (int64_t step = end - length; step < end;) {
         while (merging->at < merging->points.count &&
                merging->points.items[merging->at].step <= step)
             merging->at++;
@@ -118,40 +114,57 @@ static void add_stretch(struct merging *merging, const struct process_steps *pro
             return;
         struct timeline_point *point = &merging->points.items[merging->at];
         struct point_sums *sums = &merging->sums[merging->at];
-        const int64_t reached = point->step < end ? point->step : end;
-        const double part = (double)(reached - step) / length;
+        const int64_t reached = MIN(point->step, end);
+        const double part = (double)(reached - step) / (double)length;
         sums->low_flops += part * rise(from, to, MARK_LOW_FLOPS);
         sums->other_flops += part * rise(from, to, MARK_OTHER_FLOPS);
-        sums->seconds += part * seconds;
+        sums->elapsed_us += part * elapsed_us;
         sums->steps += (double)(reached - step);
-        const double time_ms =
-            (double)to->numbers[MARK_TIME_MS] - (double)(end - reached) / length * seconds * 1000;
-        point->time_ms = (int64_t)fmax((double)point->time_ms, fmin(time_ms, 0x1p53));
-        const double scale = health_scale_in(to->numbers[MARK_LOSS_SCALE]);
-        if (!isnan(scale) && reached > sums->scale_step) {
-            point->loss_scale = scale;
+        int64_t time_ms = (int64_t)to->numbers[MARK_TIME_MS];
+        if (reached < end)
+            time_ms -= (int64_t)ceil((double)(end - reached) / (double)length * elapsed_us / 1000);
+        point->time_ms = MAX(point->time_ms, time_ms);
+        if (reached > sums->scale_step && !isnan(health_scale_in(to->numbers[MARK_LOSS_SCALE]))) {
+            point->loss_scale = health_scale_in(to->numbers[MARK_LOSS_SCALE]);
             sums->scale_step = reached;
         }
-        sums->own_skips +=
-            reached == end ? (int64_t)fmin(rise(from, to, MARK_SKIPPED_STEPS), 0x1p48) : 0;
-        if (process->has_scaler && sums->own_skips > point->skipped_steps)
-            point->skipped_steps = sums->own_skips;
+        if (process->has_scaler) {
+            const double skips = reached == end ? rise(from, to, MARK_SKIPPED_STEPS) : 0;
+            sums->own_skips += (int64_t)MIN(skips, 0x1p48);
+            point->skipped_steps = MAX(point->skipped_steps, sums->own_skips);
+        }
         step = reached;
     }
 }
 
-static void add_process(struct merging merging, const struct process_steps *process,
-                        struct buffer *slots) {
-    struct step_mark before = {{0}};
-    if (slots->size)
-        qsort(slots->data, slots->size / sizeof before, sizeof before, compare_marks);
-    for (size_t i = 0; i < merging.points.count; i++)
-        merging.sums[i].own_skips = 0;
-    BUFFER_EACH(const struct step_mark, mark, *slots) {
-        if (step_of(mark) <= step_of(&before))
+/* Ranks fill their slots alike, so it starts from the order of the process before and has little
+ * to move. */
+static void sort_slots(uint16_t order[MARK_SLOTS], const struct buffer *slots) {
+    int64_t steps[MARK_SLOTS] = {0}, *step = steps;
+    BUFFER_EACH(const struct step_mark, mark, *slots)
+        *step++ = step_of(mark);
+    for (size_t i = 1; i < MARK_SLOTS; i++) {
+        const uint16_t slot = order[i];
+        size_t place = i;
+        for (; place && steps[order[place - 1]] > steps[slot]; place--)
+            order[place] = order[place - 1];
+        order[place] = slot;
+    }
+}
+
+static void add_process(struct merging *merging, const struct process_steps *process,
+                        const struct buffer *slots) {
+    const struct step_mark *marks = (const void *)slots->data, *before = &(struct step_mark){{0}};
+    sort_slots(merging->order, slots);
+    merging->at = 0;
+    for (size_t i = 0; i < merging->points.count; i++)
+        merging->sums[i].own_skips = 0;
+    for (size_t i = 0; i < MARK_SLOTS; i++) {
+        const size_t slot = merging->order[i];
+        if (slot >= slots->size / sizeof *marks || step_of(&marks[slot]) <= step_of(before))
             continue;
-        add_stretch(&merging, process, &before, mark);
-        before = *mark;
+        add_stretch(merging, process, before, &marks[slot]);
+        before = &marks[slot];
     }
 }
 
@@ -192,18 +205,20 @@ static void describe_change(struct run *run, struct precision_change *change) {
 void timeline_load(struct db *db, int64_t key, struct run *run) {
     SCOPED(buffer) slots = {0};
     place_points(run, find_changes(db, key, &slots, run));
-    const struct merging merging = {run->timeline,
-                                    calloc(run->timeline.count + 1, sizeof *merging.sums), 0};
+    struct merging merging = {run->timeline,
+                              .sums = calloc(run->timeline.count + 1, sizeof *merging.sums)};
+    for (size_t slot = 0; slot < MARK_SLOTS; slot++)
+        merging.order[slot] = (uint16_t)slot;
     run->failed |= !merging.sums;
     for (struct process_steps each = process_steps_start(db, key, ALL_STEPS, EVERY_RANK);
          process_steps_next(&each) && merging.sums;) {
         stored_marks_load(db, each.source, &slots);
-        add_process(merging, &each, &slots);
+        add_process(&merging, &each, &slots);
     }
     for (size_t i = 0; merging.sums && i < run->timeline.count; i++) {
         const struct point_sums *sums = &merging.sums[i];
         run->timeline.items[i].coverage = sums->low_flops / (sums->low_flops + sums->other_flops);
-        run->timeline.items[i].step_seconds = round(sums->seconds / sums->steps * 1e9) / 1e9;
+        run->timeline.items[i].step_seconds = round(sums->elapsed_us / sums->steps * 1000) / 1e9;
     }
     free(merging.sums);
     FOR_EACH(change, run->changes)

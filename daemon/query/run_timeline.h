@@ -1,6 +1,6 @@
 /* Makes one timeline of the marks of a run's processes. Ranks add up their FLOPs and average their
- * step time, and a restart goes on where the process before it ended. It reads each process's marks
- * twice, and holds only one's at a time. Runs inside a transaction; errors stick to it. */
+ * step time, and a restart goes on where the process before it ended. It holds only one process's
+ * marks at a time. Runs inside a transaction; errors stick to it. */
 #ifndef DAEMON_QUERY_RUN_TIMELINE_H
 #define DAEMON_QUERY_RUN_TIMELINE_H
 

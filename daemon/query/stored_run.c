@@ -113,9 +113,7 @@ static void load_rows(struct db *db, int64_t key, struct run *run) {
         load_kernels(db, key, run);
 }
 
-static void load_ranks(const struct api_call *call, int64_t key, struct run *run) {
-    struct db *db = call->db;
-    struct series_memo memo = {0};
+static void load_ranks(struct db *db, int64_t key, struct run *run) {
     int64_t lowest = run_lowest_rank(db, key);
     /* With max(), SQLite takes the host from the newest process, which a restart may have moved. */
     sqlite3_stmt *rows =
@@ -124,20 +122,15 @@ static void load_ranks(const struct api_call *call, int64_t key, struct run *run
                  " GROUP BY 1 ORDER BY 1",
                  "ii", key, lowest);
     db_read_list(db, rows, &ranks_type, &run->ranks, run);
+    if (!(run->members & WITH_RANK_ROWS))
+        return;
     FOR_EACH(rank, run->ranks) {
-        if (run->members & WITH_RANK_ROWS) {
-            rows = db_query(db,
-                            "SELECT " OP_COLUMNS " FROM (" RANK_SOURCES ") AS own"
-                            " CROSS JOIN source_counts ON source = own.key"
-                            " CROSS JOIN series ON series.key = series WHERE kind = 'op'" OP_GROUPS,
-                            "iii", key, rank->number, lowest);
-            db_read_list(db, rows, &ops_type, &rank->ops, run);
-        } else {
-            struct coverage work = {0};
-            rank_coverage_add(db, db_query(db, RANK_SOURCES, "iii", key, rank->number, lowest),
-                              &memo, &work);
-            rank->coverage = coverage_measure(&work, call->by);
-        }
+        rows = db_query(db,
+                        "SELECT " OP_COLUMNS " FROM (" RANK_SOURCES ") AS own"
+                        " CROSS JOIN source_counts ON source = own.key"
+                        " CROSS JOIN series ON series.key = series WHERE kind = 'op'" OP_GROUPS,
+                        "iii", key, rank->number, lowest);
+        db_read_list(db, rows, &ops_type, &rank->ops, run);
     }
 }
 
@@ -244,13 +237,13 @@ void stored_run_load(const struct api_call *call, int64_t key, unsigned members,
         timeline_load(db, key, run);
         load_memory(db, key, run);
     }
+    if (members & WITH_RANKS)
+        load_ranks(db, key, run);
     if (members & WITH_FINDINGS) {
-        run_load_odd_ranks(db, key, run);
+        run_survey_ranks(db, key, call->by, run);
         diagnosis_load(db, key, run);
         load_imported_members(db, key, run);
     }
-    if (members & WITH_RANKS)
-        load_ranks(call, key, run);
     if (members & (WITH_VERDICT | WITH_PREVIOUS))
         run_add_totals(db, key, ALL_WORK, &sums);
     if (members & WITH_VERDICT && !(members & WITH_ROWS) &&

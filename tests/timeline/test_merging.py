@@ -54,6 +54,25 @@ def test_ranks_add_up_and_one_ranks_change_is_named(each_amp):
     )
 
 
+def test_ranks_may_fill_their_slots_in_any_order_and_number(each_amp):
+    orders = [[*range(1, 41)], [*range(40, 0, -1)], [*range(1, 41, 3)], [*range(21, 41), 1, 20]]
+    with wire.connect(each_amp) as daemon:
+        for rank, steps in enumerate(orders):
+            marks = even(steps, seconds=rank + 1.0)
+            assert daemon.report(*process(f"p{rank}", rank, marks)) == STORED
+    assert points(each_amp.show(), "step_seconds") == pytest.approx(dict.fromkeys(orders[0], 2.5))
+
+
+def test_a_change_that_a_later_report_adds_to_an_old_mark_is_found(each_amp):
+    with wire.connect(each_amp) as daemon:
+        assert daemon.report(*process("a", 0, even(range(1, 10)))) == STORED
+        amended = mark(4, *even([5], switch=5)[0])
+        assert daemon.report(wire.source(name="a", steps=9, sequence=2), amended) == STORED
+    run = each_amp.show()
+    assert [change["step"] for change in run["precision_changes"]] == [5]
+    assert run["timeline"][-1]["step"] == 9
+
+
 def test_a_restart_goes_on_and_can_be_the_change(each_amp):
     resumed = [(step, step * 2.0, 0, step, ("fp32",)) for step in range(1, 301)]
     with wire.connect(each_amp) as daemon:
