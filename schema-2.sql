@@ -10,6 +10,9 @@ ALTER TABLE sources ADD COLUMN ahead_ms INTEGER NOT NULL DEFAULT 0; -- its clock
 -- Which rules gave the run's work its reasons. It is NULL for those of ampprof 0.1.0.
 ALTER TABLE runs ADD COLUMN reasons_version INTEGER;
 
+-- The id of the launch whose end was stored last, or NULL if its wrapper did not tell it itself.
+ALTER TABLE runs ADD COLUMN last_launch TEXT;
+
 -- A source's health_numbers (common/model/health.h), and the `health` that they give its run.
 ALTER TABLE sources ADD COLUMN probed_steps INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sources ADD COLUMN first_non_finite_step INTEGER;

@@ -1,6 +1,7 @@
 /* ampprof run: the wrapper. Whatever goes wrong on ampprof's side, the job still runs. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "client/base/display.h"
@@ -133,8 +134,22 @@ static void accompany(struct job *job, struct recording *recording, bool quiet) 
     check_backlog(recording);
 }
 
-static int print_summary(struct link *link, const char *run_id, struct deadline deadline,
+/* If the daemon cannot tell, two summaries are better than none. */
+static bool another_ended_later(struct recording *recording, struct deadline deadline) {
+    const struct journal_header *header = recording->journal.header;
+    SCOPED(buffer) path = {0};
+    SCOPED(answer) last = {0};
+    buffer_printf(&path, "/api/v1/last-launch/%s", header->run_id);
+    const struct wire_query query = {.path = buffer_text(&path)};
+    return link_exchange(&recording->link, &query, deadline, &last, NULL) == 0 &&
+           answer_decode(&last, NULL) == 0 &&
+           strcmp(text_or(last.document, "source", header->source_id), header->source_id) != 0;
+}
+
+static int print_summary(struct recording *recording, struct deadline deadline,
                          struct error *error) {
+    struct link *link = &recording->link;
+    const char *run_id = recording->journal.header->run_id;
     SCOPED(run) run = {0};
     struct host_port http;
     int result = link_find_pages(link, deadline, &http, error);
@@ -142,7 +157,7 @@ static int print_summary(struct link *link, const char *run_id, struct deadline 
         result =
             link_ask_for_run(link, run_id, RUN_SUMMARY, DEFAULT_MEASURE, deadline, &run, error);
     /* Of the wrappers that share a run, the last to end speaks for all. */
-    if (!result && run.facts.status != RUN_RUNNING) {
+    if (!result && run.facts.status != RUN_RUNNING && !another_ended_later(recording, deadline)) {
         summary_say(&run);
         say("http://%s:%d/runs/%s", http.host, http.port, run.facts.id);
     }
@@ -183,7 +198,7 @@ static void end_recording(struct recording *recording, int wait_status, bool qui
     } else if (quiet) {
         /* Any query makes the daemon take in the journals of processes that were killed. */
         link_ask_for_status(&recording->link, deadline, &status, NULL);
-    } else if (print_summary(&recording->link, run_id, deadline, &error)) {
+    } else if (print_summary(recording, deadline, &error)) {
         say("no summary: %s. See it later with 'ampprof show %s'", error.text, run_id);
     }
 }

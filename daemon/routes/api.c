@@ -25,6 +25,7 @@ static const struct route {
     {"/api/v1/frameworks", "basis dtype", route_frameworks},
     {"/api/v1/status", "", route_status},
     {"/api/v1/ticket", "", route_ticket},
+    {"/api/v1/last-launch/", "", route_last_launch},
 };
 
 static const struct route *find_route(const char *path) {

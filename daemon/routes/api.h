@@ -10,8 +10,8 @@
 /* Fills in `document`, an empty object. -EINVAL is the caller's mistake, -ENOENT a missing run. */
 typedef int api_handler(const struct api_call *call, cJSON *document, struct error *error);
 
-api_handler route_compare, route_frameworks, route_matrix, route_models, route_run, route_runs,
-    route_status, route_ticket, route_trend;
+api_handler route_compare, route_frameworks, route_last_launch, route_matrix, route_models,
+    route_run, route_runs, route_status, route_ticket, route_trend;
 
 /* The one route whose answer is not JSON. */
 #define API_METRICS_PATH "/metrics"

@@ -281,6 +281,9 @@ static int apply(struct store *store, const struct wire_report *report, enum rep
     if (result)
         return result;
     keys.run = join_runs(db, keys.run, report);
+    if (source->role == ROLE_LAUNCH && source->state != STATE_RUNNING && !keys.had_ended)
+        db_run(db, "UPDATE runs SET last_launch = ? WHERE key = ?", "ti",
+               origin == FROM_JOURNAL ? NULL : source->source_id, keys.run);
     size_t sites_left_out = store_sites(db, report, keys);
     if (source->state != STATE_RUNNING)
         fold_sources_after(db, keys.run, keys.source);

@@ -1,11 +1,13 @@
 """A job under `ampprof run` cannot tell: the same signals, streams, children and exit status."""
 
+import contextlib
 import fcntl
 import os
 import pty
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import termios
 from collections import Counter
@@ -262,3 +264,20 @@ def test_a_conda_environment_is_counted_like_a_venv(amp):
     assert in_conda["run"]["framework_version"] == "2.14.1"
     names = ("aten::convolution", "aten::convolution_backward", "aten::addmm", "aten::mm")
     assert rows(in_conda, *names) == rows(in_venv, *names) != {}
+
+
+def test_of_wrappers_that_end_together_one_prints_the_summary(amp):
+    def launches():
+        with contextlib.closing(sqlite3.connect(database)) as connection:
+            query = "SELECT count(*) FROM sources WHERE role = 'launch' AND state = 'running'"
+            return connection.execute(query).fetchone()[0]
+
+    database = amp.daemon()["database"]
+    # The second job takes up the run again, after another wrapper has had the last word.
+    for count in 4, 1:
+        wrappers = [amp.start("run", "--run-id", "shared", "--", "cat") for _ in range(count)]
+        wait_for(lambda count=count: launches() == count)
+        for wrapper in wrappers:
+            wrapper.stdin.close()
+        said = "".join(wrapper.stderr.read() for wrapper in wrappers)
+        assert said.count("ampprof: http://") == 1, said
