@@ -7,6 +7,7 @@
 #include "common/json/read.h"
 #include "common/json/run_json.h"
 #include "common/send/endpoint.h"
+#include "daemon/query/request.h"
 #include "daemon/store/merge_database.h"
 
 static change_handler *const handlers[CHANGE_COUNT] = {
@@ -34,9 +35,8 @@ static int parse_request(struct wire_change change, cJSON **request, struct erro
 
 static int transact(struct db *db, change_handler *handler, const cJSON *request, cJSON *answer,
                     struct error *error) {
-    const struct api_call call = {.db = db, .by = {.basis = -1, .dtype = -1}};
     db_begin(db);
-    int result = handler(&call, request, answer, error);
+    int result = handler(db, request, answer, error);
     if (json_failed())
         result = fail(error, ENOMEM, "out of memory");
     /* A failed database is the cause of whatever else went wrong. */

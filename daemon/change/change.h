@@ -14,12 +14,11 @@
 #ifndef DAEMON_CHANGE_CHANGE_H
 #define DAEMON_CHANGE_CHANGE_H
 
-#include "daemon/query/request.h"
+#include "common/json/json.h"
 #include "daemon/store/store.h"
 
 /* Fills in `answer`, an empty object. Errors are those of an api_handler. */
-typedef int change_handler(const struct api_call *call, const cJSON *request, cJSON *answer,
-                           struct error *error);
+typedef int change_handler(struct db *db, const cJSON *request, cJSON *answer, struct error *error);
 
 change_handler change_edit, change_import, change_prune, change_remove;
 

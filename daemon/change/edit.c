@@ -33,28 +33,27 @@ static void note_replaced(cJSON *replaced, const cJSON *old, const cJSON *given)
         json_add_text(replaced, given->string, was);
 }
 
-int change_edit(const struct api_call *call, const cJSON *request, cJSON *answer,
-                struct error *error) {
+int change_edit(struct db *db, const cJSON *request, cJSON *answer, struct error *error) {
     int64_t run;
-    int result = run_select_to_change(call->db, text_or(request, "run", ""), &run, error);
+    int result = run_select_to_change(db, text_or(request, "run", ""), &run, error);
     if (result)
         return result;
     SCOPED_JSON before = cJSON_CreateObject();
     cJSON *replaced = cJSON_AddObjectToObject(answer, "replaced");
-    stored_run_write(call, run, 0, before);
+    stored_run_write(db, run, 0, DEFAULT_MEASURE, before);
     const cJSON *old = member(before, "run");
     for (size_t i = 0; i < COUNT_OF(labels); i++) {
         const cJSON *label = member(request, labels[i].member);
         if (label)
-            db_run(call->db, labels[i].update, "it", run, cJSON_GetStringValue(label));
+            db_run(db, labels[i].update, "it", run, cJSON_GetStringValue(label));
         note_replaced(replaced, old, label);
     }
     cJSON *replaced_tags = cJSON_AddObjectToObject(replaced, "tags");
     JSON_EACH(tag, member(request, "tags"))
         note_replaced(replaced_tags, member(old, "tags"), tag);
     if (cJSON_IsObject(member(request, "tags")))
-        result = edit_tags(call->db, run, member(request, "tags"), error);
-    stored_run_write(call, run, RUN_ITEM,
+        result = edit_tags(db, run, member(request, "tags"), error);
+    stored_run_write(db, run, RUN_ITEM, DEFAULT_MEASURE,
                      json_append_object(cJSON_AddArrayToObject(answer, "runs")));
     return result;
 }

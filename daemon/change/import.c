@@ -1,4 +1,4 @@
-/* Stores a run's whole, so that stored_run_load gives it back. */
+/* Stores a run from its document, in such a way that stored_run_load gives all of it back. */
 #include <string.h>
 
 #include "common/base/clock.h"
@@ -184,16 +184,15 @@ static void forget_fact(cJSON *a, cJSON *b, const char *name) {
 
 /* How the stored run differs from `run`: "content", "labels" or NULL. Both are compared as they
  * would be read back, so that the order of rows and the spelling of numbers do not matter. */
-static const char *find_difference(const struct api_call *call, int64_t key,
-                                   const struct run *run) {
+static const char *find_difference(struct db *db, int64_t key, const struct run *run) {
     SCOPED_JSON stored = cJSON_CreateObject();
     SCOPED_JSON offered = cJSON_CreateObject();
-    stored_run_write(call, key, RUN_WHOLE, stored);
-    db_run(call->db, "SAVEPOINT trial", "");
-    db_run(call->db, "DELETE FROM runs WHERE key = ?", "i", key);
-    stored_run_write(call, add_run(call->db, run), RUN_WHOLE, offered);
-    db_run(call->db, "ROLLBACK TO trial", "");
-    db_run(call->db, "RELEASE trial", "");
+    stored_run_write(db, key, RUN_WHOLE, DEFAULT_MEASURE, stored);
+    db_run(db, "SAVEPOINT trial", "");
+    db_run(db, "DELETE FROM runs WHERE key = ?", "i", key);
+    stored_run_write(db, add_run(db, run), RUN_WHOLE, DEFAULT_MEASURE, offered);
+    db_run(db, "ROLLBACK TO trial", "");
+    db_run(db, "RELEASE trial", "");
     /* Without one of its own, each took the time of its import. */
     if (run->facts.started_ms < 0)
         forget_fact(stored, offered, "started");
@@ -204,19 +203,18 @@ static const char *find_difference(const struct api_call *call, int64_t key,
     return difference && !cJSON_Compare(stored, offered, true) ? "content" : difference;
 }
 
-int change_import(const struct api_call *call, const cJSON *request, cJSON *answer,
-                  struct error *error) {
+int change_import(struct db *db, const cJSON *request, cJSON *answer, struct error *error) {
     SCOPED(run) run = {0};
     run_init(&run, RUN_WHOLE);
     int result = run_json_read(&run, request, FROM_FILE, error);
     if (!result) {
-        remove_snapshot(call->db, &run);
-        int64_t key = db_run(call->db, "SELECT run FROM run_ids WHERE id = ?", "t", run.facts.id);
+        remove_snapshot(db, &run);
+        int64_t key = db_run(db, "SELECT run FROM run_ids WHERE id = ?", "t", run.facts.id);
         json_add_text(answer, "id", run.facts.id);
         json_add_flag(answer, "added", key < 0);
-        json_add_text(answer, "differs", key < 0 ? NULL : find_difference(call, key, &run));
+        json_add_text(answer, "differs", key < 0 ? NULL : find_difference(db, key, &run));
         if (key < 0)
-            add_run(call->db, &run);
+            add_run(db, &run);
     }
     return result;
 }

@@ -27,45 +27,43 @@ static bool is_chosen(const struct buffer *chosen, int64_t run) {
     return false;
 }
 
-static int remove_chosen(const struct api_call *call, const struct buffer *chosen, bool dry_run,
-                         cJSON *answer, struct error *error) {
+static int remove_chosen(struct db *db, const struct buffer *chosen, bool dry_run, cJSON *answer,
+                         struct error *error) {
     if (chosen->failed)
         return fail(error, ENOMEM, "out of memory");
     cJSON *items = cJSON_AddArrayToObject(answer, "runs");
     BUFFER_EACH(const int64_t, run, *chosen)
-        stored_run_write(call, *run, RUN_ITEM, json_append_object(items));
+        stored_run_write(db, *run, RUN_ITEM, DEFAULT_MEASURE, json_append_object(items));
     json_add_flag(answer, "removed", !dry_run);
     if (dry_run || !chosen->size)
         return 0;
     BUFFER_EACH(const int64_t, run, *chosen)
-        db_run(call->db, "DELETE FROM runs WHERE key = ?", "i", *run);
-    change_free_space(call->db);
+        db_run(db, "DELETE FROM runs WHERE key = ?", "i", *run);
+    change_free_space(db);
     return 0;
 }
 
 /* All are found before any goes, because a removal changes what "latest" means. */
-int change_remove(const struct api_call *call, const cJSON *request, cJSON *answer,
-                  struct error *error) {
+int change_remove(struct db *db, const cJSON *request, cJSON *answer, struct error *error) {
     SCOPED(buffer) chosen = {0};
     int result = 0;
     JSON_EACH(selector, member(request, "runs")) {
         int64_t run;
-        result = run_select_to_change(
-            call->db, cJSON_IsString(selector) ? selector->valuestring : "", &run, error);
+        result = run_select_to_change(db, cJSON_IsString(selector) ? selector->valuestring : "",
+                                      &run, error);
         if (result)
             break;
         if (!is_chosen(&chosen, run))
             buffer_append(&chosen, &run, sizeof run);
     }
     if (!result)
-        result = remove_chosen(call, &chosen, false, answer, error);
+        result = remove_chosen(db, &chosen, false, answer, error);
     return result;
 }
 
-int change_prune(const struct api_call *call, const cJSON *request, cJSON *answer,
-                 struct error *error) {
+int change_prune(struct db *db, const cJSON *request, cJSON *answer, struct error *error) {
     const char *model = text_of(request, "model");
-    int result = model ? model_check(call->db, model, error) : 0;
+    int result = model ? model_check(db, model, error) : 0;
     if (result)
         return result;
     /* The command's host may have a wrong clock. */
@@ -73,12 +71,12 @@ int change_prune(const struct api_call *call, const cJSON *request, cJSON *answe
     if (before_ms > wall_ms() - age_ms)
         before_ms = wall_ms() - age_ms;
     sqlite3_stmt *old =
-        db_query(call->db,
+        db_query(db,
                  "SELECT key FROM runs WHERE " RUN_HAS_ENDED " AND ended_ms < ?1"
                  " AND (?2 IS NULL OR model = ?2) ORDER BY started_ms DESC, key DESC",
                  "it", before_ms, model);
     SCOPED(buffer) chosen = {0};
-    while (db_next(call->db, old))
+    while (db_next(db, old))
         buffer_append(&chosen, &(int64_t){db_integer(old, 0)}, sizeof(int64_t));
-    return remove_chosen(call, &chosen, cJSON_IsTrue(member(request, "dry_run")), answer, error);
+    return remove_chosen(db, &chosen, cJSON_IsTrue(member(request, "dry_run")), answer, error);
 }

@@ -12,12 +12,8 @@
     " bytes = bytes + excluded.bytes, time_ns = coalesce(time_ns + excluded.time_ns, time_ns, "    \
     "excluded.time_ns)"
 
-static void load(struct db *db, int64_t key, unsigned members, struct run *run) {
-    stored_run_load(&(struct api_call){.db = db, .by = {-1, -1}}, key, members, run);
-}
-
 void diagnosis_work_out(struct db *db, int64_t key, struct run *run) {
-    load(db, key, RUN_JUDGED | WITH_MODULES, run);
+    stored_run_load(db, key, RUN_JUDGED | WITH_MODULES, DEFAULT_MEASURE, run);
 }
 
 /* A sum, because the order of a module's rows follows their weights. */
@@ -104,7 +100,7 @@ void diagnosis_read_causes(struct db *db, int64_t key, struct run *run) {
         return;
     }
     bool is_trace = db_run(db, "SELECT kind = 'trace' FROM runs WHERE key = ?", "i", key) > 0;
-    load(db, key, is_trace ? WITH_ROWS : 0, run);
+    stored_run_load(db, key, is_trace ? WITH_ROWS : 0, DEFAULT_MEASURE, run);
     db_read_list(db,
                  db_query(db, "SELECT * FROM run_findings WHERE run = ? ORDER BY place", "i", key),
                  &findings_type, &run->findings, run);

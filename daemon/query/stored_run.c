@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/json/json.h"
 #include "common/json/json_tree.h"
 #include "common/json/read.h"
 #include "common/model/notes.h"
@@ -223,8 +224,8 @@ bool stored_run_may_be_unhealthy(struct db *db, int64_t key) {
                   "it", key, kind) > 0;
 }
 
-void stored_run_load(const struct api_call *call, int64_t key, unsigned members, struct run *run) {
-    struct db *db = call->db;
+void stored_run_load(struct db *db, int64_t key, unsigned members, struct measure_by by,
+                     struct run *run) {
     struct coverage sums = {0};
     run_init(run, members);
     load_facts(db, key, run);
@@ -240,28 +241,29 @@ void stored_run_load(const struct api_call *call, int64_t key, unsigned members,
     if (members & WITH_RANKS)
         load_ranks(db, key, run);
     if (members & WITH_FINDINGS) {
-        run_survey_ranks(db, key, call->by, run);
+        run_survey_ranks(db, key, by, run);
         diagnosis_load(db, key, run);
         load_imported_members(db, key, run);
     }
     if (members & (WITH_VERDICT | WITH_PREVIOUS))
         run_add_totals(db, key, ALL_WORK, &sums);
     if (members & WITH_VERDICT && !(members & WITH_ROWS) &&
-        (verdict_needs_rows(&sums, call->by.basis) || run_is_blind_to(db, key, BLIND_CUSTOM_OP)))
+        (verdict_needs_rows(&sums, by.basis) || run_is_blind_to(db, key, BLIND_CUSTOM_OP)))
         load_rows(db, key, run);
     /* From the rows if there are any, so that an export rounds the same way wherever it is read. */
     if (members & WITH_ROWS)
-        run_measure(run, call->by);
+        run_measure(run, by);
     else
-        run_measure_sums(run, &sums, call->by);
+        run_measure_sums(run, &sums, by);
     if (members & WITH_PREVIOUS)
-        run_load_previous(db, key, &sums, call->by, run);
+        run_load_previous(db, key, &sums, by, run);
     if (run->failed)
         db_fail(db, EIO, "out of memory");
 }
 
-void stored_run_write(const struct api_call *call, int64_t key, unsigned members, cJSON *object) {
+void stored_run_write(struct db *db, int64_t key, unsigned members, struct measure_by by,
+                      cJSON *object) {
     SCOPED(run) run = {0};
-    stored_run_load(call, key, members, &run);
+    stored_run_load(db, key, members, by, &run);
     run_json_write_whole(&run, object);
 }

@@ -3,15 +3,16 @@
 #define DAEMON_QUERY_STORED_RUN_H
 
 #include "common/json/run_json.h"
-#include "daemon/query/request.h"
 #include "daemon/query/run_sums.h"
 
-/* Loads the run's facts and these groups of enum run_members, measured as `call` asks. Without
+/* Loads the run's facts and these groups of enum run_members, measured by `by`. Without
  * WITH_ROWS it reads only sums, however large the run is. End with run_free. */
-void stored_run_load(const struct api_call *call, int64_t key, unsigned members, struct run *run);
+void stored_run_load(struct db *db, int64_t key, unsigned members, struct measure_by by,
+                     struct run *run);
 
 /* The same, straight into a JSON object. */
-void stored_run_write(const struct api_call *call, int64_t key, unsigned members, cJSON *object);
+void stored_run_write(struct db *db, int64_t key, unsigned members, struct measure_by by,
+                      cJSON *object);
 
 /* Adds to the run's ops the rows of one op. */
 void stored_run_load_op(struct db *db, int64_t key, const char *op, struct work_filter only,

@@ -21,7 +21,7 @@ int route_compare(const struct api_call *call, cJSON *document, struct error *er
         return result;
     SCOPED(run) a = {0}, b = {0};
     SCOPED(comparison) comparison = {0};
-    stored_run_load(call, run_a, RUN_SUMMARY | WITH_MODULES, &a);
-    stored_run_load(call, run_b, RUN_SUMMARY | WITH_MODULES, &b);
+    stored_run_load(call->db, run_a, RUN_SUMMARY | WITH_MODULES, call->by, &a);
+    stored_run_load(call->db, run_b, RUN_SUMMARY | WITH_MODULES, call->by, &b);
     return compare_runs(&comparison, &a, &b, call->by, document, error);
 }

@@ -62,7 +62,7 @@ int route_matrix(const struct api_call *call, cJSON *document, struct error *err
     struct run runs[ALIGNED_RUNS_MAX];
     const struct run *pointers[ALIGNED_RUNS_MAX];
     for (size_t i = 0; i < columns.count; i++) {
-        stored_run_load(call, columns.runs[i], WITH_ROWS | WITH_GPU, &runs[i]);
+        stored_run_load(call->db, columns.runs[i], WITH_ROWS | WITH_GPU, call->by, &runs[i]);
         pointers[i] = &runs[i];
     }
     result = compare_matrix(pointers, columns.count, call->by, document, error);

@@ -99,7 +99,6 @@ static void write_verdicts(struct db *db, struct buffer *out) {
         out, "ampprof_verdict", "gauge",
         "1 for the state of the verdict on each model's newest run, and 0 for the others.");
     SCOPED(buffer) unweighed = {0};
-    const struct api_call call = {.db = db, .by = {.basis = -1, .dtype = -1}};
     sqlite3_stmt *row = db_query(
         db,
         "SELECT key, own.model FROM (SELECT DISTINCT model FROM runs) AS own"
@@ -107,7 +106,7 @@ static void write_verdicts(struct db *db, struct buffer *out) {
         "i", (int64_t)SHOWN_RUNS_MAX);
     while (db_next(db, row)) {
         SCOPED(run) run = {0};
-        stored_run_load(&call, db_integer(row, 0), WITH_VERDICT, &run);
+        stored_run_load(db, db_integer(row, 0), WITH_VERDICT, DEFAULT_MEASURE, &run);
         for (int state = 0; state < VERDICT_STATE_COUNT; state++) {
             begin_model(out, "ampprof_verdict", db_text(row, 1));
             buffer_printf(out, ",state=\"%s\"} %d\n", verdict_state_names[state],
@@ -139,7 +138,6 @@ static void write_health(struct db *db, struct buffer *out) {
         {"ampprof_underflow_ratio", "The share of fp16 gradients that underflow."},
     };
     struct buffer lines[COUNT_OF(gauges)] = {0};
-    const struct api_call call = {.db = db, .by = DEFAULT_MEASURE};
     sqlite3_stmt *row = db_query(
         db,
         "SELECT key FROM runs WHERE key IN (SELECT run FROM sources WHERE state = 'running'"
@@ -149,7 +147,8 @@ static void write_health(struct db *db, struct buffer *out) {
     while (db_next(db, row)) {
         SCOPED(run) run = {0};
         const bool is_suspect = stored_run_may_be_unhealthy(db, db_integer(row, 0));
-        stored_run_load(&call, db_integer(row, 0), is_suspect ? WITH_VERDICT : 0, &run);
+        stored_run_load(db, db_integer(row, 0), is_suspect ? WITH_VERDICT : 0, DEFAULT_MEASURE,
+                        &run);
         const struct run_health *health = &run.health;
         const double values[COUNT_OF(gauges)] = {run.verdict.state == STATE_UNHEALTHY ? 1
                                                  : run_was_probed(&run)               ? 0

@@ -12,7 +12,7 @@ static void write_model(const struct api_call *call, const char *model, int64_t 
                    db_run(call->db, "SELECT count(*) FROM runs WHERE model = ?", "t", model));
     json_add_count(item, "versions",
                    db_run(call->db, "SELECT count(*) FROM versions WHERE model = ?", "t", model));
-    stored_run_write(call, latest, RUN_ITEM, cJSON_AddObjectToObject(item, "latest"));
+    stored_run_write(call->db, latest, RUN_ITEM, call->by, cJSON_AddObjectToObject(item, "latest"));
 }
 
 int route_models(const struct api_call *call, cJSON *document, struct error *error) {

@@ -21,7 +21,7 @@ int route_run(const struct api_call *call, cJSON *document, struct error *error)
     if (result)
         return result;
     SCOPED(run) run = {0};
-    stored_run_load(call, key, details[place] | WITH_PREVIOUS, &run);
+    stored_run_load(call->db, key, details[place] | WITH_PREVIOUS, call->by, &run);
     if (place < PAGE)
         run_json_write_whole(&run, document);
     else if (!call->db->result)

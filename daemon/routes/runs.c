@@ -16,7 +16,7 @@ int route_runs(const struct api_call *call, cJSON *document, struct error *error
     sqlite3_stmt *runs = run_filter_start(call->db, &filter, paging.after);
     for (struct place run;
          run_filter_next(call->db, &filter, runs, &run) && paging_takes(&paging, run);)
-        stored_run_write(call, run.key, RUN_ITEM, json_append_object(items));
+        stored_run_write(call->db, run.key, RUN_ITEM, call->by, json_append_object(items));
     paging_write_next(&paging, document);
     /* An empty list is no error, but it may come from a typo. */
     struct error hint;

@@ -222,7 +222,7 @@ static int write_points(const struct api_call *call, const struct trend *trend,
         const struct point *point = &points[count];
         cJSON *object = json_append_object(list);
         struct run run;
-        stored_run_load(call, point->run, WITH_GPU, &run);
+        stored_run_load(call->db, point->run, WITH_GPU, call->by, &run);
         struct trend_point told =
             describe_point(trend, point, point->is_static ? &saved : &executed, &run);
         told.upgrade = find_upgrade(&framework, &run);
