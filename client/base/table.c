@@ -115,8 +115,8 @@ void table_add_json(struct table *table, const cJSON *value) {
     table_add(table, text.size ? buffer_text(&text) : cJSON_GetStringValue(value));
 }
 
-struct label table_label_share(enum format format, double share) {
-    return format == FORMAT_CSV ? label_exact(share) : label_percent(share);
+share_labeler *table_share_labeler(enum format format) {
+    return format == FORMAT_CSV ? label_exact : label_percent;
 }
 
 static void print_cell(const struct table *table, size_t index, size_t width, const char *text) {

@@ -43,8 +43,8 @@ void table_add_count(struct table *table, int64_t count);
 /* A text, a count, a flag as yes or no, or an array of words. */
 void table_add_json(struct table *table, const cJSON *value);
 
-/* A share within a cell's text: in CSV in full and from 0 to 1, elsewhere as a percentage. */
-struct label table_label_share(enum format format, double share);
+/* For a share within a cell's text: in CSV in full and from 0 to 1, elsewhere as a percentage. */
+share_labeler *table_share_labeler(enum format format);
 
 /* The functions below exit if memory runs out: with EXIT_ERROR, unless this names another status.
  */

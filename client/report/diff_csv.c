@@ -1,6 +1,5 @@
 #include "client/report/diff_csv.h"
 
-#include "client/report/shares.h"
 #include "common/json/json.h"
 #include "common/json/read.h"
 #include "common/run/run.h"
@@ -14,7 +13,7 @@ void diff_add_dtypes(struct table *table, const cJSON *use) {
     if (cJSON_GetArraySize(dtypes) == 1)
         buffer_append_text(&text, dtypes->child->string);
     else
-        shares_write(&text, shares, table->format);
+        label_write_shares(&text, shares, table_share_labeler(table->format));
     table_add_buffer(table, &text);
 }
 

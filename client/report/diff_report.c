@@ -5,7 +5,6 @@
 #include "client/base/display.h"
 #include "client/report/diff_csv.h"
 #include "client/report/finding_report.h"
-#include "client/report/shares.h"
 #include "common/json/read.h"
 #include "common/model/measure_by.h"
 #include "common/run/health_text.h"
@@ -115,7 +114,8 @@ static void print_side(const struct comparison *comparison, size_t side, enum fo
     if (run->facts.is_sampled)
         buffer_append_text(&line, ", sampled");
     if (comparison->by.basis >= 0)
-        shares_write(&shares, comparison->coverages[side].of[comparison->by.basis], FORMAT_TABLE);
+        label_write_shares(&shares, comparison->coverages[side].of[comparison->by.basis],
+                           label_percent);
     print_styled(format, LINE_ITEM, "%s%s%s", buffer_text(&line), shares.size ? ": " : "",
                  buffer_text(&shares));
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "client/report/run_report.h"
-#include "client/report/shares.h"
 #include "common/run/module_path.h"
 #include "common/run/module_tree.h"
 #include "common/run/number_text.h"
@@ -44,7 +43,8 @@ static void add_name(struct table *table, const struct module_node *node, size_t
 
 static void add_dtypes(struct printer *printer, const struct coverage *coverage, int basis) {
     struct buffer text = {0};
-    shares_write(&text, coverage_measure(coverage, printer->by).of[basis], printer->table.format);
+    label_write_shares(&text, coverage_measure(coverage, printer->by).of[basis],
+                       table_share_labeler(printer->table.format));
     if (text.size && printer->table.format != FORMAT_CSV && basis != printer->by.basis)
         buffer_printf(&text, " of %s", label_basis(basis));
     table_add_buffer(&printer->table, &text);

@@ -3,28 +3,13 @@
 #include "common/run/number_text.h"
 #include "common/run/op_share.h"
 
-void shares_write(struct buffer *out, const double shares[DTYPE_COUNT], enum format format) {
-    bool shown[DTYPE_COUNT] = {false};
-    for (const char *separator = "";; separator = ", ") {
-        int largest = -1;
-        for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-            if (!shown[dtype] && shares[dtype] > (largest < 0 ? 0 : shares[largest]))
-                largest = dtype;
-        if (largest < 0)
-            return;
-        shown[largest] = true;
-        buffer_printf(out, "%s%s %s", separator, dtype_names[largest],
-                      table_label_share(format, shares[largest]).text);
-    }
-}
-
 void shares_write_bases(struct buffer *out, const struct coverage_shares *coverage,
                         unsigned left_out) {
     for (int basis = 0; basis < BASIS_COUNT; basis++) {
         if (left_out >> basis & 1 || !coverage_has_basis(coverage, basis))
             continue;
         buffer_printf(out, "%sby %s: ", out->size ? "; " : "", label_basis(basis));
-        shares_write(out, coverage->of[basis], FORMAT_TABLE);
+        label_write_shares(out, coverage->of[basis], label_percent);
     }
 }
 
@@ -36,7 +21,7 @@ void shares_add_reasons(struct table *table, op_list reasons, const struct op_ro
         if (shares[reason] > 0)
             buffer_printf(&text, "%s%s", text.size ? ", " : "", reason_names[reason]);
         if (shares[reason] > 0 && shares[reason] < 1)
-            buffer_printf(&text, " %s", table_label_share(table->format, shares[reason]).text);
+            buffer_printf(&text, " %s", table_share_labeler(table->format)(shares[reason]).text);
     }
     table_add_buffer(table, &text);
 }

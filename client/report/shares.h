@@ -1,13 +1,10 @@
-/* A mix of dtypes in words. */
+/* Shares in words: of a run's dtypes on each basis, and of an op's reasons. */
 #ifndef CLIENT_REPORT_SHARES_H
 #define CLIENT_REPORT_SHARES_H
 
 #include "client/base/table.h"
 #include "common/base/buffer.h"
 #include "common/run/run.h"
-
-/* Appends "bf16 86.0%, fp32 14.0%", largest first. CSV has the shares in full. */
-void shares_write(struct buffer *out, const double shares[DTYPE_COUNT], enum format format);
 
 /* Appends "by FLOPs: ...; by bytes: ..." for each basis that has data, but for those whose
  * bits are in `left_out`. */

@@ -6,10 +6,10 @@
 #include "client/report/gpu_report.h"
 #include "client/report/shares.h"
 #include "client/report/summary_findings.h"
-#include "client/report/summary_ranks.h"
 #include "common/run/cost_text.h"
 #include "common/run/health_text.h"
 #include "common/run/op_share.h"
+#include "common/run/rank_text.h"
 #include "common/run/step_time.h"
 #include "common/run/verdict.h"
 
@@ -78,7 +78,7 @@ static void write_shares(struct buffer *out, const struct run *run) {
     const struct coverage work = run_work(run);
     if (run->coverage.basis == BASIS_GPU_TIME && coverage_default_basis(&work) == BASIS_GPU_TIME) {
         buffer_append_text(out, "by GPU time, as the ops miss most of the work: ");
-        shares_write(out, run->coverage.of[BASIS_GPU_TIME], FORMAT_TABLE);
+        label_write_shares(out, run->coverage.of[BASIS_GPU_TIME], label_percent);
         return;
     }
     shares_write_bases(out, &run->coverage,
@@ -203,7 +203,12 @@ static void summarize(const struct run *run, struct summary_output output, bool 
     add_line(&output, run, write_unweighed);
     add_line(&output, run, write_health);
     add_line(&output, run, write_previous);
-    summary_list_ranks(&output, run);
+    SCOPED(buffer) remarks = {0};
+    rank_write_remarks(&remarks, run);
+    BUFFER_EACH_TEXT(remark, remarks) {
+        buffer_append_text(&output.line, remark);
+        summary_end_line(&output);
+    }
     summary_list_findings(&output, run, most_findings);
     add_line(&output, run, cost_write_doubt);
     if (!is_plain)

@@ -137,7 +137,7 @@ static void append_mix(struct buffer *out, const struct point *point, enum forma
         double share = coverage->of[coverage->basis][dtype];
         if (share > 0)
             buffer_printf(out, "%s%s %s", out->size ? ", " : "", dtype_names[dtype],
-                          table_label_share(format, share).text);
+                          table_share_labeler(format)(share).text);
     }
     if (out->size)
         return;

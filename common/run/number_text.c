@@ -85,6 +85,22 @@ struct label label_rate(double rate) {
     return label_decimal(rate, 3);
 }
 
+void label_write_shares(struct buffer *out, const double shares[DTYPE_COUNT],
+                        share_labeler *labeler) {
+    bool shown[DTYPE_COUNT] = {false};
+    for (const char *separator = "";; separator = ", ") {
+        int largest = -1;
+        for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+            if (!shown[dtype] && shares[dtype] > (largest < 0 ? 0 : shares[largest]))
+                largest = dtype;
+        if (largest < 0)
+            return;
+        shown[largest] = true;
+        buffer_printf(out, "%s%s %s", separator, dtype_names[largest],
+                      labeler(shares[largest]).text);
+    }
+}
+
 const char *label_basis(int basis) {
     static const char *const titles[BASIS_COUNT] = {"FLOPs", "bytes", "calls", "GPU time",
                                                     "op time"};

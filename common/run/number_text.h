@@ -2,6 +2,7 @@
 #ifndef COMMON_RUN_NUMBER_TEXT_H
 #define COMMON_RUN_NUMBER_TEXT_H
 
+#include "common/base/buffer.h"
 #include "common/run/run.h"
 
 /* Returned by value, so that several fit in one printf. */
@@ -25,6 +26,11 @@ struct label label_decimal(double number, int digits);
 
 /* A difference of two shares in percentage points, with its sign; never rounds to 0. */
 struct label label_points(double difference);
+
+/* Appends "bf16 86.0%, fp32 14.0%", largest first. `labeler` is label_percent or label_exact. */
+typedef struct label share_labeler(double share);
+void label_write_shares(struct buffer *out, const double shares[DTYPE_COUNT],
+                        share_labeler *labeler);
 
 /* What a basis is a share of: "FLOPs" for flops, and "the work" for a negative one. */
 const char *label_basis(int basis);

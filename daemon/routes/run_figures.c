@@ -7,6 +7,7 @@
 #include "common/run/gpu_time.h"
 #include "common/run/module_tree.h"
 #include "common/run/op_share.h"
+#include "common/run/rank_text.h"
 #include "common/run/step_time.h"
 #include "common/run/verdict.h"
 
@@ -16,6 +17,15 @@ static void add_buffer(cJSON *object, const char *key, struct buffer *text) {
     if (text->failed)
         json_note_failure();
     buffer_free(text);
+}
+
+/* Each of `texts` ends with a NUL. */
+static void add_texts(cJSON *object, const char *key, const struct buffer *texts) {
+    cJSON *items = cJSON_AddArrayToObject(object, key);
+    BUFFER_EACH_TEXT(text, *texts)
+    json_add_item(items, NULL, cJSON_CreateString(text));
+    if (texts->failed)
+        json_note_failure();
 }
 
 static cJSON *add_row(cJSON *array, const struct type *type, const void *row, double share) {
@@ -98,9 +108,8 @@ static void write_modules(struct module_node *parent, enum basis basis, double t
                           cJSON *object) {
     cJSON *items = cJSON_AddArrayToObject(object, "children");
     for (struct module_node *node = parent->first_child; node; node = node->next) {
-        cJSON *item = json_append_object(items), *members = cJSON_AddArrayToObject(item, "members");
-        for (size_t at = 0; at < node->paths.size; at += strlen(node->paths.data + at) + 1)
-            json_add_item(members, NULL, cJSON_CreateString(node->paths.data + at));
+        cJSON *item = json_append_object(items);
+        add_texts(item, "members", &node->paths);
         for (int is_whole = 0; is_whole < 2; is_whole++) {
             struct buffer name = {0};
             if (node->name)
@@ -162,6 +171,9 @@ void run_figures_write(struct run *run, bool folds_layers, cJSON *document) {
     if (run_is_located(run) && run_has_low_precision(run))
         verdict_write_assurance(&assurance, run);
     add_buffer(document, "assurance", &assurance);
+    SCOPED(buffer) remarks = {0};
+    rank_write_remarks(&remarks, run);
+    add_texts(document, "rank_remarks", &remarks);
     write_costs(run, document);
     if (run->gpu.is_known)
         write_gpu(run, cJSON_GetObjectItemCaseSensitive(document, "gpu"));

@@ -147,9 +147,9 @@ def test_a_run_names_its_missing_and_differing_ranks(amp, page):
     visit(page, amp.daemon()["url"] + "/runs/job")
     expect(page.locator(".warning li")).to_contain_text(
         [
-            "Ranks 2, 5\u20137 of 40 did not report.",
-            "Ranks 32\u201333 on node4: the backward FLOPs are in fp32, and a typical rank's in "
-            "bf16 90.0%, fp32 10.0%.",
+            "missing ranks: 2, 5-7",
+            "precision differs in ranks 32-33 on node4: fp32 100% of backward FLOPs, "
+            "where a typical rank has bf16 90.0%, fp32 10.0%",
         ]
     )
     assert column(page, "Ranks", "Rank")[:3] == ["32 differs", "33 differs", "0"]

@@ -181,16 +181,6 @@
 /** @typedef {{holder: string, dtype: string, bytes: number}} Memory */
 
 /**
- * @typedef {object} DifferingRank
- * @property {number} rank
- * @property {string | null} host
- * @property {string} phase
- * @property {Basis} basis
- * @property {Record<string, number>} shares
- * @property {Record<string, number>} typical
- */
-
-/**
  * @typedef {object} RunDocument with detail=page
  * @property {Run} run
  * @property {Coverage} coverage
@@ -212,8 +202,8 @@
  * @property {Cast[]} casts
  * @property {{graph: string}[]} compiled
  * @property {Rank[]} by_rank
- * @property {number[]} missing_ranks
- * @property {DifferingRank[]} differing_ranks
+ * @property {string[]} rank_remarks about those that are missing or differ
+ * @property {{rank: number}[]} differing_ranks
  * @property {Gpu | null} gpu
  * @property {{kind: string, detail: string}[]} blind_spots
  */

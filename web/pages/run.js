@@ -19,7 +19,7 @@ import { findingTable } from "./run_findings.js";
 import { gpuPanels, kernelTable } from "./run_gpu.js";
 import { moduleTable } from "./run_modules.js";
 import { opTable } from "./run_ops.js";
-import { rankTable, rankWarnings } from "./run_ranks.js";
+import { rankTable } from "./run_ranks.js";
 import { runChanges, runTimeline } from "./run_timeline.js";
 
 /** @typedef {import("../lib/documents.js").RunDocument} RunDocument */
@@ -160,7 +160,7 @@ export async function runPage(selector) {
       row("summary", coveragePanel(report), factPanel(report)),
       runChanges(report),
       warnings("Not seen", report.blind_spots.map(({ detail }) => detail)),
-      ...rankWarnings(report),
+      warnings("Ranks that stand out", report.rank_remarks),
       findingTable(report),
       runTimeline(report),
       ...gpuPanels(report),

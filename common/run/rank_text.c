@@ -1,8 +1,7 @@
-#include "client/report/summary_ranks.h"
+#include "common/run/rank_text.h"
 
 #include <string.h>
 
-#include "client/report/shares.h"
 #include "common/run/number_text.h"
 
 enum { RANGES_SHOWN = 12, GROUPS_SHOWN = 3 };
@@ -51,6 +50,7 @@ static void write_missing(struct buffer *out, const struct run *run) {
     FOR_EACH(rank, run->missing_ranks)
         add_rank(&ranges, *rank);
     end_ranges(&ranges, total);
+    buffer_append(out, "", 1);
 }
 
 static int main_dtype(const struct differing_rank *rank) {
@@ -79,18 +79,17 @@ static size_t write_group(struct buffer *out, const struct run *run,
     end_ranges(&ranges, (double)ranges.count);
     buffer_printf(out, "precision differs in rank%s %s%s%s: ", ranges.count > 1 ? "s" : "",
                   buffer_text(&numbers), host ? " on " : "", or_else(host, ""));
-    shares_write(out, first->shares, FORMAT_TABLE);
+    label_write_shares(out, first->shares, label_percent);
     buffer_printf(out, " of %s %s%s, where a typical rank has ", phase_names[first->phase],
                   label_basis(first->basis), are_alike ? "" : " in the first");
-    shares_write(out, first->typical, FORMAT_TABLE);
+    label_write_shares(out, first->typical, label_percent);
+    buffer_append(out, "", 1);
     buffer_free(&numbers);
     return ranges.count;
 }
 
-void summary_list_ranks(struct summary_output *output, const struct run *run) {
-    write_missing(&output->line, run);
-    summary_end_line(output);
-
+void rank_write_remarks(struct buffer *out, const struct run *run) {
+    write_missing(out, run);
     bool is_told[DTYPE_COUNT] = {false};
     size_t groups = 0, left = run->differing_ranks.count;
     FOR_EACH(rank, run->differing_ranks) {
@@ -98,11 +97,10 @@ void summary_list_ranks(struct summary_output *output, const struct run *run) {
             continue;
         is_told[main_dtype(rank)] = true;
         groups++;
-        left -= write_group(&output->line, run, rank);
-        summary_end_line(output);
+        left -= write_group(out, run, rank);
     }
-    if (left)
-        buffer_printf(&output->line, "precision differs in %zu more rank%s", left,
-                      left > 1 ? "s" : "");
-    summary_end_line(output);
+    if (left) {
+        buffer_printf(out, "precision differs in %zu more rank%s", left, left > 1 ? "s" : "");
+        buffer_append(out, "", 1);
+    }
 }
