@@ -8,6 +8,7 @@
 #include "client/base/display.h"
 #include "client/base/text_file.h"
 #include "client/files/export_damage.h"
+#include "client/files/export_sums.h"
 #include "common/base/id.h"
 #include "common/base/text.h"
 #include "common/base/user_spelling.h"
