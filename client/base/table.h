@@ -46,8 +46,7 @@ void table_add_json(struct table *table, const cJSON *value);
 /* For a share within a cell's text: in CSV in full and from 0 to 1, elsewhere as a percentage. */
 share_labeler *table_share_labeler(enum format format);
 
-/* The functions below exit if memory runs out: with EXIT_ERROR, unless this names another status.
- */
+/* If memory runs out, the functions below exit with this status, or else with EXIT_ERROR. */
 void table_set_error_status(int status);
 
 /* Prints the table and frees it. */

@@ -31,7 +31,7 @@ enum dtype parse_dtype(const struct command *command, const char *name, const ch
     if (!name)
         command_usage_error(command, "--dtype is needed; it takes one of: %s", choices);
     int dtype = typed_find(dtype_names, DTYPE_COUNT, name);
-    if (dtype >= 0 && text_in_list(dtype_names[dtype], strlen(dtype_names[dtype]), choices))
+    if (dtype >= 0 && text_is_among(dtype_names[dtype], choices))
         return dtype;
     command_usage_error(command, "--dtype cannot be '%s'; it takes one of: %s", name, choices);
 }

@@ -72,9 +72,7 @@ static void parse_request(int argc, char **argv, struct check_request *request) 
     check_operand_count(&check_command, operands, 1);
     request->run = operands[0] ? operands[0] : "latest";
     request->format = parse_format(&check_command, format);
-    struct error error;
-    if (measure_by_parse(&rules->by, basis, dtype, &error))
-        command_usage_error(&check_command, "%s", error.text);
+    rules->by = check_measure(&check_command, basis, dtype);
     rules->min_coverage = parse_floor("min-coverage", min_coverage);
     rules->min_tensor_core = parse_floor("min-tensor-core", min_tensor_core);
     rules->max_drop = parse_percent("max-drop", max_drop);
@@ -102,8 +100,7 @@ static void write_blind_spot(struct buffer *out, const cJSON *spot) {
 /* Without a table, a line for each. CSV has no place for prose, so there they share a cell. */
 static void print_blind_spots(const cJSON *spots, enum format format, struct table *table) {
     struct buffer text = {0};
-    const cJSON *spot;
-    cJSON_ArrayForEach(spot, spots) {
+    JSON_EACH(spot, spots) {
         buffer_append_text(&text, text.size ? "; " : "");
         write_blind_spot(&text, spot);
         if (table)
@@ -128,8 +125,7 @@ static void print_checks(const cJSON *report, enum format format, bool is_sample
                                      {cJSON_GetArraySize(spots) ? "blind_spots" : NULL, false},
                                      {0}};
     struct table table = {.columns = columns, .format = format, .is_sampled = is_sampled};
-    const cJSON *check;
-    cJSON_ArrayForEach(check, member(report, "checks")) {
+    JSON_EACH(check, member(report, "checks")) {
         for (const struct column *column = columns; column->title; column++) {
             if (column->is_number)
                 table_add_number(&table, number_of(check, column->title), NULL);

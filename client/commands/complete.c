@@ -42,10 +42,6 @@ static const struct {
     {NULL, "status", "running finished failed killed lost"},
 };
 
-static bool is_among(const char *word, const char *list) {
-    return text_in_list(word, strlen(word), list);
-}
-
 /* Prints the candidate if it begins with what was typed. */
 static void offer(const struct completion *completion, const char *candidate) {
     SCOPED(buffer) shown = {0};
@@ -97,8 +93,7 @@ static void offer_modules(const struct completion *completion) {
     struct answer run =
         newest ? ask(&(struct wire_query){route, {{"detail", "ranks"}}, 1}) : (struct answer){0};
     const char *typed = completion->typed + completion->kept;
-    const cJSON *module;
-    cJSON_ArrayForEach(module, member(run.document, "by_module")) {
+    JSON_EACH(module, member(run.document, "by_module")) {
         const char *name = text_or(module, "module", MODULE_NOT_SEEN);
         if (!text_starts_with(name, typed) || strcmp(name, MODULE_NOT_SEEN) == 0)
             continue;
@@ -136,8 +131,8 @@ static void complete_value(const struct command *command, const char *option,
         offer_runs(command, completion);
         return;
     }
-    puts(is_among(option, "output python") ? "files" : "words");
-    if (is_among(option, "model model-version"))
+    puts(text_is_among(option, "output python") ? "files" : "words");
+    if (text_is_among(option, "model model-version"))
         offer_from_history(completion, strcmp(option, "model") == 0 ? "model" : "version");
     if (strcmp(option, "module") == 0)
         offer_modules(completion);
@@ -147,7 +142,7 @@ static void complete_value(const struct command *command, const char *option,
         offer(completion, frameworks[id].name);
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
         if (strcmp(option, choices[i].option) == 0 &&
-            (!choices[i].commands || is_among(command->name, choices[i].commands))) {
+            (!choices[i].commands || text_is_among(command->name, choices[i].commands))) {
             offer_list(completion, choices[i].values);
             return;
         }
@@ -164,7 +159,7 @@ static void complete_operand(const struct command *command, size_t place,
         offer_runs(command, completion);
         return;
     }
-    puts(is_among(operand, "FILE PROGRAM") ? "files" : "words");
+    puts(text_is_among(operand, "FILE PROGRAM") ? "files" : "words");
     if (place == 0 && strchr(operand, '|'))
         offer_list(completion, operand);
 }

@@ -51,7 +51,7 @@ static const struct part {
 
 static const struct part *part_under(const char *key) {
     for (size_t i = 1; i < COUNT_OF(parts); i++)
-        if (text_in_list(key, strlen(key), parts[i].keys))
+        if (text_is_among(key, parts[i].keys))
             return &parts[i];
     return NULL;
 }
@@ -72,8 +72,7 @@ static uLong add_number(uLong crc, const cJSON *value) {
         uint64_t bits;
     } as = {json_number(value) + 0.0};
     int64_t count;
-    if (as.number >= 0x1p53 && value->string &&
-        text_in_list(value->string, strlen(value->string), "calls kernels"))
+    if (as.number >= 0x1p53 && value->string && text_is_among(value->string, "calls kernels"))
         as.bits = cJSON_IsRaw(value) && !text_to_number(value->valuestring, INT64_MAX, &count)
                       ? (uint64_t)count
                       : (uint64_t)fmin(as.number, 0x1p63);

@@ -14,9 +14,9 @@
 
 /* The option that would let the check go on despite such a warning, or NULL if it may go on. */
 static const char *missing_permission(const struct gate_rules *rules, const char *kind) {
-    if (text_in_list(kind, strlen(kind), WARNING_INCOMPLETE " " WARNING_STATUS))
+    if (text_is_among(kind, WARNING_INCOMPLETE " " WARNING_STATUS))
         return rules->allow_incomplete ? NULL : JUDGE_ALLOW_INCOMPLETE;
-    if (text_in_list(kind, strlen(kind), WARNING_DEVICE " " WARNING_FRAMEWORK " " WARNING_STATIC))
+    if (text_is_among(kind, WARNING_DEVICE " " WARNING_FRAMEWORK " " WARNING_STATIC))
         return rules->allow_mismatch ? NULL : "--allow-mismatch compares them anyway";
     return NULL;
 }

@@ -95,8 +95,7 @@ static const struct {
 /* A JSON object, as the Transformers trainer reads it. */
 static void add_mlflow_tags(const char *json, cJSON *tags) {
     cJSON *given = json ? json_parse_exact(json) : NULL;
-    const cJSON *tag;
-    cJSON_ArrayForEach(tag, given) {
+    JSON_EACH(tag, given) {
         if (!tag->string || cJSON_IsNull(tag) || cJSON_IsObject(tag) || cJSON_IsArray(tag))
             continue;
         char *printed = cJSON_PrintUnformatted(tag);
@@ -120,8 +119,7 @@ static void describe_tags(const struct option_list *given, cJSON *notes) {
     add_tracker_tags(tags);
     labels_split_tags(ENV_TAGS, set_default_tag, tags);
     launch_set_tags(given, tags);
-    const cJSON *tag;
-    cJSON_ArrayForEach(tag, tags) {
+    JSON_EACH(tag, tags) {
         char key[NOTE_KEY_MAX];
         snprintf(key, sizeof key, NOTE_TAG_PREFIX "%s", tag->string);
         add_note(notes, key, tag->valuestring);
@@ -169,8 +167,7 @@ int launch_begin(struct journal *journal, const char *folder, const struct launc
                                                     text_or(notes, NOTE_NAME, ""), NULL});
     int result = notes ? journal_create(journal, folder, ROLE_LAUNCH, run_id) : -ENOMEM;
     if (!result) {
-        const cJSON *note;
-        cJSON_ArrayForEach(note, notes)
+        JSON_EACH(note, notes)
             journal_note(journal, note->string, note->valuestring);
         ranks_note(journal, launch_scope(options).text, (struct group_place){0});
     }

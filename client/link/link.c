@@ -26,7 +26,7 @@ static int take_answer(struct link *link, bool is_list, struct deadline deadline
 int link_ask(struct link *link, const struct wire_query *query, struct deadline deadline,
              struct answer *answer, struct error *error) {
     int result = link_exchange(link, query, deadline, answer, error);
-    bool is_list = text_in_list(query->path, strlen(query->path), "/api/v1/runs /api/v1/trend");
+    bool is_list = text_is_among(query->path, "/api/v1/runs /api/v1/trend");
     return result ? result : take_answer(link, is_list, deadline, answer, error);
 }
 

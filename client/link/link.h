@@ -23,8 +23,8 @@ int answer_read_run(const cJSON *object, struct run *run, struct error *error);
 int link_change(struct link *link, enum wire_change_kind kind, const cJSON *request,
                 struct answer *answer, struct error *error);
 
-/* Stores a run. The answer is {"id": ..., "added": ...}, where `added`
- * is false if the daemon had that run already. */
+/* Stores a run. The answer is {"id": ..., "added": ...}, where `added` is false if the daemon had
+ * that run already. */
 int link_store_run(struct link *link, const struct run *run, struct answer *answer,
                    struct error *error);
 

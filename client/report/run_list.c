@@ -104,12 +104,11 @@ static int print_changed(const cJSON *items, const char *verb, enum format forma
 }
 
 static void say_replaced(const cJSON *replaced) {
-    const cJSON *old;
     fflush(stdout);
-    cJSON_ArrayForEach(old, replaced)
+    JSON_EACH(old, replaced)
         if (cJSON_IsString(old))
             say("its %s was '%s'", old->string, old->valuestring);
-    cJSON_ArrayForEach(old, member(replaced, "tags"))
+    JSON_EACH(old, member(replaced, "tags"))
         if (cJSON_IsString(old))
             say("its tag %s was '%s'", old->string, old->valuestring);
 }

@@ -210,8 +210,7 @@ static unsigned walk_events(struct walk *walk, struct event_span events, struct 
         struct context own = context;
         /* In the 2021 format, the engine reduces and adds up a node's gradients outside any scope.
          */
-        if (follows_node &&
-            text_in_list(name->text, strlen(name->text), "aten::add aten::add_ aten::sum"))
+        if (follows_node && text_is_among(name->text, "aten::add aten::add_ aten::sum"))
             own.phase = PHASE_BACKWARD;
         else
             follows_node = name->kind == EVENT_BACKWARD_NODE;

@@ -7,6 +7,9 @@
 
 #include "common/base/base.h"
 
+/* No time of day that ampprof reads or takes in is as late as this. */
+#define YEAR_10000_MS INT64_C(253402300800000)
+
 /* When a wait must end: at a time on the steady clock, or sooner if another thread says so. */
 struct deadline {
     int64_t at_ms;

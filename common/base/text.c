@@ -31,6 +31,10 @@ bool text_in_list(const char *word, size_t length, const char *words) {
     return false;
 }
 
+bool text_is_among(const char *word, const char *words) {
+    return text_in_list(word, strlen(word), words);
+}
+
 bool text_differs_by_a_bit(const char *a, const char *b) {
     int bits = 0;
     for (; *a && *b && bits < 2; a++, b++)

@@ -7,6 +7,10 @@
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+static inline const char *or_else(const char *text, const char *otherwise) {
+    return text ? text : otherwise;
+}
+
 /* What follows the last slash, or all of `path` if it has none. */
 const char *text_file_name(const char *path);
 
@@ -15,6 +19,9 @@ int text_compare_leading(const void *a, const void *b);
 
 /* Whether `word`, `length` bytes long, is one of the space-separated `words`. */
 bool text_in_list(const char *word, size_t length, const char *words);
+
+/* The same for a whole string. */
+bool text_is_among(const char *word, const char *words);
 
 /* Whether one flipped bit turns one text into the other. */
 bool text_differs_by_a_bit(const char *a, const char *b);

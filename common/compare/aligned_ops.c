@@ -193,7 +193,7 @@ struct op_pair aligned_pair(const struct aligned_ops *aligned, size_t a, size_t 
 static double covered_part(const struct aligned_ops *aligned, const double amounts[DTYPE_COUNT]) {
     double covered = 0;
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (aligned->by.dtype < 0 ? dtype_is_low_precision(dtype) : dtype == aligned->by.dtype)
+        if (measure_covers(aligned->by, dtype))
             covered += amounts[dtype];
     return covered;
 }

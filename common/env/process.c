@@ -25,10 +25,9 @@ int64_t process_stat_field(struct buffer *scratch, int64_t pid, int number) {
 }
 
 const char *process_find_variable(const struct buffer *environment, const char *name) {
-    for (size_t at = 0; at < environment->size; at += strlen(environment->data + at) + 1)
-        if (text_starts_with(environment->data + at, name) &&
-            environment->data[at + strlen(name)] == '=')
-            return environment->data + at + strlen(name) + 1;
+    BUFFER_EACH_TEXT(entry, *environment)
+    if (text_starts_with(entry, name) && entry[strlen(name)] == '=')
+        return entry + strlen(name) + 1;
     return NULL;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/env/job_env.h"
 
@@ -14,7 +15,6 @@
 #define DAY_MS (24 * HOUR_MS)
 #define YEAR_MS (365 * DAY_MS + 6 * HOUR_MS)
 #define AGE_MAX_MS (10000 * YEAR_MS)
-#define YEAR_10000_MS INT64_C(253402300800000)
 
 /* A mismatch sets `bad`, so a parser checks once. strptime would take 30 February. */
 struct scanner {

@@ -34,7 +34,7 @@ static bool is_part_of_database(const char *path) {
     if (!text_starts_with(name, DATABASE_NAME))
         return false;
     const char *suffix = name + strlen(DATABASE_NAME);
-    return *suffix ? text_in_list(suffix, strlen(suffix), "-wal -shm -journal")
+    return *suffix ? text_is_among(suffix, "-wal -shm -journal")
                    : has_neighbour(path, DATABASE_NAME "-wal") || has_neighbour(path, "run/lock");
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/clock.h"
 #include "common/base/id.h"
 #include "common/base/text.h"
 
@@ -86,8 +87,7 @@ int wire_decode_type(const struct buffer *message, uint16_t *type, struct error 
 }
 
 static bool is_time(int64_t ms) {
-    const int64_t year_10000_ms = 253402300800000;
-    return ms >= 0 && ms < year_10000_ms;
+    return ms >= 0 && ms < YEAR_10000_MS;
 }
 
 /* Leaves room to add up many sources in SQLite's signed integers. */

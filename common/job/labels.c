@@ -38,18 +38,18 @@ static void name_after_script(const char *const *command, char *name, size_t siz
              text_file_name(found));
 }
 
-static const char *or_else(const char *value, const char *otherwise) {
+static const char *unless_empty(const char *value, const char *otherwise) {
     return value && *value ? value : otherwise;
 }
 
 static const char *either_variable(const char *first, const char *second) {
-    return or_else(job_env_get(first), or_else(job_env_get(second), ""));
+    return unless_empty(job_env_get(first), unless_empty(job_env_get(second), ""));
 }
 
 struct labels labels_with_variables(struct labels given) {
-    return (struct labels){or_else(given.model, job_env_get(ENV_MODEL)),
-                           or_else(given.version, job_env_get(ENV_MODEL_VERSION)),
-                           or_else(given.name, job_env_get(ENV_NAME))};
+    return (struct labels){unless_empty(given.model, job_env_get(ENV_MODEL)),
+                           unless_empty(given.version, job_env_get(ENV_MODEL_VERSION)),
+                           unless_empty(given.name, job_env_get(ENV_NAME))};
 }
 
 /* Cut only after masking, which needs to see a secret whole. */
@@ -63,12 +63,12 @@ void labels_complete(struct labels given, struct label_sources sources, struct l
     char script[LABEL_MAX + 1], commit[COMMIT_DIGITS + 1];
     name_after_script(sources.command, script, sizeof script);
     snprintf(commit, sizeof commit, "%.*s", COMMIT_DIGITS, sources.commit);
-    const char *model = or_else(either_variable("WANDB_PROJECT", "MLFLOW_EXPERIMENT_NAME"),
-                                or_else(sources.repository, or_else(script, "job")));
-    labels_make_text(texts->model, NOTE_MODEL, or_else(given.model, model));
-    labels_make_text(texts->version, NOTE_VERSION, or_else(given.version, commit));
+    const char *model = unless_empty(either_variable("WANDB_PROJECT", "MLFLOW_EXPERIMENT_NAME"),
+                                     unless_empty(sources.repository, unless_empty(script, "job")));
+    labels_make_text(texts->model, NOTE_MODEL, unless_empty(given.model, model));
+    labels_make_text(texts->version, NOTE_VERSION, unless_empty(given.version, commit));
     labels_make_text(texts->name, NOTE_NAME,
-                     or_else(given.name, either_variable("WANDB_NAME", "MLFLOW_RUN_NAME")));
+                     unless_empty(given.name, either_variable("WANDB_NAME", "MLFLOW_RUN_NAME")));
 }
 
 int labels_make_tag(struct tag *tag, const char *key, const char *value) {

@@ -43,16 +43,12 @@ static const struct launcher {
 static const char *const allocation[] = {"SLURM_CLUSTER_NAME", "SLURM_JOB_ID",
                                          "SLURM_RESTART_COUNT"};
 
-static const char *or_empty(const char *text) {
-    return text ? text : "";
-}
-
 struct scope ranks_scope(const char *chosen_run_id, struct labels chosen) {
     struct scope scope = {SCOPE_NONE};
     const char *const parts[] = {chosen.model, chosen.version, chosen.name};
     uint64_t hash = ID_HASH_START;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        hash = id_hash(hash, or_empty(parts[i]));
+        hash = id_hash(hash, or_else(parts[i], ""));
     if (!chosen_run_id)
         snprintf(scope.text, sizeof scope.text, "%016llx", (unsigned long long)hash);
     return scope;
@@ -97,15 +93,15 @@ static bool note_job(struct journal *journal, const struct launcher *launcher, s
     snprintf(text, sizeof text, "%s %u %s", scope, geteuid(), size);
     struct buffer scratch = {0};
     const char *first = key_part(&scratch, launcher->key[0]);
-    bool has_key = first, is_local = launcher->key_is_address && is_loopback(or_empty(first));
-    uint64_t hash = id_hash(id_hash(ID_HASH_START, text), or_empty(first));
+    bool has_key = first, is_local = launcher->key_is_address && is_loopback(or_else(first, ""));
+    uint64_t hash = id_hash(id_hash(ID_HASH_START, text), or_else(first, ""));
     buffer_free(&scratch);
     if (!has_key)
         return false;
     for (size_t i = 1; i < KEY_PARTS_MAX && launcher->key[i]; i++)
-        hash = id_hash(hash, or_empty(job_env_get(launcher->key[i])));
+        hash = id_hash(hash, or_else(job_env_get(launcher->key[i]), ""));
     for (size_t i = 0; i < COUNT_OF(allocation); i++)
-        hash = id_hash(hash, or_empty(job_env_get(allocation[i])));
+        hash = id_hash(hash, or_else(job_env_get(allocation[i]), ""));
     /* Every host and container has a loopback of its own. */
     if (is_local)
         hash = run_id_hash_namespace(hash, "net");

@@ -36,7 +36,7 @@ static void mask_tags(cJSON *tags) {
 /* A member has the name of the note that it came from. */
 void run_json_mask_labels(cJSON *item) {
     const char *key = item->string ? item->string : "";
-    if (cJSON_IsString(item) && !text_in_list(key, strlen(key), "id run")) {
+    if (cJSON_IsString(item) && !text_is_among(key, "id run")) {
         struct buffer masked = {0};
         secrets_mask_note(&masked, strcmp(key, "branch") == 0 ? NOTE_GIT_BRANCH : key,
                           item->valuestring);
@@ -51,6 +51,6 @@ void run_json_mask_labels(cJSON *item) {
 
 void run_json_mask(cJSON *document) {
     for (cJSON *part = document->child; part; part = part->next)
-        if (text_in_list(part->string, strlen(part->string), "run previous blind_spots"))
+        if (text_is_among(part->string, "run previous blind_spots"))
             run_json_mask_labels(part);
 }

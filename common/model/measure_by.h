@@ -32,6 +32,11 @@ static inline bool basis_includes(enum basis basis, enum op_class op_class, enum
     return op_class_computes(op_class) && dtype_is_floating(dtype);
 }
 
+/* Whether work in this dtype counts as covered. */
+static inline bool measure_covers(struct measure_by by, int dtype) {
+    return by.dtype < 0 ? dtype_is_low_precision(dtype) : dtype == by.dtype;
+}
+
 /* Either name may be NULL. */
 int measure_by_parse(struct measure_by *by, const char *basis, const char *dtype,
                      struct error *error);

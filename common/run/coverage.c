@@ -83,7 +83,7 @@ double coverage_share(const struct coverage *coverage, struct measure_by by) {
     if (total == 0)
         return NAN;
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (by.dtype < 0 ? dtype_is_low_precision(dtype) : dtype == by.dtype)
+        if (measure_covers(by, dtype))
             covered += coverage->work[by.basis][dtype];
     bool is_mostly_unknown = coverage->work[by.basis][DTYPE_UNKNOWN] > total / 2;
     return is_mostly_unknown && covered < SMALL_SHARE * total ? (double)NAN : covered / total;

@@ -126,9 +126,8 @@ bool gpu_row_is_missed(const struct gpu_row *row) {
  * they do not. That says nothing of the work in a graph, or of what else runs outside any op. */
 static bool is_light(const struct gpu_row *row) {
     const char *op = or_else(row->op, ""), *family = or_else(row->family, "");
-    bool is_plain =
-        row->tensor_core == TENSOR_CORE_NO &&
-        text_in_list(family, strlen(family), *op ? "triton aten paddle cub custom" : "triton");
+    bool is_plain = row->tensor_core == TENSOR_CORE_NO &&
+                    text_is_among(family, *op ? "triton aten paddle cub custom" : "triton");
     return text_starts_with(op, "aten::") || (is_plain && strcmp(op, KERNEL_GRAPH_OP) != 0);
 }
 
@@ -148,5 +147,5 @@ void coverage_add_missed(struct coverage *coverage, const struct gpu_row *row) {
 }
 
 bool op_row_is_on_gpu(const struct op_row *op) {
-    return text_in_list(op->device, strlen(op->device), "cuda gpu hip");
+    return text_is_among(op->device, "cuda gpu hip");
 }

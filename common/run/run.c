@@ -72,7 +72,7 @@ const char *run_find_tag(const struct run *run, const char *key) {
 
 bool run_has_blind_spot(const struct run *run, const char *kinds) {
     FOR_EACH(spot, run->blind_spots)
-        if (text_in_list(spot->kind, strlen(spot->kind), kinds))
+        if (text_is_among(spot->kind, kinds))
             return true;
     return false;
 }

@@ -10,6 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/base/text.h"
 #include "common/run/coverage.h"
 
 #define LIST(type)                                                                                 \
@@ -317,10 +318,6 @@ static inline const char *word_name(const char *const *names, word_index value) 
 
 static inline double count_or_nan(int64_t count) {
     return count < 0 ? (double)NAN : (double)count;
-}
-
-static inline const char *or_else(const char *text, const char *otherwise) {
-    return text ? text : otherwise;
 }
 
 #endif

@@ -62,8 +62,7 @@ struct guess guess_coverage(const struct run *run, struct measure_by by) {
             worst.work[BASIS_FLOPS][row->dtype] += row->flops;
         } else if (op_row_is_unweighed(row) || (customs_matter && may_hide_products(row))) {
             double flops = assumed_flops(row, known);
-            bool is_covered =
-                by.dtype < 0 ? dtype_is_low_precision(row->dtype) : row->dtype == by.dtype;
+            bool is_covered = measure_covers(by, row->dtype);
             likely.work[BASIS_FLOPS][row->dtype] += flops;
             guess.op = flops > heaviest ? row->op : guess.op;
             heaviest = fmax(heaviest, flops);

@@ -44,7 +44,7 @@ static bool saw_everything(const struct run *run, bool weighs_own_kernels) {
     if (!is_by_time && !weighs_own_kernels)
         return run->facts.is_complete;
     FOR_EACH(spot, run->blind_spots)
-        if (!text_in_list(spot->kind, strlen(spot->kind), is_by_time ? hide_only_ops : IN_A_LAYER))
+        if (!text_is_among(spot->kind, is_by_time ? hide_only_ops : IN_A_LAYER))
             return false;
     bool stopped_tracing = run->gpu.is_estimated <= 0 && run->gpu.traced_share < 0.5;
     return (run->facts.is_complete || run->blind_spots.count) && run->gpu.dropped <= 0 &&

@@ -102,13 +102,13 @@ double db_real(sqlite3_stmt *row, int column) {
                                                            : sqlite3_column_double(row, column);
 }
 
-static void check_anchor(struct db *db, bool has_written) {
+static void check_file(struct db *db, bool has_written) {
     if (db->watch && !file_watch_is_intact(db->watch, has_written))
         db_fail(db, EIO, "%s", db->watch->loss.text);
 }
 
 void db_begin(struct db *db) {
-    check_anchor(db, false);
+    check_file(db, false);
     db_run(db, db->mode == DB_WRITE ? "BEGIN IMMEDIATE" : "BEGIN", "");
 }
 
@@ -118,7 +118,7 @@ int db_end(struct db *db, struct error *error) {
         sqlite3_reset(db->statements[i].statement);
     if (!sqlite3_get_autocommit(db->connection)) {
         db_run(db, "COMMIT", "");
-        check_anchor(db, true);
+        check_file(db, true);
     }
     if (!sqlite3_get_autocommit(db->connection))
         sqlite3_exec(db->connection, "ROLLBACK", NULL, NULL, NULL);

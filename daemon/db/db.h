@@ -15,9 +15,9 @@
 #define KNOWN_TOTAL(column) "CASE WHEN count(" column ") = count(*) THEN total(" column ") END"
 #define KNOWN_FLOPS KNOWN_TOTAL("flops")
 #define KNOWN_BYTES KNOWN_TOTAL("bytes")
-#define KNOWN_TIME                                                                                 \
-    "nullif(total(time_ns), 0)" /* of ops, which have none where nobody timed them                 \
-                                 */
+
+/* The time of ops, or NULL where nobody timed them. */
+#define KNOWN_TIME "nullif(total(time_ns), 0)"
 
 /* Of a row of counts and its series, as op_row_is_unweighed. */
 #define IS_UNWEIGHED "(flops IS NULL AND basis_includes('flops', class))"

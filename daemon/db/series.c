@@ -3,13 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/text.h"
 #include "common/format/wire.h"
 
 #define PLACES "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
-
-static const char *or_empty(const char *text) {
-    return text ? text : "";
-}
 
 struct series series_of_row(const struct row_key *key) {
     return (struct series){
@@ -25,10 +22,11 @@ struct series series_of_row(const struct row_key *key) {
 }
 
 static int64_t run_with(struct db *db, const char *sql, const struct series *series) {
-    return db_run(db, sql, "ttttttttttt", or_empty(series->op), series->kind, series->dtype,
-                  or_empty(series->phase), or_empty(series->device), or_empty(series->context),
-                  or_empty(series->to_dtype), or_empty(series->op_class), or_empty(series->kernel),
-                  or_empty(series->family), or_empty(series->tensor_core));
+    return db_run(db, sql, "ttttttttttt", or_else(series->op, ""), series->kind, series->dtype,
+                  or_else(series->phase, ""), or_else(series->device, ""),
+                  or_else(series->context, ""), or_else(series->to_dtype, ""),
+                  or_else(series->op_class, ""), or_else(series->kernel, ""),
+                  or_else(series->family, ""), or_else(series->tensor_core, ""));
 }
 
 int64_t series_find(struct db *db, const struct series *series) {

@@ -5,10 +5,6 @@
 
 enum { STEPS_TO_SAMPLE = 2 }; /* a site may be found so much later than its first call */
 
-static int compare_modules(const void *left, const void *right) {
-    return strcmp(((const struct part *)left)->module, ((const struct part *)right)->module);
-}
-
 /* An evaluation has no gradients, so those tell best where training changed. */
 static int compare_evidence(const struct part *a, const struct part *b) {
     int order = ORDER_OF(a->phase == PHASE_BACKWARD, b->phase == PHASE_BACKWARD);
@@ -73,9 +69,9 @@ static const char *name_module(struct run *run, const struct place *place,
 
 void change_place_find(struct run *run, struct parts parts, struct precision_change *change) {
     struct place place = {0};
-    parts_sort(parts, compare_modules);
+    parts_sort(parts, parts_compare_modules);
     while (parts.count)
-        consider(&place, parts_take_alike(&parts, compare_modules), change);
+        consider(&place, parts_take_alike(&parts, parts_compare_modules), change);
     if (!place.arrival)
         return;
     const struct cause *cause = &place.blamed->cause;

@@ -113,10 +113,6 @@ static int compare_by_fault(const void *left, const void *right) {
     return order || a->location.line ? order : compare_by_op(left, right);
 }
 
-static int compare_modules(const void *left, const void *right) {
-    return module_path_compare(cause_of(left)->location.module, cause_of(right)->location.module);
-}
-
 /* A backward op with nothing to blame has no line, so a located part goes before a heavier one. */
 static int compare_importance(const void *left, const void *right) {
     const struct part *a = left, *b = right;
@@ -128,8 +124,8 @@ static int compare_importance(const void *left, const void *right) {
 
 /* In either framework's spelling, in place or not. */
 static bool is_add(const char *op) {
-    return text_in_list(op, strlen(op),
-                        "aten::add aten::add_ add add_ add_n elementwise_add pd_op.add pd_op.add_");
+    return text_is_among(
+        op, "aten::add aten::add_ add add_ add_n elementwise_add pd_op.add pd_op.add_");
 }
 
 static bool is_large(struct amounts amounts) {
@@ -212,7 +208,7 @@ static void judge_groups(struct parts parts, const struct denominators *run, boo
         finding.time_share = finding.amounts.time_ns > 0 && run->time_ns > 0
                                  ? fmin(finding.amounts.time_ns / run->time_ns, 1)
                                  : (double)NAN;
-        parts_sort(group, compare_modules);
+        parts_sort(group, parts_compare_cause_modules);
         /* Sums that were added in different orders can pass 1 by a rounding error. */
         finding.share = finding.share > 1 ? 1 : finding.share;
         if (least > 0 && finding.share >= least)
@@ -252,7 +248,7 @@ static int compare_excuses(const void *left, const void *right) {
     bool is_of_weights = a->reason == REASON_RECAST || has_thawed(a);
     int order = ORDER_OF(is_of_weights, b->reason == REASON_RECAST || has_thawed(b));
     order = order ? order : compare_lines(left, right);
-    return order || !is_of_weights ? order : compare_modules(left, right);
+    return order || !is_of_weights ? order : parts_compare_cause_modules(left, right);
 }
 
 static struct parts collect_excuses(struct parts parts, struct buffer *excuses) {

@@ -28,10 +28,6 @@ static int compare_regions(const void *left, const void *right) {
     return strcmp(((const struct region *)left)->path, ((const struct region *)right)->path);
 }
 
-static int compare_modules(const void *left, const void *right) {
-    return strcmp(((const struct part *)left)->module, ((const struct part *)right)->module);
-}
-
 static bool is_root_name(const char *module) {
     return *module == '(';
 }
@@ -95,9 +91,9 @@ static void add_outside_work(struct regions *regions, unsigned reasons) {
 
 void regions_build(struct regions *regions, struct parts parts) {
     unsigned outside = 0;
-    parts_sort(parts, compare_modules);
+    parts_sort(parts, parts_compare_modules);
     while (parts.count) {
-        const struct parts own = parts_take_alike(&parts, compare_modules);
+        const struct parts own = parts_take_alike(&parts, parts_compare_modules);
         const char *module = own.items->module;
         unsigned reasons = reasons_of_flops(own);
         if (strcmp(module, MODULE_NOT_SEEN) == 0)

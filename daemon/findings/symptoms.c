@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/model/cause_detail.h"
-#include "common/run/module_path.h"
 #include "common/run/reason_rules.h"
 #include "daemon/findings/fault.h"
 
@@ -61,11 +60,6 @@ static int compare_faults(const void *left, const void *right) {
     return order ? order : ORDER_OF(a->location.line, b->location.line);
 }
 
-static int compare_modules(const void *left, const void *right) {
-    const struct part *a = left, *b = right;
-    return module_path_compare(a->cause.location.module, b->cause.location.module);
-}
-
 static struct fault fault_of(struct parts parts, double share, int64_t first_step) {
     return (struct fault){*parts.items,
                           parts,
@@ -85,7 +79,7 @@ static void judge_line(struct parts line, double whole, struct buffer *findings)
         if (step_of(part) && (!fault.first_step || step_of(part) < fault.first_step))
             fault.first_step = step_of(part);
     }
-    parts_sort(line, compare_modules);
+    parts_sort(line, parts_compare_cause_modules);
     if (whole > 0 && fault.share >= reason_rules[fault.heaviest.cause.reason].least_affected)
         buffer_append(findings, &fault, sizeof fault);
 }

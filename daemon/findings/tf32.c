@@ -20,8 +20,7 @@ static bool names_recent_capability(const char *kernel, const char *prefix) {
 static bool needs_ampere(const struct gpu_row *row) {
     const char *kernel = or_else(row->kernel, ""), *dtype = dtype_names[row->kernel_dtype];
     /* Older GPUs store bf16, but their Tensor Cores do not take it. */
-    return (text_in_list(dtype, strlen(dtype), "tf32 bf16 fp8 fp4") &&
-            row->tensor_core == TENSOR_CORE_YES) ||
+    return (text_is_among(dtype, "tf32 bf16 fp8 fp4") && row->tensor_core == TENSOR_CORE_YES) ||
            strstr(kernel, "ampere_") || strstr(kernel, "nvjet_") ||
            names_recent_capability(kernel, "sm") || names_recent_capability(kernel, "cutlass_");
 }

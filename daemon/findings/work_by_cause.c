@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/run/module_path.h"
 
 void amounts_add(struct amounts *sum, struct amounts more) {
     bool is_beyond = sum->calls < 0 || more.calls < 0 || more.calls > INT64_MAX - sum->calls;
@@ -17,6 +18,15 @@ int amounts_compare(struct amounts a, struct amounts b) {
     int order = ORDER_OF(fmax(b.flops, -1), fmax(a.flops, -1));
     order = order ? order : ORDER_OF(fmax(b.bytes, -1), fmax(a.bytes, -1));
     return order ? order : ORDER_OF(b.calls, a.calls);
+}
+
+int parts_compare_modules(const void *left, const void *right) {
+    return strcmp(((const struct part *)left)->module, ((const struct part *)right)->module);
+}
+
+int parts_compare_cause_modules(const void *left, const void *right) {
+    const struct part *a = left, *b = right;
+    return module_path_compare(a->cause.location.module, b->cause.location.module);
 }
 
 void parts_sort(struct parts parts, comparison_fn_t compare) {

@@ -43,6 +43,11 @@ void amounts_add(struct amounts *sum, struct amounts more);
 /* Puts more work first: by FLOPs, then bytes, then calls. What is not known is least. */
 int amounts_compare(struct amounts a, struct amounts b);
 
+/* Orders for parts: by the module that did the work, byte by byte, and by the module of the cause,
+ * in the order of module_path_compare. */
+int parts_compare_modules(const void *left, const void *right);
+int parts_compare_cause_modules(const void *left, const void *right);
+
 void parts_sort(struct parts parts, comparison_fn_t compare);
 
 /* Takes from the front of `rest` the parts that compare equal to its first. Empty at the end. */

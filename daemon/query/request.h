@@ -24,10 +24,9 @@ const char *api_parameter(const struct api_call *call, const char *name);
 size_t api_parameters(const struct api_call *call, const char *name,
                       const char *values[WIRE_PARAMETERS_MAX]);
 
-/* Reads a parameter that is one of `count` names, as common/base/user_spelling.h lets people spell
- * them.
- * `*value` becomes the name itself, or NULL without the parameter. `choices` lists them for the
- * error. */
+/* Reads a parameter that is one of `count` names, in any spelling that user_spelling.h allows.
+ * `*value` becomes the name itself, or NULL without the parameter. `choices` lists the names for
+ * the error. */
 int api_choice(const struct api_call *call, const char *name, const char *const *names,
                size_t count, const char *choices, const char **value, struct error *error);
 

@@ -170,8 +170,7 @@ static void load_memory(struct db *db, int64_t key, struct run *run) {
 
 /* Those of an export are complete. A trace brings only those of its ops. */
 static bool replace_gpu_findings(const struct run *run, const cJSON *findings) {
-    const cJSON *finding;
-    cJSON_ArrayForEach(finding, findings)
+    JSON_EACH(finding, findings)
         if (run->facts.kind != RUN_TRACE ||
             strcmp(text_or(finding, "reason", ""), reason_names[REASON_TF32_OFF]) == 0)
             return true;

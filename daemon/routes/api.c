@@ -58,7 +58,7 @@ static int dispatch(struct api_call *call, cJSON *document, struct error *error)
         return fail(error, ENOENT, "there is no route %s", query->path);
     for (size_t i = 0; i < query->parameter_count; i++) {
         const char *name = query->parameters[i].key;
-        if (!text_in_list(name, strlen(name), route->parameters))
+        if (!text_is_among(name, route->parameters))
             return fail(error, EINVAL, "unknown parameter '%s'; this route takes: %s", name,
                         route->parameters[0] ? route->parameters : "none");
     }

@@ -20,7 +20,8 @@ struct lost_database {
     int64_t noticed_ms; /* by the steady clock */
 };
 
-/* Anchors `db`, which is open for writing. */
+/* Starts to watch the file of `db`, which is open for writing. Its transactions fail once the file
+ * is lost. */
 void lost_database_open(struct lost_database *rescue, struct db *db, struct status *status);
 
 /* Whether the database has lost its place. The first time, it saves it and sets status->trouble. */

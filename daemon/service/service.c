@@ -236,8 +236,7 @@ static void after_write(struct work_queue *queue, struct request *request) {
 static bool asks_for_history(const struct request *request) {
     struct wire_query query;
     return wire_decode_query(&request->message, &query, NULL) ||
-           !text_in_list(query.path, strlen(query.path),
-                         "/api/v1/status /api/v1/ticket " API_METRICS_PATH);
+           !text_is_among(query.path, "/api/v1/status /api/v1/ticket " API_METRICS_PATH);
 }
 
 /* None of a batch's answers is sent until all are made. */

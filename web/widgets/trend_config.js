@@ -14,7 +14,7 @@ const DIAMOND_SIZE = 5;
 const RING_RADIUS = 8;
 
 /** The direction that is marked: a fall of coverage, or a rise of a reason. */
-export function setbackSign() {
+function setbackSign() {
   return measuresReason() ? 1 : -1;
 }
 
