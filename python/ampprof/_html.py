@@ -22,7 +22,7 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def finding_cells(finding: dict[str, Any]) -> list[str]:
-    line = f"{finding['file']}:{finding['line']}" if finding["file"] else ""
+    line = ":".join(str(part) for part in (finding["file"], finding["line"]) if part)
     where = "<br>".join(escape(part) for part in (finding["module"], line) if part)
     return [escape(finding["reason"]), where, escape(finding["cause"]), escape(finding["advice"])]
 
@@ -30,6 +30,7 @@ def finding_cells(finding: dict[str, Any]) -> list[str]:
 def render(document: dict[str, Any]) -> str:
     run, coverage, findings = document["run"], document["coverage"], document["findings"]
     title = "@".join(part for part in (run["model"], run["version"]) if part)
+    steps = "" if run["steps"] is None else f", steps: {run['steps']:,}"
     shares = sorted(coverage.get(coverage["basis"], {}).items(), key=lambda item: -item[1])
     remarks = [change["text"] for change in document["precision_changes"]]
     remarks += [f"Blind spot: {spot['detail']}" for spot in document["blind_spots"]]
@@ -38,8 +39,7 @@ def render(document: dict[str, Any]) -> str:
     return "".join(
         [
             f"<div><p><b>{escape(title)}</b>: {escape(document['verdict']['text'])}.<br>",
-            f"<small>Run <code>{escape(run['id'])}</code>, {run['status']}, "
-            f"steps: {run['steps']:,}</small></p>",
+            f"<small>Run <code>{escape(run['id'])}</code>, {run['status']}{steps}</small></p>",
             table(
                 ["dtype", f"Share by {coverage['basis']}", ""],
                 (

@@ -175,3 +175,12 @@ def test_a_block_runs_when_it_cannot_be_recorded_but_not_with_a_bad_label(amp):
     result = amp.bare(sys.executable, "-c", source % "tags={'': 1}", status=1)
     assert result.stdout == ""
     assert "tag" in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.quick
+def test_a_block_without_steps_can_be_shown_in_a_notebook(amp):
+    source = "import ampprof\nwith ampprof.profile('idle') as run: pass\nprint(run._repr_html_())"
+    html = amp.bare(sys.executable, "-c", source).stdout
+    assert amp.show()["run"]["steps"] is None
+    assert "<b>idle" in html
+    assert "None" not in html
