@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/base/ascii.h"
+
 /* clang-format off */
 static const struct {
     const char *name, *other;
@@ -26,7 +28,7 @@ static const struct python_prefix {
 /* clang-format on */
 
 static int fold(char letter) {
-    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter == '-' ? '_' : letter;
+    return letter == '-' ? '_' : small_letter(letter);
 }
 
 /* What follows the first `length` bytes of `name` in `typed`, or NULL if it starts otherwise. */

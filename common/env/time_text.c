@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "common/base/ascii.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/env/job_env.h"
@@ -23,7 +24,7 @@ struct scanner {
 };
 
 static bool at_digit(const struct scanner *scanner) {
-    return *scanner->at >= '0' && *scanner->at <= '9';
+    return is_digit(*scanner->at);
 }
 
 static bool accept(struct scanner *scanner, const char *any_of) {

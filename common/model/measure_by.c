@@ -1,8 +1,8 @@
 #include "common/model/measure_by.h"
 
-#include "common/base/user_spelling.h"
-
 #include <errno.h>
+
+#include "common/base/user_spelling.h"
 
 const char *const basis_names[FINDING_BASIS_COUNT] = {"flops", "bytes",   "calls",     "gpu_time",
                                                       "time",  "updates", "gradients", "steps"};

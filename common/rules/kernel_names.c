@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/base/ascii.h"
 #include "common/base/id.h"
 #include "common/base/text.h"
 #include "common/rules/kernel_dtypes.h"
@@ -197,10 +198,6 @@ static const struct rule rules[] = {
     {"", "custom", UNSURE, READ(data)},
 };
 
-static int small_letter(char c) {
-    return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c;
-}
-
 static bool starts_identifier(const char *name, const char *at) {
     /* In a mangled name, the identifier's length comes before it. */
     return at == name || !strchr("abcdefghijklmnopqrstuvwxyz_", small_letter(at[-1]));
@@ -265,8 +262,7 @@ struct kernel_traits kernel_classify(const char *name) {
         .family = rule->family,
         .dtype = rule->read_dtype ? rule->read_dtype(name) : rule->dtype,
         .tensor_core = rule->tensor_core,
-        .is_communication =
-            text_in_list(rule->family, strlen(rule->family), communication_families),
+        .is_communication = text_is_among(rule->family, communication_families),
         .bits = (uint8_t)activation_bits(name),
         .kv_cache = kv_cache_use_of(name),
     };

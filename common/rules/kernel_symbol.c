@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/base/ascii.h"
 #include "common/base/text.h"
 
 enum { FUNCTION = 'Z', NESTED_NAME = 'N', LITERAL = 'L', LAMBDA = 'U', EXPRESSION = 'X' };
@@ -100,7 +101,7 @@ static void skip_syntax(struct symbol_reader *reader, struct symbol_level *level
     } else if (strchr("NIJXZF", *at) || (*at == LITERAL && !expects_name)) {
         level->has_name |= *at == NESTED_NAME;
         open_level(reader, *at, 1);
-    } else if (strchr("SD", *at) && at[1] >= 'a' && at[1] <= 'z') {
+    } else if (strchr("SD", *at) && is_small(at[1])) {
         reader->at += 2; /* an abbreviation, such as St for std:: */
     } else if (strchr("STA", *at)) {
         level->has_name = true;

@@ -1,6 +1,7 @@
 /* The readers of kernel_dtypes.h for names that spell a dtype in letters, and not as a C++ type. */
 #include <string.h>
 
+#include "common/base/ascii.h"
 #include "common/base/text.h"
 #include "common/rules/kernel_dtypes.h"
 
@@ -30,18 +31,6 @@ static const struct {
     {"e3m2", DTYPE_OTHER},    {"ue4m3x", DTYPE_UNKNOWN}, {"ue8m0x", DTYPE_UNKNOWN},
     {"mx", DTYPE_UNKNOWN},    {"x", DTYPE_UNKNOWN},
 };
-
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
-static bool is_small(char c) {
-    return c >= 'a' && c <= 'z';
-}
-
-static bool is_capital(char c) {
-    return c >= 'A' && c <= 'Z';
-}
 
 /* The length of the tag at `text`, which may start with a capital; 0 if there is none. */
 static size_t tag_at(const char *text, enum dtype *dtype) {

@@ -1,7 +1,8 @@
 #include "common/rules/name_hints.h"
 
-#include <stdbool.h>
 #include <string.h>
+
+#include "common/base/ascii.h"
 
 static const char products[] =
     "gemm gemv matmul mm bmm linear dense proj projection conv convolution attn attention fmha "
@@ -12,20 +13,11 @@ static const char other_work[] =
     "cast convert copy transpose embedding permute unpermute topk sort gather scatter reduce "
     "dispatch combine adam adamw optimizer";
 
-/* Not ctype.h, which goes by the job's locale. */
-static bool is_lower(char letter) {
-    return letter >= 'a' && letter <= 'z';
-}
-
-static bool is_upper(char letter) {
-    return letter >= 'A' && letter <= 'Z';
-}
-
 /* As on both sides of the "Norm" in "RMSNormFunction" and of the "conv" in "causal_conv1d". */
 static bool is_between_words(const char *name, const char *at) {
-    if (at == name || !(is_lower(at[-1]) || is_upper(at[-1])))
+    if (at == name || !(is_small(at[-1]) || is_capital(at[-1])))
         return true;
-    return is_upper(*at) ? is_lower(at[-1]) || is_lower(at[1]) : !is_lower(*at);
+    return is_capital(*at) ? is_small(at[-1]) || is_small(at[1]) : !is_small(*at);
 }
 
 /* A word may be in the plural, and "gemm" may follow the letter of a dtype, as in "hgemm". */

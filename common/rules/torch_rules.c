@@ -129,8 +129,7 @@ static struct torch_rule custom_rule_for(const char *name) {
     const char *separator = strstr(name, "::");
     for (size_t i = 0; separator && i < COUNT_OF(custom_rules); i++) {
         const char *library = strstr(name, custom_rules[i].library), *bare = separator + 2;
-        if (library && library < separator &&
-            text_in_list(bare, strlen(bare), custom_rules[i].names))
+        if (library && library < separator && text_is_among(bare, custom_rules[i].names))
             return (struct torch_rule){custom_rules[i].op_class, .flops = custom_rules[i].flops,
                                        .operand = custom_rules[i].operand};
     }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/ascii.h"
 #include "common/base/buffer.h"
 #include "common/base/text.h"
 #include "common/rules/kernel_symbol.h"
@@ -17,10 +18,6 @@ static const char fillers[] =
     "true false type enable_if Half "
     "BFloat16 float16 bfloat16 gpu_kernel_impl gpu_kernel_impl_nocast gpu_index_kernel ReduceOp "
     "func_wrapper_t TensorListMetadata BinaryFunctor AUnaryFunctor BUnaryFunctor";
-
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
 
 static bool next_telling_word(struct symbol_reader *reader, struct symbol_word *word) {
     while (symbol_next(reader, word)) {
