@@ -10,6 +10,9 @@ ALTER TABLE sources ADD COLUMN ahead_ms INTEGER NOT NULL DEFAULT 0; -- its clock
 -- Which rules gave the run's work its reasons. It is NULL for those of ampprof 0.1.0.
 ALTER TABLE runs ADD COLUMN reasons_version INTEGER;
 
+-- The id of the launch whose end was stored last, or NULL if its wrapper did not tell it itself.
+ALTER TABLE runs ADD COLUMN last_launch TEXT;
+
 -- A source's health_numbers (common/model/health.h), and the `health` that they give its run.
 ALTER TABLE sources ADD COLUMN probed_steps INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sources ADD COLUMN first_non_finite_step INTEGER;
@@ -44,6 +47,7 @@ CREATE TABLE packed_marks (
     source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE,
     marks  BLOB NOT NULL
 ) STRICT;
+ALTER TABLE sources ADD COLUMN landmarks BLOB; -- a few of them again: daemon/db/stored_marks.h
 
 -- Ops have a time too, here and in packed_counts. It is 0 if it is not known.
 ALTER TABLE run_counts RENAME COLUMN gpu_ns TO time_ns;
@@ -175,7 +179,7 @@ FROM runs JOIN run_counts ON run = runs.key JOIN series ON series.key = series
 WHERE series.kind = 'op' GROUP BY id, op, class, dtype, phase, device,
     flops IS NULL AND class IN ('matmul', 'conv', 'attention');
 
--- The same rules as basis_includes in common/model/measure_by.c, and as coverage_total for time.
+-- The same rules as basis_includes in common/model/measure_by.h, and as coverage_total for time.
 CREATE VIEW v_coverage AS
 WITH bases (basis) AS (VALUES ('flops'), ('bytes'), ('calls'), ('gpu_time'), ('time')),
 parts AS (

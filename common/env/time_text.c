@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "common/base/ascii.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/env/job_env.h"
 
@@ -14,7 +16,6 @@
 #define DAY_MS (24 * HOUR_MS)
 #define YEAR_MS (365 * DAY_MS + 6 * HOUR_MS)
 #define AGE_MAX_MS (10000 * YEAR_MS)
-#define YEAR_10000_MS INT64_C(253402300800000)
 
 /* A mismatch sets `bad`, so a parser checks once. strptime would take 30 February. */
 struct scanner {
@@ -23,7 +24,7 @@ struct scanner {
 };
 
 static bool at_digit(const struct scanner *scanner) {
-    return *scanner->at >= '0' && *scanner->at <= '9';
+    return is_digit(*scanner->at);
 }
 
 static bool accept(struct scanner *scanner, const char *any_of) {

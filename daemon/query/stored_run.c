@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/json/json.h"
 #include "common/json/json_tree.h"
 #include "common/json/read.h"
 #include "common/model/notes.h"
@@ -113,9 +114,7 @@ static void load_rows(struct db *db, int64_t key, struct run *run) {
         load_kernels(db, key, run);
 }
 
-static void load_ranks(const struct api_call *call, int64_t key, struct run *run) {
-    struct db *db = call->db;
-    struct series_memo memo = {0};
+static void load_ranks(struct db *db, int64_t key, struct run *run) {
     int64_t lowest = run_lowest_rank(db, key);
     /* With max(), SQLite takes the host from the newest process, which a restart may have moved. */
     sqlite3_stmt *rows =
@@ -124,20 +123,15 @@ static void load_ranks(const struct api_call *call, int64_t key, struct run *run
                  " GROUP BY 1 ORDER BY 1",
                  "ii", key, lowest);
     db_read_list(db, rows, &ranks_type, &run->ranks, run);
+    if (!(run->members & WITH_RANK_ROWS))
+        return;
     FOR_EACH(rank, run->ranks) {
-        if (run->members & WITH_RANK_ROWS) {
-            rows = db_query(db,
-                            "SELECT " OP_COLUMNS " FROM (" RANK_SOURCES ") AS own"
-                            " CROSS JOIN source_counts ON source = own.key"
-                            " CROSS JOIN series ON series.key = series WHERE kind = 'op'" OP_GROUPS,
-                            "iii", key, rank->number, lowest);
-            db_read_list(db, rows, &ops_type, &rank->ops, run);
-        } else {
-            struct coverage work = {0};
-            rank_coverage_add(db, db_query(db, RANK_SOURCES, "iii", key, rank->number, lowest),
-                              &memo, &work);
-            rank->coverage = coverage_measure(&work, call->by);
-        }
+        rows = db_query(db,
+                        "SELECT " OP_COLUMNS " FROM (" RANK_SOURCES ") AS own"
+                        " CROSS JOIN source_counts ON source = own.key"
+                        " CROSS JOIN series ON series.key = series WHERE kind = 'op'" OP_GROUPS,
+                        "iii", key, rank->number, lowest);
+        db_read_list(db, rows, &ops_type, &rank->ops, run);
     }
 }
 
@@ -176,8 +170,7 @@ static void load_memory(struct db *db, int64_t key, struct run *run) {
 
 /* Those of an export are complete. A trace brings only those of its ops. */
 static bool replace_gpu_findings(const struct run *run, const cJSON *findings) {
-    const cJSON *finding;
-    cJSON_ArrayForEach(finding, findings)
+    JSON_EACH(finding, findings)
         if (run->facts.kind != RUN_TRACE ||
             strcmp(text_or(finding, "reason", ""), reason_names[REASON_TF32_OFF]) == 0)
             return true;
@@ -230,8 +223,8 @@ bool stored_run_may_be_unhealthy(struct db *db, int64_t key) {
                   "it", key, kind) > 0;
 }
 
-void stored_run_load(const struct api_call *call, int64_t key, unsigned members, struct run *run) {
-    struct db *db = call->db;
+void stored_run_load(struct db *db, int64_t key, unsigned members, struct measure_by by,
+                     struct run *run) {
     struct coverage sums = {0};
     run_init(run, members);
     load_facts(db, key, run);
@@ -244,31 +237,32 @@ void stored_run_load(const struct api_call *call, int64_t key, unsigned members,
         timeline_load(db, key, run);
         load_memory(db, key, run);
     }
+    if (members & WITH_RANKS)
+        load_ranks(db, key, run);
     if (members & WITH_FINDINGS) {
-        run_load_odd_ranks(db, key, run);
+        run_survey_ranks(db, key, by, run);
         diagnosis_load(db, key, run);
         load_imported_members(db, key, run);
     }
-    if (members & WITH_RANKS)
-        load_ranks(call, key, run);
     if (members & (WITH_VERDICT | WITH_PREVIOUS))
         run_add_totals(db, key, ALL_WORK, &sums);
     if (members & WITH_VERDICT && !(members & WITH_ROWS) &&
-        (verdict_needs_rows(&sums, call->by.basis) || run_is_blind_to(db, key, BLIND_CUSTOM_OP)))
+        (verdict_needs_rows(&sums, by.basis) || run_is_blind_to(db, key, BLIND_CUSTOM_OP)))
         load_rows(db, key, run);
     /* From the rows if there are any, so that an export rounds the same way wherever it is read. */
     if (members & WITH_ROWS)
-        run_measure(run, call->by);
+        run_measure(run, by);
     else
-        run_measure_sums(run, &sums, call->by);
+        run_measure_sums(run, &sums, by);
     if (members & WITH_PREVIOUS)
-        run_load_previous(db, key, &sums, call->by, run);
+        run_load_previous(db, key, &sums, by, run);
     if (run->failed)
         db_fail(db, EIO, "out of memory");
 }
 
-void stored_run_write(const struct api_call *call, int64_t key, unsigned members, cJSON *object) {
+void stored_run_write(struct db *db, int64_t key, unsigned members, struct measure_by by,
+                      cJSON *object) {
     SCOPED(run) run = {0};
-    stored_run_load(call, key, members, &run);
+    stored_run_load(db, key, members, by, &run);
     run_json_write_whole(&run, object);
 }

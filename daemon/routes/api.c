@@ -25,6 +25,7 @@ static const struct route {
     {"/api/v1/frameworks", "basis dtype", route_frameworks},
     {"/api/v1/status", "", route_status},
     {"/api/v1/ticket", "", route_ticket},
+    {"/api/v1/last-launch/", "", route_last_launch},
 };
 
 static const struct route *find_route(const char *path) {
@@ -57,7 +58,7 @@ static int dispatch(struct api_call *call, cJSON *document, struct error *error)
         return fail(error, ENOENT, "there is no route %s", query->path);
     for (size_t i = 0; i < query->parameter_count; i++) {
         const char *name = query->parameters[i].key;
-        if (!text_in_list(name, strlen(name), route->parameters))
+        if (!text_is_among(name, route->parameters))
             return fail(error, EINVAL, "unknown parameter '%s'; this route takes: %s", name,
                         route->parameters[0] ? route->parameters : "none");
     }
