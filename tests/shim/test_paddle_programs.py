@@ -100,7 +100,15 @@ def check_against_tables(scripts, folder, document, result):
     assert forward_calls(saved) == calls_in(*((block, 1) for block in result["blocks"]))
 
 
-DECORATIONS = ["old-O1", "old-O2", "new-OD", "new-O1", "new-O2", "new-O1-bfloat16", "new-O2-bfloat16"]
+DECORATIONS = [
+    "old-O1",
+    "old-O2",
+    "new-OD",
+    "new-O1",
+    "new-O2",
+    "new-O1-bfloat16",
+    "new-O2-bfloat16",
+]
 
 
 @pytest.mark.parametrize(

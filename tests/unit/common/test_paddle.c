@@ -73,12 +73,18 @@ UNIT_TEST(flops_of_ops_for_accelerators) {
         {SHAPE(2, 5, 4, 8), SHAPE(2, 7, 2, 8), SHAPE(2, 7, 2, 16), SHAPE(2, 5, 4, 16)},
         {SHAPE(2, 5, 4, 16), SHAPE(1)},
         4,
-        2, 0, NULL};
+        2,
+        0,
+        NULL};
     assert_int_equal(flops_of("flash_attn", attention), 2 * 2 * 4 * 5 * 7 * (8 + 16));
     assert_int_equal(flops_of("flash_attn_grad", attention), 2 * 2 * 4 * 5 * 7 * (3 * 8 + 2 * 16));
 
-    struct paddle_operands linear = {
-        {SHAPE(2, 3, 5), SHAPE(7, 5), SHAPE(7), SHAPE(2, 3, 7)}, {SHAPE(2, 3, 7), {0}}, 4, 2, 0, NULL};
+    struct paddle_operands linear = {{SHAPE(2, 3, 5), SHAPE(7, 5), SHAPE(7), SHAPE(2, 3, 7)},
+                                     {SHAPE(2, 3, 7), {0}},
+                                     4,
+                                     2,
+                                     0,
+                                     NULL};
     assert_int_equal(flops_of("linear_v2", linear), 2 * 6 * 5 * 7);
     assert_int_equal(flops_of("linear_v2_grad", linear), 2 * 6 * 5 * 7);
 }
@@ -153,7 +159,7 @@ static struct paddle_string name_of_length(char room[NAME_ROOM], size_t length, 
     memset(room, rubbish, NAME_ROOM);
     memset(room, 'a', length);
     room[length] = '\0';
-    return (struct paddle_string){room, length};
+    return (struct paddle_string){room, length, ""};
 }
 
 UNIT_TEST(an_op_is_known_by_each_byte_of_its_name_and_no_other) {
@@ -180,7 +186,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_spelling_leads_to_one_name),
         cmocka_unit_test(names_give_classes_and_phases),
-        cmocka_unit_test(flops_of_ops_for_accelerators),cmocka_unit_test(flops_of_fused_transformer_blocks),cmocka_unit_test(an_einsum_first_sums_over_what_only_one_operand_has),cmocka_unit_test(an_equation_that_does_not_fit_has_no_flops),
+        cmocka_unit_test(flops_of_ops_for_accelerators),
+        cmocka_unit_test(flops_of_fused_transformer_blocks),
+        cmocka_unit_test(an_einsum_first_sums_over_what_only_one_operand_has),
+        cmocka_unit_test(an_equation_that_does_not_fit_has_no_flops),
         cmocka_unit_test(fused_products_may_split_or_merge_heads),
         cmocka_unit_test(a_double_gradient_takes_the_products_that_its_tensors_call_for),
         cmocka_unit_test(shapes_that_do_not_fit_have_no_flops),
