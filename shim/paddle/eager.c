@@ -167,13 +167,17 @@ static PER_OP bool on_is_profiling(void) {
 STATIC_OBJECT_HOOK(on_einsum, object_place results, const void *inputs,
                    const struct paddle_string *equation) {
     paddle_thread.equation = equation->data;
-    return CALL_FOR_OBJECT(real.einsum, object_address(results), inputs, equation);
+    object_return returned =
+        CALL_FOR_OBJECT(real.einsum, object_address(results), inputs, equation);
+    paddle_thread.equation = NULL;
+    return returned;
 }
 
 static void on_einsum_gradient(const void *inputs, const void *caches, const void *gradient,
                                const struct paddle_string *equation, void *results) {
     paddle_thread.equation = equation->data;
     real.einsum_gradient(inputs, caches, gradient, equation, results);
+    paddle_thread.equation = NULL;
 }
 
 struct redirect paddle_einsum_redirects[] = {

@@ -39,11 +39,14 @@ void program_miss_op(void) {
 
 PER_OP void program_expect_op(struct program_op *entry) {
     if (RARELY(paddle_thread.op_is_due) &&
-        (paddle_thread.program_op->traits & PROGRAM_OP_HAS_KERNEL))
+        (paddle_thread.program_op->traits & PROGRAM_OP_HAS_KERNEL)) {
         program_begin_op(paddle_thread.program_op);
+        paddle_thread.is_timed = false; /* its kernel is already over */
+    }
     call_leave();
     paddle_thread.program_op = entry;
-    paddle_thread.op_is_due = paddle_thread.wants_context = entry != NULL;
+    paddle_thread.op_is_due = entry != NULL;
+    paddle_thread.wants_context = entry && (entry->traits & PROGRAM_OP_HAS_KERNEL);
 }
 
 PER_OP void program_await_context(struct program_op *entry) {

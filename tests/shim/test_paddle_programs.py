@@ -138,6 +138,9 @@ def test_a_plain_legacy_program_on_the_cpu(legacy_on_cpu, tmp_path, model):
     assert rows(document) == products(model, "fp32")
     assert (document["verdict"]["state"], document["findings"]) == ("none", [])
     assert rows(document, "full")["full", "fp32", "backward"][0] == STEPS  # by its role
+    assert rows(document, "fetch") == {
+        ("fetch", "fp32", "forward"): (STEPS, None)
+    }  # an older kernel
     assert all(row["time_ns"] > 0 for row in document["ops"] if row["flops"])
     assert native_table(document)["matmul_v2"] == f"0,0,{STEPS},0"
 
