@@ -9,8 +9,10 @@
 
 #include "common/base/clock.h"
 #include "common/base/filesystem.h"
+#include "common/base/text.h"
 #include "common/model/notes.h"
 #include "common/send/sender.h"
+#include "shim/attributes.h"
 #include "shim/bus_errors.h"
 #include "shim/destination.h"
 #include "shim/graphs/captures.h"
@@ -22,6 +24,7 @@ enum {
     INDEX_SLOTS = 1 << INDEX_BITS,
     NEAR_BITS = 9,
     INDEX_LIMIT = INDEX_SLOTS / 4 * 3,
+    LASTING_NOTES_MAX = 4,
     REPORT_WAIT_MS = 1000,
     EXIT_LOCK_WAIT_MS = 100,
     /* A real wait is worth it only if nobody else would bring the counts to the daemon. Ranks and
@@ -52,6 +55,10 @@ static struct {
     const char *framework, *version;
     struct group_place group;
     _Atomic pid_t owner;
+    struct lasting_note {
+        const char *key; /* NULL in those that are free */
+        struct error value;
+    } lasting[LASTING_NOTES_MAX];
 
     /* Set by recorder_open, and again for each block. */
     bool open;
@@ -214,20 +221,11 @@ int recorder_open(const char *framework, const char *version) {
     return result;
 }
 
-/* What keeps the shim from seeing something does so in later blocks too. */
 static int renew_journal(void) {
-    static const char *const lasting[] = {NOTE_GPU, NOTE_BLIND_PREFIX BLIND_ATTACH_FAILED,
-                                          NOTE_BLIND_PREFIX BLIND_COMPILED ":aoti"};
-    struct error values[COUNT_OF(lasting)];
-    for (size_t i = 0; i < COUNT_OF(lasting); i++) {
-        const char *value = journal_find_note(&recorder.journal, lasting[i]);
-        error_set(&values[i], "%s", value ? value : "");
-    }
     int result =
         journal_renew(&recorder.journal, recorder.destination.folder, recorder.destination.run_id);
-    for (size_t i = 0; !result && i < COUNT_OF(lasting); i++)
-        if (*values[i].text)
-            journal_note(&recorder.journal, lasting[i], values[i].text);
+    for (size_t i = 0; !result && i < LASTING_NOTES_MAX && recorder.lasting[i].key; i++)
+        journal_note(&recorder.journal, recorder.lasting[i].key, recorder.lasting[i].value.text);
     return result;
 }
 
@@ -374,6 +372,20 @@ void recorder_note(const char *key, const char *value) {
         return;
     pthread_mutex_lock(&recorder.lock);
     journal_note(&recorder.journal, key, value);
+    pthread_mutex_unlock(&recorder.lock);
+}
+
+void recorder_note_for_good(const char *key, const char *value) {
+    recorder_note(key, value);
+    pthread_mutex_lock(&recorder.lock);
+    for (size_t i = 0; i < LASTING_NOTES_MAX; i++) {
+        struct lasting_note *note = &recorder.lasting[i];
+        if (!note->key || strcmp(note->key, key) == 0) {
+            note->key = key;
+            utf8_copy(note->value.text, sizeof note->value.text, value);
+            break;
+        }
+    }
     pthread_mutex_unlock(&recorder.lock);
 }
 

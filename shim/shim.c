@@ -61,7 +61,7 @@ static enum attachment attach(enum framework_id id, const char *library_path) {
     }
     error_set(&error, "%s%s%s was left alone: %s", frameworks[id].title, *version ? " " : "",
               version, why.text);
-    recorder_note(NOTE_BLIND_PREFIX BLIND_ATTACH_FAILED, error.text);
+    recorder_note_for_good(NOTE_BLIND_PREFIX BLIND_ATTACH_FAILED, error.text);
     return LEFT_ALONE;
 }
 

@@ -122,7 +122,7 @@ static void end_tracing(enum standing standing, const char *why) {
     /* What came after the last window is not estimated: the run says that tracing stopped. */
     estimate_settle(collector.estimate, collector.journal);
     collector.standing = standing;
-    recorder_note(NOTE_GPU, why);
+    recorder_note_for_good(NOTE_GPU, why);
 }
 
 /* Checked before each use of CUPTI. */

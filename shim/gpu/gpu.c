@@ -123,7 +123,7 @@ static bool start_collector(void) {
         watch_exit();
         return true;
     }
-    recorder_note(NOTE_GPU, error.text);
+    recorder_note_for_good(NOTE_GPU, error.text);
     return false;
 }
 
@@ -153,7 +153,7 @@ static __attribute__((noinline)) void start(bool is_inside_driver) {
     if (!atomic_compare_exchange_strong(&gpu.stage, &ready, STARTED))
         return;
     if (gpu.obstacle) {
-        recorder_note(NOTE_GPU, gpu.obstacle);
+        recorder_note_for_good(NOTE_GPU, gpu.obstacle);
         give_up();
     } else if (is_inside_driver && !start_collector()) {
         give_up();
@@ -161,7 +161,7 @@ static __attribute__((noinline)) void start(bool is_inside_driver) {
         const char *why = "the job could not start one more thread, so kernels are not traced";
         if (is_inside_driver)
             collector_release(why);
-        recorder_note(NOTE_GPU, why);
+        recorder_note_for_good(NOTE_GPU, why);
         give_up();
     }
     errno = saved_errno;

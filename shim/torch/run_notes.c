@@ -59,7 +59,8 @@ bool remark_compiled_scope(void) {
 
 void remark_library(const char *path) {
     if (text_ends_with(path, ".wrapper.so") || strstr(path, "/data/aotinductor/"))
-        recorder_note(COMPILED("aoti"), "an AOTInductor model was loaded: its work is not counted");
+        recorder_note_for_good(COMPILED("aoti"),
+                               "an AOTInductor model was loaded: its work is not counted");
 }
 
 PER_OP void remark_autocast(uint64_t autocast_keys) {
