@@ -120,16 +120,19 @@ class Profile:
         wrapper, self._wrapper = self._wrapper, None
         if not wrapper or self._pid != os.getpid():
             return
+        trouble = ""
         try:
             wait_for_gpu()
         finally:
-            with contextlib.suppress(OSError):
+            try:
                 _shim.switch(is_recording=False)
+            except OSError as error:
+                trouble = f"ampprof: ops after this block may be counted in it: {error}\n"
             set_variables(self._outer_variables)
             wrapper.stdout = None
             said = wrapper.communicate(bytes([status]))[1]
         if sys.stderr:
-            sys.stderr.write(os.fsdecode(said))
+            sys.stderr.write(os.fsdecode(said) + trouble)
 
     def __repr__(self) -> str:
         return f"<ampprof.Profile {self._id or '(no run of its own)'}>"

@@ -4,8 +4,6 @@
  * nobody reads, so a graph that is compiled or captured there is known in the next block.
  * Threads: the caller holds the GIL. Others may run ops meanwhile, and those at an edge count in
  * either run or in none. */
-#include <errno.h>
-
 #include "shim/attributes.h"
 #include "shim/gpu/gpu.h"
 #include "shim/health/health.h"
@@ -29,8 +27,9 @@ int ampprof_switch(bool is_recording) {
     gpu_pause(true);
     looks_settle();
     shim_finish();
-    if (!samples_lock())
-        return -EBUSY;
+    /* Giving up would leave later ops in this run. The lock's holder never waits for the GIL. */
+    while (!samples_lock())
+        continue;
     int result = recorder_switch(is_recording);
     CLEAR_SECTION(per_journal);
     CLEAR_SECTION(per_block);
