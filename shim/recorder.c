@@ -38,9 +38,12 @@ enum {
 struct slot {
     _Atomic(const char *) name;
     const char *context, *device;
-    uint64_t traits;
-    struct journal_row *row; /* NULL if the journal had no room */
+    uint32_t traits;
+    int32_t row; /* -ENOSPC if the journal had no room */
 };
+
+/* Rows that have been seen to have calls, so that an op need not wait for its row to arrive. */
+static PER_JOURNAL atomic_bool is_used[JOURNAL_ROWS];
 
 static struct {
     pthread_mutex_t lock; /* for the rest, except for reading these first ones, as every op does */
@@ -262,14 +265,14 @@ const char *recorder_report(void) {
     return recorder.destination.run_id;
 }
 
-static inline uint64_t traits_of(const struct row_key *key) {
-    return key->kind | key->op_class << 8 | key->dtype << 16 | (uint64_t)key->to_dtype << 24 |
-           (uint64_t)key->phase << 32;
+static inline uint32_t traits_of(const struct row_key *key) {
+    return key->kind | key->phase << 4 | key->op_class << 8 | key->dtype << 16 |
+           (uint32_t)key->to_dtype << 24;
 }
 
 /* The key's slot, or NULL; then `*vacant` is where it would go. */
 static inline struct slot *find_slot(const struct row_key *key, struct slot **vacant) {
-    uint64_t traits = traits_of(key);
+    uint32_t traits = traits_of(key);
     uint64_t hash = (traits * SPREAD + (uintptr_t)key->name + 3 * (uintptr_t)key->device +
                      5 * (uintptr_t)key->context) *
                     SPREAD;
@@ -296,7 +299,8 @@ static __attribute__((noinline)) struct slot *add_slot(const struct row_key *key
         slot->context = key->context;
         slot->device = key->device;
         slot->traits = traits_of(key);
-        slot->row = journal_row(&recorder.journal, key);
+        const struct journal_row *row = journal_row(&recorder.journal, key);
+        slot->row = row ? (int32_t)(row - recorder.journal.rows) : -ENOSPC;
         slot->name = key->name;
         recorder.index_used++;
     }
@@ -304,24 +308,23 @@ static __attribute__((noinline)) struct slot *add_slot(const struct row_key *key
     return slot;
 }
 
-static inline struct journal_row *row_of(const struct row_key *key) {
+static inline int row_of(const struct row_key *key) {
     if (!is_ready())
-        return NULL;
+        return -ENOSPC;
     struct slot *vacant, *slot = find_slot(key, &vacant);
     if (!slot)
         slot = add_slot(key);
-    return slot ? slot->row : NULL;
+    return slot ? slot->row : -ENOSPC;
 }
 
 PER_OP void recorder_count(const struct row_key *key, const struct work *work) {
     if (atomic_load_explicit(&recorder.is_paused, memory_order_relaxed))
         return;
-    struct journal_row *row = row_of(key);
-    if (!row)
+    const int row = row_of(key);
+    if (row < 0)
         recorder_drop();
-    else if (USUALLY(!captures_are_open()) ||
-             !captures_take_call((uint32_t)(row - recorder.journal.rows), key, work))
-        journal_row_add(row, 1, work);
+    else if (USUALLY(!captures_are_open()) || !captures_take_call((uint32_t)row, key, work))
+        journal_row_add(&recorder.journal.rows[row], 1, work);
 }
 
 void recorder_pause(bool is_paused) {
@@ -329,8 +332,7 @@ void recorder_pause(bool is_paused) {
 }
 
 int recorder_find_row(const struct row_key *key) {
-    bool is_new;
-    return recorder_start_row(key, &is_new);
+    return row_of(key);
 }
 
 PER_OP struct journal_row *recorder_rows(void) {
@@ -341,9 +343,16 @@ PER_OP struct journal_row *recorder_rows(void) {
 }
 
 PER_OP int recorder_start_row(const struct row_key *key, bool *is_new) {
-    const struct journal_row *row = row_of(key);
-    *is_new = row && !journal_row_has_calls(row);
-    return row ? (int)(row - recorder.journal.rows) : -ENOSPC;
+    const int row = row_of(key);
+    *is_new = false;
+    if (RARELY(row < 0))
+        return row;
+    __builtin_prefetch(&recorder.journal.rows[row], 1);
+    if (RARELY(!is_used[row])) {
+        *is_new = !journal_row_has_calls(&recorder.journal.rows[row]);
+        is_used[row] = !*is_new;
+    }
+    return row;
 }
 
 struct journal *recorder_journal(void) {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "common/base/text.h"
 #include "common/model/row.h"
@@ -17,6 +16,16 @@ enum {
 /* Filled by compare-and-swap, so there is no lock for a fork to leave held. */
 static _Atomic(struct torch_op *) table[TABLE_SLOTS];
 static atomic_uint table_used;
+
+/* The ops lie side by side, because a page that is touched costs more than the work on it. */
+static void *take_room(size_t size) {
+    enum { LINE = 64 };
+    static _Alignas(LINE) char room[TABLE_LIMIT * 3 * LINE];
+    static atomic_size_t used;
+    size = (size + LINE - 1) / LINE * LINE;
+    const size_t start = atomic_fetch_add(&used, size);
+    return start + size <= sizeof room ? room + start : NULL;
+}
 
 static size_t first_slot(const char *schema_name) {
     return spread_slot((uintptr_t)schema_name, TABLE_BITS);
@@ -35,7 +44,7 @@ add_op(const struct torch_record *record, const char *schema_name, const struct 
     if (result)
         return result;
     size_t length = strnlen(schema_name, ROW_NAME_MAX);
-    struct torch_op *op = table_used < TABLE_LIMIT ? calloc(1, sizeof *op + length + 1) : NULL;
+    struct torch_op *op = table_used < TABLE_LIMIT ? take_room(sizeof *op + length + 1) : NULL;
     if (!op)
         return -ENOSPC;
     table_used++;
