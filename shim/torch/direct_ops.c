@@ -14,6 +14,8 @@ static const char returning_objects[] =
     "view_as split_Tensor chunk unbind_int select_backward slice_backward item _local_scalar_dense "
     /* Matmuls and attention */
     "linear matmul mm addmm bmm baddbmm scaled_dot_product_attention "
+    "_scaled_dot_product_flash_attention_for_cpu "
+    "_scaled_dot_product_flash_attention_for_cpu_backward "
     /* Elementwise */
     "add_Tensor add_Scalar sub_Tensor rsub_Scalar mul_Tensor mul_Scalar div_Tensor div_Scalar neg "
     "sqrt rsqrt reciprocal pow_Tensor_Scalar exp tanh tanh_backward sigmoid sigmoid_backward relu "
@@ -22,7 +24,10 @@ static const char returning_objects[] =
     /* Reductions and norms */
     "sum sum_dim_IntList mean mean_dim linalg_vector_norm softmax_int _softmax "
     "_softmax_backward_data layer_norm native_layer_norm native_layer_norm_backward batch_norm "
-    "embedding";
+    "embedding "
+    /* Losses */
+    "mse_loss mse_loss_backward log_softmax_int _log_softmax _log_softmax_backward_data "
+    "cross_entropy_loss nll_loss_nd nll_loss nll_loss_forward nll_loss_backward";
 
 static const char returning_none[] =
     "copy_ add__Tensor add__Scalar sub__Tensor mul__Tensor mul__Scalar div__Tensor div__Scalar "

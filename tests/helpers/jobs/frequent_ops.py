@@ -24,6 +24,12 @@ def plain_arguments():
     X.to(torch.float16).to("cpu", torch.float64).sum()
     torch.empty(3), torch.zeros(3), torch.empty_like(X), X.sum(0), X.mean(1)
     functional.layer_norm(X, (4,), X[0], X[1])
+    scores, labels = X.clone().requires_grad_(), torch.arange(4)
+    heads = scores[None, None]
+    attended = functional.scaled_dot_product_attention(heads, heads, heads, is_causal=step % 2 == 0)
+    loss = functional.mse_loss(attended[0, 0], X) + functional.cross_entropy(scores, labels)
+    if threading.current_thread() is threading.main_thread():
+        loss.backward()
 
 
 def rare_arguments():
@@ -34,6 +40,7 @@ def rare_arguments():
     X.mean(0, dtype=torch.float64), torch.linalg.vector_norm(X, 1, dtype=torch.float64)
     torch.zeros_like(X, dtype=torch.bfloat16), X.new_zeros(2, dtype=torch.int64)
     functional.layer_norm(X.double(), (4,)), X.bfloat16().softmax(0, dtype=torch.float32)
+    functional.cross_entropy(X, torch.arange(4), X[0]), X.half().log_softmax(0, torch.float32)
     X.long() / 2, X.long() * 0.5, 1 - X, X.half() + X.bfloat16(), X.to(torch.complex64).neg()
     X.to_sparse() * 2, X.to_sparse().t(), torch.rand(2, 1, 2, 1, 2, 1, 3).tanh()
     torch.where(X > 0.5, X, 0.0).masked_fill(X > 0.7, 1).chunk(2)[0].unbind()
