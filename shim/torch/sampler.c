@@ -193,7 +193,6 @@ void sampler_begin(struct sample *sample, const struct torch_op *op, const struc
     *sample = (struct sample){.key = *key, .pass = steps_backward_count()};
     if (key->phase == PHASE_BACKWARD && key->op_class != CLASS_VIEW)
         list_storages(sample->operands, SAMPLE_OPERANDS, summary->inputs);
-    sample->pass = steps_backward_count();
     if (key->phase == PHASE_BACKWARD && !has_own_cause(sample)) {
         sample->node = running_node().latest;
         return;
