@@ -5,6 +5,7 @@
 #include "shim/budget/budget.h"
 #include "shim/graphs/captures.h"
 #include "shim/health/health.h"
+#include "shim/overhead_meter.h"
 #include "shim/recorder.h"
 #include "shim/sites/sampling_schedule.h"
 #include "shim/timeline/hardware.h"
@@ -76,6 +77,7 @@ static void end_cycle(void) {
 }
 
 static void begin_next_step(void) {
+    const uint64_t started = meter_now();
     timeline_saw_step(latest_cycle, !budget_left_out_of_step());
     const struct journal *journal = recorder_journal();
     const uint64_t step = journal ? journal->header->steps : 0;
@@ -87,6 +89,7 @@ static void begin_next_step(void) {
     health_saw_step();
     sampling_saw_step();
     budget_saw_step();
+    meter_add_span(started, 1);
 }
 
 PER_OP void steps_saw_update(bool inside_backward) {

@@ -20,17 +20,14 @@ enum {
     STEPS_REMEMBERED = 8,
     TICKS_TO_JUDGE = 1000, /* the meter times only a few of them */
     TICKS_REMEMBERED = 20000,
-    PERIODS_PER_LEVEL = 4, /* the first level takes this many, and each next one twice as many */
     SPARE_PERIODS_MAX = 64,
     WAIT_TRIES = 10000,
-    RESTING_TICK_NS = 16, /* too little to time; from the benchmark */
 };
 
 struct budget_ticks budget_ticks;
 THREAD_LOCAL bool budget_thread_rests, budget_thread_left_op;
 
 static double allowed_share;
-static void (*switch_framework_hooks)(bool on);
 static atomic_uint wakers;
 static atomic_bool step_has_gaps;
 
@@ -45,7 +42,7 @@ static struct progress {
     unsigned unusual_windows; /* that are still to be counted, unless the step ends first */
     bool is_left_out, has_rested, had_sampling;
     struct meter_reading period_start;
-    double cost_ns, busy_ns, ticks; /* of counted periods, the older ones fading */
+    double cost_ns, resting_ns, busy_ns, ticks; /* of counted periods, the older ones fading */
 } progress;
 
 static void start_afresh(void) {
@@ -55,22 +52,11 @@ static void start_afresh(void) {
     budget_ticks.hooks_rest = budget_thread_rests = false;
     wakers = 0;
     step_has_gaps = false;
-    budget_ticks.total = budget_ticks.period = 0;
+    budget_ticks.total = budget_ticks.period = budget_ticks.resting_ns = 0;
     for (size_t i = 0; i < MIX_BUCKETS; i++)
         budget_ticks.by_op[i] = 0;
     kinds_forget();
     atomic_flag_clear(&is_busy);
-}
-
-static void after_fork_in_child(void) {
-    switch_framework_hooks = NULL;
-    start_afresh();
-}
-
-static void let_hooks_rest(bool rest) {
-    if (rest != budget_ticks.hooks_rest && switch_framework_hooks)
-        switch_framework_hooks(!rest);
-    budget_ticks.hooks_rest = rest;
 }
 
 /* It gives up in the end, since a signal handler may have interrupted the holder. */
@@ -83,41 +69,17 @@ static bool wait_for_turn(void) {
     return false;
 }
 
-static THREAD_LOCAL bool forks_in_turn;
-
-/* Switching takes a lock of the framework's, which a child could find held for ever. */
-static void before_fork(void) {
-    int saved_errno = errno;
-    forks_in_turn = wait_for_turn();
-    if (forks_in_turn && switch_framework_hooks)
-        switch_framework_hooks(true);
-    errno = saved_errno;
-}
-
-static void after_fork_in_parent(void) {
-    if (!forks_in_turn)
-        return;
-    int saved_errno = errno;
-    if (budget_ticks.hooks_rest && switch_framework_hooks)
-        switch_framework_hooks(false);
-    atomic_flag_clear(&is_busy);
-    errno = saved_errno;
-}
-
 double budget_share(void) {
     const char *text = job_env_get(ENV_BUDGET);
     double share = 0;
     return SHIM_IS_PRELOADED && text && job_env_parse_budget(text, &share) == 0 ? share : 0;
 }
 
-void budget_start(void (*switch_hooks)(bool on)) {
-    if (switch_hooks)
-        switch_framework_hooks = switch_hooks;
+void budget_start(void) {
     if (budget_ticks.is_on)
         return;
     allowed_share = budget_share();
-    if (allowed_share > 0 && kinds_create() == 0 &&
-        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0) {
+    if (allowed_share > 0 && kinds_create() == 0 && pthread_atfork(NULL, NULL, start_afresh) == 0) {
         start_afresh();
         budget_ticks.is_on = true;
     }
@@ -130,19 +92,23 @@ static void take_ticks(struct period *period) {
         period->ticks += period->by_op[i];
     }
     atomic_store_explicit(&budget_ticks.total, 0, memory_order_relaxed);
+    period->resting_ns = atomic_exchange(&budget_ticks.resting_ns, 0);
 }
 
-/* The meter may be out by half, and spare periods may double what the schedule counts. */
-static void learn_cost(uint64_t ticks) {
-    const double fading = TICKS_REMEMBERED / (TICKS_REMEMBERED + (double)ticks);
+/* The schedule gets a quarter of what resting leaves of the budget. Spare periods may take as much
+ * again, and the rest is for samples and for the meter's error. */
+static void learn_cost(const struct period *period) {
+    const double fading = TICKS_REMEMBERED / (TICKS_REMEMBERED + (double)period->ticks);
     struct meter_reading now = meter_read();
     progress.cost_ns = progress.cost_ns * fading + now.cost_ns - progress.period_start.cost_ns;
     progress.busy_ns = progress.busy_ns * fading + meter_busy_ns(progress.period_start, now);
-    progress.ticks = progress.ticks * fading + (double)ticks;
+    progress.resting_ns = progress.resting_ns * fading + period->resting_ns;
+    progress.ticks = progress.ticks * fading + (double)period->ticks;
     if (progress.busy_ns <= 0 || progress.ticks < TICKS_TO_JUDGE)
         return;
     double share = progress.cost_ns / progress.busy_ns;
-    progress.level = share <= allowed_share / 2 ? 0 : schedule_level(share, allowed_share / 4);
+    double left = allowed_share - progress.resting_ns / progress.busy_ns;
+    progress.level = share <= allowed_share / 2 ? 0 : schedule_level(share, left / 4);
     double window = progress.ticks / progress.busy_ns * WINDOW_MS * 1e6;
     progress.window_ticks = window < WINDOW_MIN_TICKS   ? WINDOW_MIN_TICKS
                             : window > WINDOW_MAX_TICKS ? WINDOW_MAX_TICKS
@@ -161,16 +127,8 @@ static unsigned find_tick_limit(void) {
     return !second ? progress.window_ticks : limit < INT32_MAX ? (unsigned)limit : INT32_MAX;
 }
 
-/* A short job is counted more densely, so that it too has enough samples. */
-static unsigned level_now(void) {
-    unsigned level = 0;
-    while (level < progress.level && progress.periods >= (uint64_t)PERIODS_PER_LEVEL << (level + 1))
-        level++;
-    return level;
-}
-
 static bool counts_next(bool after_step) {
-    unsigned level = level_now();
+    const unsigned level = progress.level;
     if (progress.spare_periods < SPARE_PERIODS_MAX)
         progress.spare_periods += 1.0 / (1u << level);
     if (sampling_is_on() || schedule_picks(after_step ? progress.steps : progress.windows, level))
@@ -184,13 +142,13 @@ static bool counts_next(bool after_step) {
 static void close_period(struct journal *journal, const struct period *period) {
     progress.periods++;
     if (progress.is_left_out) {
-        meter_add_ns(period->ticks * RESTING_TICK_NS);
+        meter_add_ns(period->resting_ns);
         kinds_add_left_out(period);
         progress.unsettled_ticks += period->ticks;
     } else {
         kinds_add_counted(period, journal, progress.window_ticks);
         if (!progress.had_sampling)
-            learn_cost(period->ticks);
+            learn_cost(period);
     }
     /* Often enough that a job which is killed loses little. */
     if (progress.unsettled_ticks >= progress.window_ticks) {
@@ -213,7 +171,7 @@ static void open_period(struct journal *journal, bool is_counted) {
     progress.is_left_out = !is_counted;
     step_has_gaps = !is_counted || (step_has_gaps && progress.ticks_in_step);
     recorder_pause(!is_counted);
-    let_hooks_rest(!is_counted && !wakers);
+    budget_ticks.hooks_rest = !is_counted && !wakers;
 }
 
 enum cut { AT_STEP, AT_LIMIT, AT_UNUSUAL_CALL, AT_CAPTURE };
@@ -300,12 +258,11 @@ void budget_keep_awake(enum waker waker, bool is_needed) {
     else
         wakers &= ~(unsigned)waker;
     if (budget_ticks.is_on && wait_for_turn()) {
-        let_hooks_rest(progress.is_left_out && !wakers);
+        budget_ticks.hooks_rest = progress.is_left_out && !wakers;
         atomic_flag_clear(&is_busy);
     }
 }
 
-/* The framework may be gone by now, so its hooks are left as they are. */
 void budget_finish(void) {
     struct journal *journal = budget_ticks.is_on ? recorder_own_journal() : NULL;
     if (!journal || !wait_for_turn())

@@ -23,7 +23,7 @@ enum { HABIT_BITS = 12, HABIT_PERIODS = 8 };
 extern struct budget_ticks {
     atomic_bool is_on;
     atomic_bool hooks_rest;
-    atomic_uint limit, period, total, by_op[MIX_BUCKETS];
+    atomic_uint limit, period, total, resting_ns, by_op[MIX_BUCKETS];
     _Atomic uint16_t last_period[1 << HABIT_BITS]; /* in which each way of calling was seen */
 } budget_ticks;
 
@@ -37,22 +37,23 @@ extern THREAD_LOCAL bool budget_thread_left_op;
  * block has none. */
 double budget_share(void);
 
-/* Inside dlopen, for each framework that ticks. `switch_hooks`, which may be NULL, turns the
- * framework's hooks off and on again for all threads. They stay on in a forked child. */
-void budget_start(void (*switch_hooks)(bool on));
+/* Inside dlopen, for each framework that ticks. */
+void budget_start(void);
 
 /* Threads that tick at once may lose a tick. That costs less than a locked instruction would. */
-static inline void budget_count_tick(atomic_uint *ticks) {
-    atomic_store_explicit(ticks, atomic_load_explicit(ticks, memory_order_relaxed) + 1,
+static inline void budget_add(atomic_uint *sum, unsigned amount) {
+    atomic_store_explicit(sum, atomic_load_explicit(sum, memory_order_relaxed) + amount,
                           memory_order_relaxed);
 }
 
-/* `op` is any address that tells one op from another. */
-static inline void budget_tick(const void *op) {
+/* `op` is any address that tells one op from another. `resting_ns` is what the op costs the job if
+ * the hooks rest, which is too little to time. */
+static inline void budget_tick(const void *op, unsigned resting_ns) {
     if (!budget_ticks.is_on)
         return;
-    budget_count_tick(&budget_ticks.total);
-    budget_count_tick(&budget_ticks.by_op[spread_slot((uintptr_t)op, MIX_BITS)]);
+    budget_add(&budget_ticks.total, 1);
+    budget_add(&budget_ticks.resting_ns, resting_ns);
+    budget_add(&budget_ticks.by_op[spread_slot((uintptr_t)op, MIX_BITS)], 1);
 }
 
 void budget_end_window(void);

@@ -142,12 +142,8 @@ static inline __attribute__((always_inline)) bool admit(const struct paddle_op *
     }
     budget_before_op(op, (unsigned)dtype);
     *way = way_of(op, dtype, backend, mode); /* which may end a step */
-    budget_tick(op);
-    if (USUALLY(!budget_thread_rests))
-        return true;
-    if (meter_sample())
-        meter_add_ns((uint64_t)RESTING_NS * METER_PERIOD);
-    return false;
+    budget_tick(op, RESTING_NS);
+    return USUALLY(!budget_thread_rests);
 }
 
 /* An executor takes a program's ops in an order of its own, so there is nothing to follow. */

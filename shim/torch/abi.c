@@ -43,9 +43,10 @@ static const struct {
         {&abi.record_input_count, "_ZNK2at14RecordFunction10num_inputsEv"},
         {&abi.record_output_count, "_ZNK2at14RecordFunction11num_outputsEv"},
         {&abi.record_operator_name, "_ZNK2at14RecordFunction13operator_nameEv"},
-        {&abi.add_global_callback, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE"},
+        {&abi.add_global_callback, ABI_ADD_GLOBAL_CALLBACK_SYMBOL},
         {&abi.add_thread_callback, "_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE"},
         {&abi.remove_callback, "_ZN2at14removeCallbackEm"},
+        {&abi.enable_observers, "_ZN2at20enableRecordFunctionEb"},
         {&abi.step_callbacks, ABI_STEP_CALLBACKS_SYMBOL},
         {&abi.dispatcher, "_ZN3c1010Dispatcher13realSingletonEv"},
         {&abi.find_schema, "_ZN3c1010Dispatcher10findSchemaERKNS_12OperatorNameE"},
@@ -66,6 +67,7 @@ static const struct {
         {&abi.demangle, "__cxa_demangle"},
     },
   optional_functions[] = {
+      {&abi.thread_callbacks, "_ZN2at24get_record_function_tls_Ev"},
       {&abi.context, "_ZN2at13globalContextEv"},
       {&abi.allows_flash_attention, "_ZNK2at7Context19userEnabledFlashSDPEv"},
       {&abi.allows_efficient_attention, "_ZNK2at7Context26userEnabledMemEfficientSDPEv"},
@@ -82,6 +84,13 @@ int abi_bind_function(void *function, const char *symbol, struct error *error) {
         return fail(error, ENOSYS, "it does not export %s", symbol);
     memcpy(function, &address, sizeof address);
     return 0;
+}
+
+const char *abi_core_path(void) {
+    void *dispatcher;
+    memcpy((void *)&dispatcher, (void *)&abi.dispatcher, sizeof dispatcher);
+    const char *path = library_containing(dispatcher);
+    return path ? path : abi.library_path;
 }
 
 struct torch_local_keys *abi_local_keys(void) {

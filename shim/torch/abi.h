@@ -15,6 +15,9 @@
 #include "shim/processor/processor.h"
 
 #define ABI_STEP_CALLBACKS_SYMBOL "_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE"
+#define ABI_ADD_GLOBAL_CALLBACK_SYMBOL "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE"
+#define ABI_SET_THREAD_CALLBACKS_SYMBOL "_ZN2at24set_record_function_tls_ERKNS_17RecordFunctionTLSE"
+#define ABI_OPEN_SCOPE_SYMBOL "_ZN2at14RecordFunctionC1ENS_11RecordScopeE"
 #define ABI_SET_AUTOCAST_SYMBOL "_ZN2at8autocast20set_autocast_enabledEN3c1010DeviceTypeEb"
 #define ABI_ENTER_AUTOCAST_SYMBOL "_ZN2at8autocast17increment_nestingEv"
 #define ABI_LEAVE_AUTOCAST_SYMBOL "_ZN2at8autocast17decrement_nestingEv"
@@ -56,7 +59,6 @@ struct torch_scalar {
 #define ABI_STREAM_HANDLE_SYMBOL "_ZNK3c104cuda10CUDAStream6streamEv"
 #define ABI_ENTER_DEVICE_SYMBOL "_ZN3c104cuda14ExchangeDeviceEa"
 #define ABI_LEAVE_DEVICE_SYMBOL "_ZN3c104cuda14MaybeSetDeviceEa"
-#define ABI_ENABLE_OBSERVERS_SYMBOL "_ZN2at20enableRecordFunctionEb"
 #define ABI_DELETE_TENSOR_SYMBOL "aoti_torch_delete_tensor_object"
 #define ABI_CUDA_SUM_SYMBOL                                                                        \
     "_ZN2at4cuda3sumERKNS_6TensorEN3c1016OptionalArrayRefIlEEbSt8optionalINS4_10ScalarTypeEE"
@@ -89,7 +91,13 @@ static inline object_return abi_no_context(object_place result) {
     return object_made(context);
 }
 
-enum torch_scope { SCOPE_FUNCTION = 0, SCOPE_NODE = 1, SCOPE_USER = 7, SCOPE_COUNT = 10 };
+enum torch_scope {
+    SCOPE_FUNCTION = 0,
+    SCOPE_NODE = 1,
+    SCOPE_USER = 7,
+    SCOPE_UNOBSERVED = 9, /* by the shim */
+    SCOPE_COUNT = 10
+};
 
 /* at::RecordFunctionCallback */
 struct torch_callback {
@@ -113,6 +121,16 @@ struct torch_observers {
     uint8_t engaged;
 };
 typedef object_return torch_step_callbacks(object_place result, uint8_t scope);
+
+/* at::RecordFunctionTLS: a std::vector of a thread's own callbacks, and a switch for all. */
+struct torch_thread_callbacks {
+    const void *first, *end, *end_of_room;
+    bool are_enabled;
+};
+
+static inline bool abi_is_as_new(const struct torch_thread_callbacks *callbacks) {
+    return callbacks->first == callbacks->end && callbacks->are_enabled;
+}
 
 /* c10::IValue */
 struct torch_value {
@@ -186,6 +204,8 @@ struct torch_abi {
     uint64_t (*add_global_callback)(struct torch_callback);
     uint64_t (*add_thread_callback)(struct torch_callback);
     void (*remove_callback)(uint64_t handle);
+    void (*enable_observers)(bool are_on);                          /* on this thread */
+    const struct torch_thread_callbacks *(*thread_callbacks)(void); /* may be NULL */
     torch_step_callbacks *step_callbacks;
     void *(*dispatcher)(void);
     object_return (*find_schema)(object_place result, void *dispatcher, const void *operator_name);
@@ -226,6 +246,7 @@ struct torch_abi {
     bool knows_storage;   /* abi_storage_data is right */
     bool knows_values;    /* so is abi_storage_size */
     bool knows_observers; /* struct torch_observers is right; without it, every op is observed */
+    bool knows_thread_callbacks; /* so is their struct; without it, PyTorch is asked at each op */
 
     /* Sets of dispatch keys, which are found by name. */
     uint64_t dense_keys;
@@ -243,6 +264,9 @@ int abi_probe(struct error *error);
 
 /* Stores the address of a PyTorch function in the pointer at `function`. */
 int abi_bind_function(void *function, const char *symbol, struct error *error);
+
+/* The library that holds the dispatcher. */
+const char *abi_core_path(void);
 
 /* The calling thread's dispatch keys. Takes the loader's lock: ask once for each thread. */
 struct torch_local_keys *abi_local_keys(void);

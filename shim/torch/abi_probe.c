@@ -180,18 +180,30 @@ static const char *run_ops(tensor_handle tensors[3]) {
 }
 
 /* Asks PyTorch who would observe an op now, into a buffer with room for a layout that has grown. */
-static bool observers_are(uint32_t count) {
+static bool observers_are(uint8_t scope, uint32_t count) {
     union {
         struct torch_observers observers;
         uint8_t bytes[512];
     } result;
     memset(&result, 0xAA, sizeof result);
-    CALL_FOR_OBJECT(abi.step_callbacks, &result, SCOPE_FUNCTION);
+    CALL_FOR_OBJECT(abi.step_callbacks, &result, scope);
     const struct torch_observers *seen_by = &result.observers;
     if (count == 0)
         return seen_by->engaged == 0;
     return seen_by->engaged == 1 && seen_by->count == count && seen_by->needs_outputs == 1 &&
            seen_by->first == seen_by->inline_storage && seen_by->inline_storage[0].end == on_end;
+}
+
+static bool thread_is_as_new(void) {
+    return abi.thread_callbacks && abi_is_as_new(abi.thread_callbacks());
+}
+
+/* Only if the thread is as new, so that the switch is left as it was. */
+static bool shows_switch(void) {
+    abi.enable_observers(false);
+    const bool is_shown = !thread_is_as_new();
+    abi.enable_observers(true);
+    return is_shown;
 }
 
 int abi_probe(struct error *error) {
@@ -203,7 +215,8 @@ int abi_probe(struct error *error) {
     if (result)
         return result;
 
-    bool none_before = observers_are(0);
+    bool none_before = observers_are(SCOPE_FUNCTION, 0);
+    bool was_as_new = observers_are(SCOPE_NODE, 0) && thread_is_as_new() && shows_switch();
     uint64_t callback = abi.add_thread_callback((struct torch_callback){
         .start = on_start,
         .end = on_end,
@@ -212,7 +225,8 @@ int abi_probe(struct error *error) {
         .needs_inputs = true,
         .needs_outputs = true,
     });
-    abi.knows_observers = none_before && observers_are(1);
+    abi.knows_observers = none_before && observers_are(SCOPE_FUNCTION, 1);
+    abi.knows_thread_callbacks = abi.knows_observers && was_as_new && !thread_is_as_new();
     tensor_handle tensors[3] = {0};
     const char *broken = run_ops(tensors);
     abi.remove_callback(callback);

@@ -13,6 +13,7 @@
 #include "shim/torch/cuda_graphs.h"
 #include "shim/torch/driver_launches.h"
 #include "shim/torch/observer_filter.h"
+#include "shim/torch/other_observers.h"
 #include "shim/torch/process_group.h"
 #include "shim/torch/run_notes.h"
 #include "shim/torch/sampler.h"
@@ -45,6 +46,7 @@ static void interpose(const char *path) {
 static void on_library(const char *path) {
     if (!SHIM_IS_PRELOADED)
         interpose(path);
+    others_watch(path);
     remark_library(path);
     driver_launches_watch(path);
 }
@@ -61,11 +63,9 @@ static int attach(const char *library_path, const char *version, struct error *e
     process_group_watch(library_path);
     cuda_graphs_watch(library_path);
     cuda_reader_prepare();
-    library_visit_all(driver_launches_watch);
     helper_prepare(library_path);
     gate_start(library_path);
-    if (!SHIM_IS_PRELOADED)
-        library_visit_all(on_library);
+    library_visit_all(on_library);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* What PyTorch needs for `--budget`: its callbacks are off while the hooks rest, so the ends of
+/* What PyTorch needs for `--budget`: no op is observed while the hooks rest, so the ends of
  * steps and the moments between ops are watched in other ways. Any thread. */
 #ifndef SHIM_TORCH_BUDGET_REST_H
 #define SHIM_TORCH_BUDGET_REST_H

@@ -181,10 +181,6 @@ const void *direct_entry(const char *symbol) {
 void direct_start(const char *library) {
     if (!SHIM_IS_PRELOADED || typed_is(job_env_get(ENV_DIRECT), "off"))
         return;
-    void *dispatcher;
-    memcpy((void *)&dispatcher, (void *)&abi.dispatcher, sizeof dispatcher);
-    const char *core = library_containing(dispatcher);
-    if (core)
-        imports_redirect_chosen(core, IMPORTS_ANY, find_stub);
+    imports_redirect_chosen(abi_core_path(), IMPORTS_ANY, find_stub);
     imports_redirect_chosen(library, IMPORTS_ANY, find_stub);
 }

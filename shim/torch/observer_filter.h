@@ -1,5 +1,5 @@
-/* Decides, for each call in PyTorch's dispatcher, how the shim sees it: through the observer, by
- * the direct path, or not at all. State is per thread.
+/* Decides, for each call in PyTorch's dispatcher and each named scope, how the shim sees it:
+ * through the observer, by the direct path, or not at all. State is per thread.
  *
  * It wraps getStepCallbacksUnlessEmpty, so that an op's helpers skip the observers' slow path. */
 #ifndef SHIM_TORCH_OBSERVER_FILTER_H

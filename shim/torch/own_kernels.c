@@ -30,6 +30,7 @@ static struct function {
 static atomic_bool process_compiles;
 
 THREAD_LOCAL const void *own_kernels_scope;
+THREAD_LOCAL bool own_kernels_missed_node;
 
 static THREAD_LOCAL struct {
     struct scope {
@@ -62,7 +63,8 @@ static struct function *running_function(void) {
 }
 
 static bool is_muted(void) {
-    return thread.depth && !running_function();
+    return (thread.depth && !running_function()) ||
+           (own_kernels_missed_node && abi.backward_pass_id() >= 0);
 }
 
 static bool may_multiply(const char *name, unsigned facts) {
@@ -126,9 +128,10 @@ static void push(const struct torch_record *record, struct function *function) {
 
 PER_OP void own_kernels_enter(const struct torch_record *record, const char *name,
                               bool is_unread_graph) {
+    bool is_node = text_starts_with(name, TORCH_NODE_SCOPE);
+    own_kernels_missed_node &= !is_node;
     if (thread.depth == DEPTH_MAX || is_muted())
         return;
-    bool is_node = text_starts_with(name, TORCH_NODE_SCOPE);
     name += is_node ? strlen(TORCH_NODE_SCOPE) : 0;
     bool is_compiled = is_unread_graph || text_starts_with(name, TORCH_COMPILED_FUNCTION);
     /* Of the other scopes, only a Function's forward has the number of a node. */

@@ -13,7 +13,11 @@
 /* The record of the innermost scope that is being followed on this thread, or NULL. */
 extern THREAD_LOCAL const void *own_kernels_scope;
 
-/* For every named scope, sampled or not. Only Functions and compiled code are followed. */
+/* Set it if the scope around an autograd node passes unseen. Sampling may come on inside that node,
+ * and nothing is then looked at before the next one. */
+extern THREAD_LOCAL bool own_kernels_missed_node;
+
+/* For every other named scope, sampled or not. Only Functions and compiled code are followed. */
 void own_kernels_enter(const struct torch_record *record, const char *name, bool is_unread_graph);
 
 /* Call it when the record that ends is own_kernels_scope. */

@@ -36,7 +36,6 @@ static struct {
     void *(*stream_handle)(const struct torch_stream *stream);
     int8_t (*enter_device)(int8_t device);
     int (*leave_device)(int8_t device);
-    void (*enable_observers)(bool are_on);
     object_return (*sum)(object_place result, const void *tensor,
                          struct torch_optional_ints dimensions, bool keeps_dimensions,
                          uint16_t dtype);
@@ -66,7 +65,6 @@ void cuda_reader_prepare(void) {
         {&cuda.stream_handle, ABI_STREAM_HANDLE_SYMBOL},
         {&cuda.enter_device, ABI_ENTER_DEVICE_SYMBOL},
         {&cuda.leave_device, ABI_LEAVE_DEVICE_SYMBOL},
-        {&cuda.enable_observers, ABI_ENABLE_OBSERVERS_SYMBOL},
         {&cuda.sum, ABI_CUDA_SUM_SYMBOL},
         {&cuda.delete_tensor, ABI_DELETE_TENSOR_SYMBOL},
         {&cuda.operator_new, "_Znwm"},
@@ -155,11 +153,11 @@ static THREAD_LOCAL uint32_t job_op;
 static void hide_own_work(void) {
     job_op = tracing_op;
     gpu_set_row(TRACING_OWN_ROW);
-    cuda.enable_observers(false);
+    abi.enable_observers(false);
 }
 
 static void show_work(void) {
-    cuda.enable_observers(true);
+    abi.enable_observers(true);
     tracing_op = job_op;
 }
 

@@ -184,6 +184,18 @@ def test_torch_profiler_sees_the_same_events_and_changes_no_count(amp):
     assert document["run"]["steps"] == 3
 
 
+@pytest.mark.parametrize("options", [(), ("--budget", "0.01%")], ids=["exact", "resting"])
+def test_tools_that_start_late_see_every_op_and_node(amp, options):
+    job = amp.job("observed.py", "observed_late")
+    seen = json.loads(amp("run", *options, "--", *job).stdout)
+    assert seen == json.loads(amp.bare(*job).stdout)
+    for names in seen:
+        assert {"aten::copy_", "autograd::engine::evaluate_function: SumBackward0"} <= set(names)
+    document = amp.show()
+    assert (document["run"]["steps"], document["run"]["sampled"]) == (23, bool(options))
+    assert options or rows(document)["aten::addmm", "bf16", "forward"][0] == 2 * 23
+
+
 def test_doctor_approves(amp):
     report = amp.json("doctor", status=0, env={"PATH": amp.python.rpartition("/")[0]})
     assert report["ok"]

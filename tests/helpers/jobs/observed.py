@@ -73,4 +73,20 @@ def profiled():
     return {"loss": loss, "events": [(e.name, e.input_shapes) for e in profile.events()]}
 
 
+def observed_late():
+    """Between samples, a tool observes one thread, and then another tool observes all."""
+    for _ in range(20):
+        step(MODEL, 2)
+    with torch.profiler.profile() as profile:
+        step(MODEL, 2)
+    step(MODEL, 2)
+    tracer = torch.profiler.ExecutionTraceObserver().register_callback("trace.json")
+    tracer.start()
+    step(MODEL, 2)
+    tracer.stop()
+    tracer.unregister_callback()
+    nodes = json.loads(Path("trace.json").read_text())["nodes"]
+    return [[event.name for event in profile.events()], [node["name"] for node in nodes]]
+
+
 print(json.dumps(globals()[sys.argv[1]]()))
