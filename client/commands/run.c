@@ -37,6 +37,7 @@ struct recording {
     struct journal journal;
     struct sender sender;
     char shim[PATH_MAX];
+    double budget; /* a share; 0 if there is none */
     bool has_lost_home;
 };
 
@@ -159,6 +160,10 @@ static int print_summary(struct recording *recording, struct deadline deadline,
     /* Of the wrappers that share a run, the last to end speaks for all. */
     if (!result && run.facts.status != RUN_RUNNING && !another_ended_later(recording, deadline)) {
         summary_say(&run);
+        if (recording->budget > 0 && run.facts.overhead > recording->budget)
+            say("the budget of %g%% was not met: ampprof took an estimated %.3g%% of the job's "
+                "time",
+                100 * recording->budget, 100 * run.facts.overhead);
         say("http://%s:%d/runs/%s", http.host, http.port, run.facts.id);
     }
     return result;
@@ -237,14 +242,13 @@ static int run(int argc, char **argv) {
                               .probe = parse_mode("--probe and " ENV_PROBE, probe),
                               .budget = budget,
                               .is_for_block = is_for_block};
-    double share;
-    if (budget && job_env_parse_budget(budget, &share))
+    static struct recording recording;
+    if (budget && job_env_parse_budget(budget, &recording.budget))
         command_usage_error(&run_command,
                             "--budget and " ENV_BUDGET " take a percentage above 0 and up to 100, "
                             "such as 1%% or 0.5%%, not '%s'",
                             budget);
 
-    static struct recording recording;
     struct job job;
     job_prepare();
     int result = begin_recording(&recording, &launch, &preload, &error);

@@ -1,5 +1,7 @@
 """`--budget` leaves steps out, and its scaled counts stay close to the exact ones."""
 
+import re
+
 import pytest
 
 from support import rows
@@ -69,10 +71,17 @@ def test_steps_stay_exact_and_the_job_is_unchanged(amp, loop):
 
 @pytest.mark.long
 def test_a_job_that_fits_its_budget_is_counted_exactly(amp):
-    amp("run", "--budget", "100%", "--", *amp.job("long_loops.py", "skipped_updates"))
+    result = amp("run", "--budget", "100%", "--", *amp.job("long_loops.py", "skipped_updates"))
+    assert "was not met" not in result.stderr
     document = amp.show()
     assert document["run"]["sampled"] is False
     assert rows(document)["aten::addmm", "fp16", "forward"][0] == 1200
+
+
+def test_a_budget_that_cannot_be_met_is_said_with_the_true_figure(amp):
+    result = amp("run", "--budget", "0.001%", "--", *amp.job("long_loops.py", "skipped_updates"))
+    said = re.search(r"budget of 0.001% was not met: .* an estimated ([\d.]+)%", result.stderr)
+    assert float(said[1]) == pytest.approx(100 * amp.show()["run"]["overhead"], rel=0.02)
 
 
 @pytest.mark.paddle_matrix
