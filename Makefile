@@ -294,7 +294,7 @@ format-samples:
 	    "$$tools" tests/formats/make_samples.py $(SAMPLES_ARGS)
 
 BENCH ?= startup torch probing op_times finding_costs compiled compiling memory paddle programs history traces ingest
-bench_torch  = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/overhead.py torch
+bench_torch  = python=$$($(call torch_python,torch.txt test.txt)) && "$$python" tests/bench/overhead.py torch
 bench_probing = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/probing.py
 bench_op_times = python=$$($(call torch_python,torch.txt test.txt)) && "$$python" tests/bench/op_times.py
 bench_finding_costs = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/finding_costs.py

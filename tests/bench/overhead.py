@@ -5,13 +5,14 @@ each observer stay alive on the same core, they take steps in turn, and the figu
 ratio of steps from the same round. Two like processes can differ by 3% for all their lives, so the
 close comparisons average several pairs. More bare processes show the noise that is left.
 
-Under a budget most steps cost nothing and a few cost more, which a median step would hide. So the
-figure there compares the sums of blocks of rounds.
+A few steps cost more than the rest, above all under a budget, and a median step would hide them.
+They are the same steps in every process. So a second figure adds up all steps, and takes for each
+the median of a side's processes.
 """
 
 import argparse
 import contextlib
-import itertools
+import importlib
 import json
 import math
 import operator
@@ -30,7 +31,6 @@ from typing import Any
 HERE = Path(__file__).parent
 AMPPROF = str(Path(os.environ.get("AMPPROF_BUILD", HERE.parent.parent / "build")) / "ampprof")
 WARM_UP_ROUNDS = 20
-BLOCK_ROUNDS = 32
 EXACT, BUDGET, OBSERVER = "ampprof", "--budget 1%", "no direct path"
 WRAPPERS = {
     EXACT: [AMPPROF, "run"],
@@ -45,9 +45,17 @@ MODELS = {
         "dispatch-bound": (1000, 6),
         "compute-bound": (290, 4),
         "compute-bound-fp32": (290, 4),
+        "llama": (290, 4),
+        "launch-bound": (1000, 6),
     },
-    "compiled": {"dispatch-bound": (1000, 3), "compute-bound": (290, 3)},
+    "compiled": {"dispatch-bound": (1000, 4), "compute-bound": (290, 3)},
     "paddle": {"eager": (1000, 6), "to_static": (1000, 6)},
+}
+# The most that exact mode should add to a median step.
+GOALS = {
+    "torch": {"dispatch-bound": 0.06, "compute-bound": 0.008, "compute-bound-fp32": 0.008},
+    "compiled": {"dispatch-bound": 0.005, "compute-bound": 0.005},
+    "paddle": {"eager": 0.015},
 }
 OTHER_OBSERVERS = {
     "torch": {"torch.profiler": "profiler", "dispatch mode": "mode"},
@@ -61,12 +69,11 @@ class Side:
     """What one observer adds, as shares of a bare run."""
 
     median: float
-    blocks: float
+    median_error: float
+    total: float
     memory_mb: float
-    document: Any = None
-
-
-Results = dict[str, dict[str, Side]]
+    estimate: float | None = None
+    coverage: float = math.nan
 
 
 @contextlib.contextmanager
@@ -132,16 +139,28 @@ def read_run(run_id: str, steps: int) -> Any:
     return document
 
 
-def block_times(worker: Worker, block: int) -> list[float]:
-    starts = range(WARM_UP_ROUNDS, max(len(worker.times) - block, WARM_UP_ROUNDS) + 1, block)
-    return [sum(worker.times[start : start + block]) for start in starts]
+def typical_times(workers: list[Worker]) -> list[float]:
+    return list(
+        map(statistics.median, zip(*(w.times[WARM_UP_ROUNDS:] for w in workers), strict=True))
+    )
 
 
-def added_time(workers: list[Worker], bare: list[Worker], block: int) -> float:
-    """The median ratio of blocks of that many rounds, less one, on average over all pairs."""
-    sides = ([block_times(worker, block) for worker in side] for side in (workers, bare))
-    ratios = [statistics.median(map(operator.truediv, *pair)) for pair in itertools.product(*sides)]
-    return statistics.geometric_mean(ratios) - 1
+def paces(workers: list[Worker], typical: list[float]) -> list[float]:
+    """Each process's median ratio to the typical step of the same round."""
+    return [
+        statistics.median(map(operator.truediv, w.times[WARM_UP_ROUNDS:], typical)) for w in workers
+    ]
+
+
+def compare(workers: list[Worker], bare: list[Worker], typical: list[float]) -> Side:
+    own, of_bare = paces(workers, typical), paces(bare, typical)
+    spread = statistics.variance(own if len(own) > 1 else of_bare)
+    return Side(
+        statistics.mean(own) / statistics.mean(of_bare) - 1,
+        math.sqrt(spread / len(own) + statistics.variance(of_bare) / len(bare)),
+        sum(typical_times(workers)) / sum(typical_times(bare)) - 1,
+        memory_of(workers) - memory_of(bare),
+    )
 
 
 def memory_of(workers: list[Worker]) -> float:
@@ -152,20 +171,25 @@ def run_id(model: str, side: str, copy: int) -> str:
     return f"{model}-{list(WRAPPERS).index(side)}-{copy}"
 
 
+def python_for(model: str) -> str:
+    """The launch-bound model runs on the tests' double of CUDA, whose kernels take no time."""
+    if model != "launch-bound":
+        return sys.executable
+    sys.path.append(str(HERE.parent / "helpers"))
+    double = importlib.import_module("cuda_double")
+    folder = Path(tempfile.mkdtemp(dir=Path(os.environ["AMPPROF_HOME"]).parent))
+    return str(double.build(sys.executable, folder))
+
+
 def start_sides(
     framework: str, model: str, copies: int, baseline: str | None
 ) -> dict[str, list[Worker]]:
-    job = [sys.executable, str(HERE / f"{framework}_worker.py"), model]
+    job = [python_for(model), str(HERE / f"{framework}_worker.py"), model]
     bare = [*job, "none"]
     if framework == "compiled":  # or each worker would compile the same code
         subprocess.run(bare, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
     commands = {"bare": [bare] * copies, "bare, again": [bare] * copies}
-    budgeted = copies * (framework != "compiled")  # a budget leaves no graph out
-    for name, count in {
-        EXACT: copies,
-        BUDGET: budgeted,
-        OBSERVER: int(framework == "torch"),
-    }.items():
+    for name, count in {EXACT: copies, BUDGET: copies, OBSERVER: int(framework == "torch")}.items():
         commands[name] = [
             [*WRAPPERS[name], "--run-id", run_id(model, name, copy), "-q", "--", *bare]
             for copy in range(count)
@@ -173,7 +197,12 @@ def start_sides(
     if baseline:
         commands["baseline"] = [[*beside(baseline), *bare]] * copies
     commands |= {name: [[*job, observer]] for name, observer in OTHER_OBSERVERS[framework].items()}
-    return {name: list(map(Worker, listed)) for name, listed in commands.items() if listed}
+    # Processes that start together get like memory, and run at a like pace. So the sides are mixed.
+    workers: dict[str, list[Worker]] = {name: [] for name, listed in commands.items() if listed}
+    for copy in range(copies):
+        for name, side in workers.items():
+            side += map(Worker, commands[name][copy : copy + 1])
+    return workers
 
 
 def take_turns(order: list[Worker], rounds: int, seconds: float) -> int:
@@ -200,27 +229,22 @@ def measure(framework: str, model: str, scale: float, baseline: str | None) -> d
     rounds = take_turns(order, rounds, SECONDS_FOR_A_MODEL * scale)
     os.sched_setaffinity(0, cores)
 
-    bare = workers["bare"]
-    sides = {
-        name: Side(
-            added_time(side, bare, 1),
-            added_time(side, bare, BLOCK_ROUNDS),
-            memory_of(side) - memory_of(bare),
-        )
-        for name, side in workers.items()
-    }
+    typical = typical_times(order)
+    sides = {name: compare(side, workers["bare"], typical) for name, side in workers.items()}
     for worker in order:
         worker.process.communicate()
     steps = WARM_UP_ROUNDS + rounds + (framework == "compiled")
     for name in WRAPPERS.keys() & sides:
-        sides[name].document = read_run(run_id(model, name, 0), steps)
+        runs = [read_run(run_id(model, name, copy), steps) for copy in range(len(workers[name]))]
+        sides[name].estimate = statistics.median(run["run"]["overhead"] for run in runs)
+        sides[name].coverage = runs[0]["coverage"]["low_precision"]
     print(f"\n{model}: {framework} {version}, {rounds} rounds,", end=" ")
-    print(f"bare step {statistics.median(bare[0].times) * 1000:.2f} ms")
-    print(f"  {'':16}{'median step':>12}{'blocks':>8}{'added memory':>15}{'own estimate':>14}")
+    print(f"bare step {statistics.median(typical_times(workers['bare'])) * 1000:.2f} ms")
+    print(f"  {'':16}{'median step':>15}{'all steps':>11}{'added memory':>15}{'own estimate':>14}")
     for name, side in sides.items():
-        estimate = f"{side.document['run']['overhead']:14.2%}" if side.document else ""
-        print(f"  {name:16}{1 + side.median:12.3f}{1 + side.blocks:8.3f}", end="")
-        print(f"{side.memory_mb:12.1f} MB{estimate}", flush=True)
+        estimate = "" if side.estimate is None else f"{side.estimate:14.2%}"
+        print(f"  {name:16}{1 + side.median:8.3f} \u00b1{side.median_error:.3f}", end="")
+        print(f"{1 + side.total:11.3f}{side.memory_mb:12.1f} MB{estimate}", flush=True)
     return sides
 
 
@@ -229,45 +253,31 @@ def print_goal(text: str, figure: float, limit: float, unit: str = "") -> None:
     print(f"  {text}: {figure:.2f}{unit} (goal: at most {limit:.2f}{unit}) {verdict}")
 
 
-def judge_estimate(model: str, sides: dict[str, Side]) -> None:
-    measured, estimate = sides[EXACT].median, sides[EXACT].document["run"]["overhead"]
-    noise = max(abs(sides["bare, again"].median), 0.002)
-    if measured < 2 * noise:
-        print(f"  {model}: the cost is within the noise, so its estimate cannot be judged")
-    else:
-        factor = max(measured / estimate, estimate / measured)
-        print_goal(f"{model}, the estimate's error as a factor", factor, 2)
+def judge_estimate(text: str, side: Side) -> None:
+    """It should be within a factor of 1.5, or else within 0.3 points."""
+    assert side.estimate is not None
+    smaller, larger = sorted((side.estimate, side.total))
+    allowed = max(smaller / 2, 0.003)
+    print_goal(f"{text}, the estimate's error", 100 * (larger - smaller), 100 * allowed, " points")
 
 
-def judge_budget(model: str, sides: dict[str, Side]) -> None:
-    exact, sampled = (sides[name].document["coverage"]["low_precision"] for name in (EXACT, BUDGET))
-    print_goal(f"{model}, {BUDGET}", 100 * sides[BUDGET].blocks, 1, "%")
-    print_goal(f"{model}, {BUDGET}, coverage's error", 100 * abs(sampled - exact), 0.5, " points")
-
-
-def judge_torch(results: Results) -> None:
-    dispatch = results["dispatch-bound"]
-    share_of_profiler = dispatch[EXACT].median / dispatch["torch.profiler"].median
-    print_goal("dispatch-bound, as a share of what torch.profiler adds", share_of_profiler, 1 / 6)
-    for model in ("compute-bound", "compute-bound-fp32"):
-        print_goal(model, 100 * results[model][EXACT].median, 1.5, "%")
-
-
-def judge_compiled(results: Results) -> None:
-    for model, sides in results.items():
-        print_goal(model, 100 * sides[EXACT].median, 1, "%")
-
-
-def judge_paddle(results: Results) -> None:
-    for model, sides in results.items():
-        allowed = max(100 * sides["its collector"].median, 3)
-        print_goal(model, 100 * sides[EXACT].median, allowed, "%")
+def judge(framework: str, model: str, sides: dict[str, Side]) -> None:
+    exact, budgeted = sides[EXACT], sides[BUDGET]
+    if model in GOALS[framework]:
+        print_goal(model, 100 * exact.median, 100 * GOALS[framework][model], "%")
+    judge_estimate(model, exact)
+    print_goal(f"{model}, memory", exact.memory_mb, 16, " MB")
+    print_goal(f"{model}, {BUDGET}", 100 * budgeted.total, 1, "%")
+    judge_estimate(f"{model}, {BUDGET}", budgeted)
+    coverage_error = 100 * abs(budgeted.coverage - exact.coverage)
+    print_goal(f"{model}, {BUDGET}, coverage's error", coverage_error, 0.5, " points")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of rounds")
     parser.add_argument("--baseline", help="another build's ampprof, to measure beside this one")
+    parser.add_argument("--model", action="append", help="only this one; may be repeated")
     parser.add_argument("framework", choices=MODELS)
     options = parser.parse_args()
     # Or Paddle's notices, from each process, would bury the figures.
@@ -275,17 +285,12 @@ def main() -> None:
     with temporary_home():
         results = {
             model: measure(options.framework, model, options.scale, options.baseline)
-            for model in MODELS[options.framework]
+            for model in options.model or MODELS[options.framework]
         }
 
     print("\nWhat ampprof adds")
-    judges = {"torch": judge_torch, "compiled": judge_compiled, "paddle": judge_paddle}
-    judges[options.framework](results)
     for model, sides in results.items():
-        if BUDGET in sides:
-            judge_budget(model, sides)
-            judge_estimate(model, sides)
-    print_goal("memory", max(sides[EXACT].memory_mb for sides in results.values()), 16, " MB")
+        judge(options.framework, model, sides)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,13 @@
 
 import argparse
 import contextlib
+import ctypes
+import importlib
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,7 +23,9 @@ MODELS = {
     "dispatch-bound": (16, 2, 8, True),
     "compute-bound": (128, 8, 64, True),
     "compute-bound-fp32": (128, 8, 64, False),
+    "launch-bound": (128, 8, 64, True),
 }
+PROFILERS_BYTES = 3 << 29
 # Autocast's dtype and the weights'. The last two give the probes the most to do.
 PRECISIONS = {
     "bf16": (torch.bfloat16, torch.float32),
@@ -41,11 +47,23 @@ class Counting(TorchDispatchMode):
         return op(*args, **(kwargs or {}))
 
 
+def keep_freed_memory() -> None:
+    """Or the time of a step would depend on when malloc happens to give pages back."""
+    trim_threshold, mmap_max = -1, -4
+    ctypes.CDLL(None).mallopt(trim_threshold, -1)
+    ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
+def profiler() -> Any:
+    """Its buffers get pages that are there already, as after an earlier trace of that length."""
+    torch.ones(PROFILERS_BYTES, dtype=torch.uint8)
+    cpu = torch.profiler.ProfilerActivity.CPU
+    return torch.profiler.profile(activities=[cpu], record_shapes=True)
+
+
 OBSERVERS: dict[str, Callable[[], contextlib.AbstractContextManager[Any]]] = {
     "none": contextlib.nullcontext,
-    "profiler": lambda: torch.profiler.profile(
-        activities=[torch.profiler.ProfilerActivity.CPU], record_shapes=True
-    ),
+    "profiler": profiler,
     "mode": Counting,
 }
 
@@ -57,19 +75,20 @@ def make_step(
     autocast: bool,
     prepare: Callable[[Any], Any] = lambda part: part,
     precision: str = "bf16",
+    device: str = "cpu",
 ) -> Callable[[], None]:
     layer = nn.TransformerEncoderLayer(width, 4, 4 * width, dropout=0.0, batch_first=True)
     dtype, of_weights = PRECISIONS[precision]
-    model = nn.TransformerEncoder(layer, 2).to(of_weights)
+    model = nn.TransformerEncoder(layer, 2).to(device, of_weights)
     optimizer = torch.optim.AdamW(model.parameters())
-    inputs, targets = torch.randn(2, batch, tokens, width, dtype=of_weights)
+    inputs, targets = torch.randn(2, batch, tokens, width, dtype=of_weights).to(device)
 
     find_loss = prepare(lambda: nn.functional.mse_loss(model(inputs), targets))
     update = prepare(lambda: optimizer.step())
-    scaler = torch.amp.GradScaler("cpu") if dtype == torch.float16 else None
+    scaler = torch.amp.GradScaler(device) if dtype == torch.float16 else None
 
     def step() -> None:
-        with torch.autocast("cpu", dtype=dtype, enabled=autocast):
+        with torch.autocast(device, dtype=dtype, enabled=autocast):
             loss = find_loss()
         optimizer.zero_grad()
         if scaler:
@@ -83,15 +102,35 @@ def make_step(
     return step
 
 
+def make_zoo_step(name: str, autocast: bool) -> Callable[[], None]:
+    sys.path.append(str(Path(__file__).parent.parent / "zoo"))
+    task = importlib.import_module("models").MODELS[name]()
+    optimizer = torch.optim.AdamW(task.model.parameters(), lr=1e-4)
+
+    def step() -> None:
+        with torch.autocast("cpu", dtype=torch.bfloat16, enabled=autocast):
+            loss = task.loss()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+    return step
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=MODELS)
+    parser.add_argument("model", help="one of MODELS, or of the zoo's")
     parser.add_argument("observer", choices=OBSERVERS)
     parser.add_argument("--precision", choices=PRECISIONS, default="bf16")
     options = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    step = make_step(*MODELS[options.model], precision=options.precision)
+    keep_freed_memory()
+    if options.model in MODELS:
+        device = "cuda" if options.model == "launch-bound" else "cpu"
+        step = make_step(*MODELS[options.model], precision=options.precision, device=device)
+    else:
+        step = make_zoo_step(options.model, autocast=True)
     with OBSERVERS[options.observer]():
         serve(torch.__version__, step)
         # The profiler would now spend minutes on its events, which is not what is measured.
