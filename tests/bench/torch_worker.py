@@ -119,7 +119,7 @@ def make_zoo_step(name: str, autocast: bool) -> Callable[[], None]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", help="one of MODELS, or of the zoo's")
+    parser.add_argument("model", help="one of MODELS, or one of the zoo in fp32")
     parser.add_argument("observer", choices=OBSERVERS)
     parser.add_argument("--precision", choices=PRECISIONS, default="bf16")
     options = parser.parse_args()
@@ -130,7 +130,7 @@ def main() -> None:
         device = "cuda" if options.model == "launch-bound" else "cpu"
         step = make_step(*MODELS[options.model], precision=options.precision, device=device)
     else:
-        step = make_zoo_step(options.model, autocast=True)
+        step = make_zoo_step(options.model, autocast=False)
     with OBSERVERS[options.observer]():
         serve(torch.__version__, step)
         # The profiler would now spend minutes on its events, which is not what is measured.
