@@ -133,7 +133,9 @@ static bool counts_next(bool after_step) {
         progress.spare_periods += 1.0 / (1u << level);
     if (sampling_is_on() || schedule_picks(after_step ? progress.steps : progress.windows, level))
         return true;
-    if (progress.spare_periods < 1 || !(progress.unusual_windows || kinds_expect_unsampled()))
+    const bool is_wanted =
+        progress.unusual_windows || kinds_expect_unsampled() || timeline_suspects_change();
+    if (progress.spare_periods < 1 || !is_wanted)
         return false;
     progress.spare_periods--;
     return true;

@@ -21,7 +21,7 @@ static PER_JOURNAL atomic_flag is_busy = ATOMIC_FLAG_INIT;
 
 static PER_JOURNAL struct timeline {
     _Atomic uint64_t began_ns;
-    atomic_bool has_product;
+    atomic_bool has_product, suspects_change;
     _Atomic uint64_t mark_count;
     uint32_t latest_slots[LATEST_MARKS], search_slot, change_count;
     double low_flops, other_flops;
@@ -120,6 +120,10 @@ static void watch_for_change(struct journal *journal, const struct step_work *wo
         if (move.step)
             keep_change(journal, move);
     }
+    bool is_pending = false;
+    for (size_t kind = 0; kind < WORK_KIND_COUNT; kind++)
+        is_pending |= timeline.watches[kind].pending.step != 0;
+    timeline.suspects_change = is_pending;
 }
 
 static void add_mark(struct journal *journal, unsigned passes, bool is_whole) {
@@ -159,6 +163,10 @@ void timeline_saw_step(unsigned passes, bool is_whole) {
         return;
     add_mark(journal, passes, is_whole);
     atomic_flag_clear(&is_busy);
+}
+
+bool timeline_suspects_change(void) {
+    return timeline.suspects_change;
 }
 
 void timeline_skip_work(void) {

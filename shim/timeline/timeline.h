@@ -6,7 +6,7 @@
  * not. Marks hold totals, so thinning is leaving some out.
  *
  * Threads: any. One that finds another at work leaves out its mark, which the next one makes up
- * for. Fork: the child calls timeline_forget. */
+ * for. Fork: the child starts again. */
 #ifndef SHIM_TIMELINE_TIMELINE_H
 #define SHIM_TIMELINE_TIMELINE_H
 
@@ -17,6 +17,9 @@ void timeline_saw_new_row(const struct row_key *key);
 
 /* A step with so many backward passes has ended. It is whole unless a budget left ops out. */
 void timeline_saw_step(unsigned passes, bool is_whole);
+
+/* Whether the precision seems to have changed, and only more whole steps can tell. */
+bool timeline_suspects_change(void);
 
 /* What the rows have gained so far is no step's own work. */
 void timeline_skip_work(void);
