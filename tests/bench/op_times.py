@@ -1,9 +1,9 @@
 """Each op's share of time in five models of the zoo, against torch.profiler's.
 
 A model trains under ampprof, and in a bare process under torch.profiler, which starts after some
-steps. The two take their steps in turn on one core, as in overhead.py. The profiler also records the calls around and inside an op. So its time for an op is
-that of the outermost calls which have a name in ampprof's run and do not call themselves again, as
-they do under autocast.
+steps. The two take their steps in turn on one core, as in overhead.py. The profiler also records
+the calls around and inside an op. So its time for an op is that of the outermost calls which have a
+name in ampprof's run and do not call themselves again, as they do under autocast.
 """
 
 import argparse
@@ -36,7 +36,7 @@ def train(model: str, dtype: str, is_profiled: bool) -> None:
     """If it is profiled, it ends by reading the names of ops, and printing their times."""
     import torch
 
-    from torch_worker import keep_freed_memory, make_zoo_step
+    from torch_worker import keep_freed_memory, make_zoo_step, profiler
 
     torch.set_num_threads(1)
     torch.manual_seed(0)
@@ -47,7 +47,7 @@ def train(model: str, dtype: str, is_profiled: bool) -> None:
         return
     for _ in range(WARM_UP_STEPS):
         step()
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+    with profiler(record_shapes=False) as profile:
         serve(torch.__version__, step)
     names = set(json.loads(input()))
     times: Counter[str] = Counter()

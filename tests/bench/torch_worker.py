@@ -54,11 +54,12 @@ def keep_freed_memory() -> None:
     ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
-def profiler() -> Any:
-    """Its buffers get pages that are there already, as after an earlier trace of that length."""
+def profiler(record_shapes: bool = True) -> Any:
+    """Its buffers get pages that are there already, as after an earlier trace of that length.
+    Else they would also take the room of freed tensors, and the next op would wait for pages."""
     torch.ones(PROFILERS_BYTES, dtype=torch.uint8)
     cpu = torch.profiler.ProfilerActivity.CPU
-    return torch.profiler.profile(activities=[cpu], record_shapes=True)
+    return torch.profiler.profile(activities=[cpu], record_shapes=record_shapes)
 
 
 OBSERVERS: dict[str, Callable[[], contextlib.AbstractContextManager[Any]]] = {
