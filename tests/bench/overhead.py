@@ -49,7 +49,7 @@ MODELS = {
         "launch-bound": (1000, 6),
     },
     "compiled": {"dispatch-bound": (1000, 4), "compute-bound": (290, 3)},
-    "paddle": {"eager": (1000, 6), "to_static": (1000, 6)},
+    "paddle": {"eager": (1000, 6), "to_static": (1000, 6), "legacy": (1000, 6)},
 }
 # The most that exact mode should add to a median step.
 GOALS = {
