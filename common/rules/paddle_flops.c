@@ -21,10 +21,18 @@ PER_OP int64_t paddle_shape_size(const struct paddle_shape *shape) {
     int64_t size = 1;
     if (!shape->present || shape->rank < 0 || shape->rank > PADDLE_RANK_MAX)
         return -1;
-    for (int i = 0; i < shape->rank; i++)
-        if (shape->dims[i] < 0 || __builtin_mul_overflow(size, shape->dims[i], &size))
-            return -1;
-    return size;
+    /* Ranks vary from call to call, so a usual one takes no branch. */
+    enum { USUAL_RANK_MAX = 4 };
+    bool is_bad = false;
+#pragma GCC unroll 4
+    for (int i = 0; i < USUAL_RANK_MAX; i++) {
+        const int64_t dim =
+            1 + ((int64_t)((uint64_t)shape->dims[i] - 1) & -(int64_t)(i < shape->rank));
+        is_bad |= (dim < 0) | __builtin_mul_overflow(size, dim, &size);
+    }
+    for (int i = USUAL_RANK_MAX; i < shape->rank; i++)
+        is_bad |= (shape->dims[i] < 0) | __builtin_mul_overflow(size, shape->dims[i], &size);
+    return is_bad ? -1 : size;
 }
 
 static int64_t from_end(const struct paddle_shape *shape, int place) {

@@ -22,11 +22,11 @@
 
 static const struct work unmeasured = {.unknown = UNKNOWN_FLOPS | UNKNOWN_BYTES};
 
-/* What an op costs in all its hooks, as a multiple of the timed part. From the benchmark. */
-static const double cost_by_key = 4, cost_by_shortcut = 7;
-
-/* Its hooks stay in place while they rest. From the benchmark too. */
+/* What an op costs in its hooks, even while they rest. From the benchmark, as the next are. */
 enum { RESTING_NS = 400 };
+
+/* What counting an op adds to that, as a multiple of the timed part. */
+static const double cost_by_key = 3, cost_by_shortcut = 3.5;
 
 THREAD_LOCAL struct paddle_thread paddle_thread;
 
@@ -152,6 +152,12 @@ static inline bool is_to_be_followed(const struct paddle_op *op, struct way way,
     return samples_follow(way.phase, op->op_class) && mode == CALL_EAGER;
 }
 
+static inline void end_metering(uint64_t started, double cost) {
+    meter_end_sample(started, cost);
+    if (RARELY(started))
+        meter_add_ns((uint64_t)RESTING_NS * METER_PERIOD);
+}
+
 static bool begin_by_key(const struct paddle_op *op, struct way way,
                          struct paddle_backends backends, enum call_mode mode) {
     uint64_t started = meter_sample();
@@ -168,7 +174,7 @@ static bool begin_by_key(const struct paddle_op *op, struct way way,
         wait_for_shapes(op, way, -1);
     else
         count(&key, &unmeasured);
-    meter_end_sample(started, cost_by_key);
+    end_metering(started, cost_by_key);
     if (RARELY(op_times_are_wanted()))
         paddle_timing_start(op, row, backends.used, mode);
     return op->is_measured;
@@ -231,7 +237,7 @@ PER_OP bool call_begin_natively(struct paddle_op *op, int32_t dtype,
     } else {
         journal_row_add_call(&rows[shortcut.row - 1]);
     }
-    meter_end_sample(started, cost_by_shortcut);
+    end_metering(started, cost_by_shortcut);
     if (RARELY(op_times_are_wanted()))
         paddle_timing_start(op, shortcut.row - 1, backends.used, mode);
     return op->is_measured;

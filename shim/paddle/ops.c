@@ -13,7 +13,7 @@
 enum {
     TABLE_BITS = 13,
     TABLE_SLOTS = 1 << TABLE_BITS,
-    NEAR_BITS = 8,
+    NEAR_BITS = 7,
     OPS_MAX = TABLE_SLOTS / 4 * 3, /* Paddle 3.3 has about 1,400 ops, most in two spellings */
 };
 
@@ -77,6 +77,7 @@ static int describe(struct paddle_op *op, const struct paddle_string *name,
     op->uncounted = spelling == SPELLING_API ? find_uncounted_op(op) : NULL;
     op->has_uncounted = op->uncounted;
     op->sets_loss_scale = strcmp(canonical, "update_loss_scaling") == 0;
+    op->checks_gradients = strcmp(canonical, "check_finite_and_unscale") == 0;
     return 0;
 }
 

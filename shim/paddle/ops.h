@@ -27,7 +27,7 @@ struct paddle_op {
     uint16_t given_length;
     uint8_t spelling, op_class, phase;
     bool is_measured; /* its shapes are worth reading */
-    bool is_sparse_kernel : 1, has_uncounted : 1, sets_loss_scale : 1;
+    bool is_sparse_kernel : 1, has_uncounted : 1, sets_loss_scale : 1, checks_gradients : 1;
     _Atomic uint64_t shortcuts[OP_SHORTCUTS]; /* for row_shortcuts.h; 0 if vacant */
 
     const char *given;       /* as Paddle spelled it */

@@ -130,11 +130,11 @@ void paddle_probe_end_program(void) {
         scalers_saw_step(&views[0], &views[1]);
 }
 
-void paddle_probe_update(const struct paddle_op *op) {
-    if (strcmp(op->name, "check_finite_and_unscale") == 0)
+PER_OP void paddle_probe_update(const struct paddle_op *op) {
+    if (op->checks_gradients)
         thread.scaler_has_checked = true;
     else
-        thread.has_updated |= strcmp(op->name, "update_loss_scaling") != 0;
+        thread.has_updated |= !op->sets_loss_scale;
 }
 
 void paddle_probe_forget(void) {

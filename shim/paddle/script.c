@@ -49,7 +49,7 @@ static __attribute__((noinline)) void judge_region(void) {
     errno = saved_errno;
 }
 
-static void on_set_has_grad(void *tracer, bool has_grad) {
+static PER_OP void on_set_has_grad(void *tracer, bool has_grad) {
     paddle_thread.lacks_gradients = !has_grad;
     paddle_thread.is_judged = false;
     set_has_grad(tracer, has_grad);
