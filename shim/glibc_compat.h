@@ -29,6 +29,7 @@ ANY_VERSION(pthread_create);
 ANY_VERSION(pthread_join);
 ANY_VERSION(pthread_mutex_timedlock);
 ANY_VERSION(pthread_mutex_trylock);
+ANY_VERSION(pthread_once);
 ANY_VERSION(pthread_sigmask);
 
 #endif
