@@ -113,7 +113,7 @@ FAULTS = {
     ),
     "O2 without decorate": Fault(
         "recast",
-        None,
+        "{0,2}",
         f"""
         {ON_DEVICE}
         model = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 64))
@@ -132,7 +132,7 @@ FAULTS = {
         None,
         f"""
         {ON_DEVICE}
-        train(lambda x: paddle.bmm(x[None], ones(1, 8, 8)))  # here
+        train(lambda x: paddle.bmm(x.reshape([1, 8, 8]), ones(1, 8, 8)))  # here
         """,
         [Remedy("Call `<>` in place of bmm", "paddle.bmm", "{0}")],
     ),

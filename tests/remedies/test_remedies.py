@@ -72,6 +72,7 @@ def test_a_remedy_for_a_stock_model(library_scripts, name):
     stock_faults.FAULTS[name].prove(library_scripts)
 
 
+@pytest.mark.paddle_matrix
 @pytest.mark.parametrize("name", paddle_faults.FAULTS)
 def test_a_remedy_under_paddle(paddle_scripts, name):
     paddle_faults.FAULTS[name].prove(paddle_scripts)
