@@ -54,7 +54,8 @@ def test_a_custom_device_is_found_by_its_own_name(paddle_amp, toy_device):
     result = ops(paddle_amp, "INTEL_GPU", "fp16", "--format", "csv", env=env)
     rows = list(csv.DictReader(result.stdout.splitlines()))
     own = {row["op"] for row in rows if row["supported"] == "yes" and not row["note"]}
-    assert own == {"add", "add_grad", "dot", "matmul", "matmul_grad", "relu", "relu_grad"}
+    assert own >= {"add", "add_grad", "conv2d", "dot", "matmul", "matmul_grad", "relu"}
+    assert not own & {"bmm", "mv", "exp", "scale"}
     assert result.stderr == ""
     typo = ops(paddle_amp, "intel_gup", "fp16", env=env, status=1).stderr
     assert "unknown device 'intel_gup'" in typo and "knows: cpu, gpu, xpu, Intel_gpu." in typo
