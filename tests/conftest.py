@@ -96,7 +96,8 @@ def paddle_3(paddle_package):
 @pytest.fixture(scope="session")
 def toy_device(paddle_package):
     """The variables that give Paddle a custom device, toy_npu, with fp16 and bf16 kernels.
-    TOY_DEVICE_NAME renames it. It takes long to compile, so it is kept for each wheel."""
+    TOY_DEVICE_NAME renames it, and TOY_DEVICE_LACKS names a kernel to leave out. It takes long to
+    compile, so it is kept for each wheel."""
     source = PROGRAMS / "toy_device.cc"
     libraries = [paddle_package / "base/libpaddle.so", *paddle_package.glob("libs/libphi_core.so")]
     stamp = f"{paddle_package} {libraries[0].stat().st_mtime} {source.read_text()}"

@@ -154,7 +154,8 @@ def test_a_plan_says_why_it_has_no_flops(plan, built):
 
 def test_a_custom_devices_own_kernels_decide(plan, built, toy_device):
     options = ("--level", "O2", "--dtype", "fp16", "--device", "TOY_npu")
-    document = plan(built / "Perceptron.json", *options, env=toy_device)
+    env = {**toy_device, "TOY_DEVICE_LACKS": "softmax"}
+    document = plan(built / "Perceptron.json", *options, env=env)
     assert document["settings"]["device"] == "toy_npu"
     found = reasons(document)
     assert [found[op] for op in ("matmul", "add", "relu", "softmax", "mean")] == [

@@ -213,7 +213,8 @@ phi::Kernel cpu_kernel(const std::string &name) {
 
 void offer_twin(const std::string &name) {
     const phi::Kernel cpu = cpu_kernel(name);
-    if (!cpu.IsValid())
+    const char *lacking = std::getenv("TOY_DEVICE_LACKS");
+    if (!cpu.IsValid() || (lacking && name == lacking))
         return;
     const Twin twin{name, cpu};
     phi::Kernel kernel([twin](phi::KernelContext *context) { run_in_context(twin, context); },
