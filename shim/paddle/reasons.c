@@ -67,6 +67,8 @@ static struct origin explain_cast_up(const struct call *call) {
     }
     if (call->facts.result_dtype == DTYPE_FP64)
         return here(call, REASON_FP64, true);
+    if (call->facts.takes_parameter && !*call->where->location.module)
+        return blameless(REASON_POLICY); /* an optimizer makes its master weights */
     /* In a region that turns auto_cast off, the region is what to blame. */
     bool is_expected =
         call->where->is_in_norm_or_loss ||

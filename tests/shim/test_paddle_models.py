@@ -25,6 +25,10 @@ def mobilenet():
     images, labels = paddle.randn([4, 3, 64, 64]), paddle.randint(8, shape=[4])
     return model, images, labels, model.features[3].conv[2]
 
+def resnet():
+    model = paddle.vision.models.resnet18(num_classes=8)
+    return model, paddle.randn([4, 3, 64, 64]), paddle.randint(8, shape=[4]), model.layer2[1].conv1
+
 def transformer():
     model, tokens = Translator(), paddle.randint(32, shape=[2, 8])
     return model, tokens, tokens, model.transformer.encoder.layers[1].linear1
@@ -52,7 +56,11 @@ def forward(x, inner=victim.to(dtype="float32").forward):
         return inner(x.astype("float32")).astype(x.dtype)  # here
 victim.forward = forward
 """
-VICTIMS = {"mobilenet": "features.3.conv.2", "transformer": "transformer.encoder.layers.1.linear1"}
+VICTIMS = {
+    "resnet": "layer2.1.conv1",
+    "mobilenet": "features.3.conv.2",
+    "transformer": "transformer.encoder.layers.1.linear1",
+}
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +85,9 @@ def test_o1_leaves_depthwise_convolutions_in_fp32_and_the_remedy_lowers_them(scr
 
 
 @pytest.mark.parametrize("level", ["O1", "O2"])
-@pytest.mark.parametrize("model", VICTIMS)
+@pytest.mark.parametrize(
+    "model", [pytest.param("resnet", marks=pytest.mark.long), "mobilenet", "transformer"]
+)
 def test_a_stock_model_is_working_and_a_planted_fault_is_named(scripts, model, level):
     _, healthy = train(scripts, model, level)
     assert (healthy["verdict"]["state"], healthy["findings"]) == ("working", [])

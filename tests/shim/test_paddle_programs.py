@@ -292,7 +292,8 @@ executor.run(fetch_list=[loss, *gradients])
 
 
 @pytest.mark.parametrize("server", ["legacy_on_cpu", "pir"])
-def test_a_program_that_raises_and_is_run_again_keeps_its_rows_right(request, server):
+def test_a_program_that_raises_and_is_run_again_keeps_its_rows_right(request, paddle_3, server):
+    """Paddle 2.6 starts the kernel before it checks these shapes."""
     _, document = request.getfixturevalue(server).run("""
 paddle.enable_static()
 product = nn.functional.linear(static.data("x", [1, -1, -1]), static.data("y", [8, 8]))
