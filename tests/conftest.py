@@ -114,11 +114,12 @@ def toy_device(paddle_package):
                 *("-isystem", paddle_package / "include", "-lstdc++"),
                 *(flag for each in libraries for flag in ("-L", each.parent, f"-l:{each.name}")),
             )
-    # Paddle's usual allocator may crash at exit, once a program has run on a custom device.
-    # The kernels take no strides.
+    # Once a program has run on a custom device, Paddle may crash at exit: in its usual allocator, or
+    # in the thread that frees tensors, which asks a device that is gone. The kernels take no strides.
     return {
         "CUSTOM_DEVICE_ROOT": str(folder),
         "FLAGS_use_stream_safe_cuda_allocator": "0",
+        "FLAGS_eager_delete_tensor_gb": "1",
         "FLAGS_use_stride_kernel": "0",
     }
 
