@@ -19,6 +19,8 @@ const char *row_context_unweighed(const char *context) {
     return names[strstr(context, "autocast") != NULL][row_context_has_gradients(context)];
 }
 
+const struct location nowhere = {"", "", 0};
+
 bool file_is_in_library(const char *file) {
     static const char *const parts[] = {"/site-packages/", "/dist-packages/",
                                         "/lib/python3",    "/lib64/python3",

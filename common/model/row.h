@@ -63,6 +63,8 @@ struct location {
     uint32_t line;
 };
 
+extern const struct location nowhere;
+
 /* Whether a file belongs to Python or to an installed package, so the user did not write it. */
 bool file_is_in_library(const char *file);
 

@@ -94,9 +94,8 @@ static struct cause cause_of_weight_cast(const struct graph *graph, struct cause
         return recast;
     recast.reason = REASON_POLICY;
     recast.detail = (recast.detail & DETAIL_DTYPE_BITS) | DETAIL_HAS_THAWED;
-    return graph->weights == WEIGHT_CHANGES
-               ? recast
-               : (struct cause){"", {"", "", 0}, .reason = REASON_POLICY};
+    return graph->weights == WEIGHT_CHANGES ? recast
+                                            : (struct cause){"", nowhere, .reason = REASON_POLICY};
 }
 
 /* On a GPU, inductor may itself mend the size that a traced product was blamed for. */

@@ -55,7 +55,7 @@ struct look *look_open(const struct row_key *key) {
         return NULL;
     look->seed = look->step = health_step();
     look->key = key ? *key : (struct row_key){"", "", "", .kind = ROW_OP};
-    look->place = (struct cause){.op = "", .location = {"", "", 0}};
+    look->place = (struct cause){.op = "", .location = nowhere};
     return look;
 }
 

@@ -38,7 +38,7 @@ void losses_saw_second_order(void) {
 
 struct cause losses_backward_call(void) {
     return losses.backward_call.op ? losses.backward_call
-                                   : (struct cause){.op = "", .location = {"", "", 0}};
+                                   : (struct cause){.op = "", .location = nowhere};
 }
 
 bool losses_are_large(void) {

@@ -27,7 +27,7 @@ struct call {
 };
 
 static struct origin blameless(enum reason reason) {
-    return (struct origin){.cause = {.op = "", .location = {"", "", 0}, .reason = reason}};
+    return (struct origin){.cause = {.op = "", .location = nowhere, .reason = reason}};
 }
 
 static struct origin here(const struct call *call, enum reason reason, bool spreads) {
@@ -67,13 +67,13 @@ static struct origin explain_cast_up(const struct call *call) {
     }
     if (call->facts.result_dtype == DTYPE_FP64)
         return here(call, REASON_FP64, true);
-    if (call->facts.takes_parameter && !*call->where->location.module)
-        return blameless(REASON_POLICY); /* an optimizer makes its master weights */
-    /* In a region that turns auto_cast off, the region is what to blame. */
-    bool is_expected =
-        call->where->is_in_norm_or_loss ||
-        (call->where->has_gil && script_amp_request() == AMP_ASKED_OFF && amp_was_used());
-    return is_expected ? blameless(REASON_POLICY) : here(call, REASON_EXPLICIT_CAST, true);
+    /* Some optimizers make these in their constructor, which is in no phase of theirs. */
+    bool makes_master_weight = call->facts.takes_parameter && !*call->where->location.module;
+    bool region_is_to_blame =
+        call->where->has_gil && script_amp_request() == AMP_ASKED_OFF && amp_was_used();
+    return makes_master_weight || region_is_to_blame || call->where->is_in_norm_or_loss
+               ? blameless(REASON_POLICY)
+               : here(call, REASON_EXPLICIT_CAST, true);
 }
 
 static struct origin explain_by_inputs(const struct call *call) {
@@ -122,11 +122,10 @@ static struct origin explain_undecided(const struct call *call) {
     return has_flops(call) ? here(call, reason, false) : blameless(reason);
 }
 
-/* O2 is meant for weights that `decorate` has cast once. It may have been told to leave some. */
+/* O2 is meant for weights that `decorate` has cast once. */
 static struct origin explain_cast_down(const struct call *call) {
-    static bool has_decorated;
-    has_decorated |= call->facts.takes_parameter && !call->facts.amp.level;
-    if (!call->facts.takes_parameter || call->facts.amp.level != PADDLE_LEVEL_O2 || has_decorated)
+    if (!call->facts.takes_parameter || call->facts.amp.level != PADDLE_LEVEL_O2 ||
+        !call->where->has_gil || !script_layer_is_undecorated())
         return blameless(REASON_POLICY);
     struct origin origin = here(call, REASON_RECAST, false);
     origin.cause.detail = DETAIL_IS_FROZEN;

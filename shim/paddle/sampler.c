@@ -15,7 +15,6 @@
 static THREAD_LOCAL struct {
     struct paddle_facts facts;
     struct sample sample;
-    const struct program_op *in_program;
     uint64_t linked_node;
 } thread;
 
@@ -56,7 +55,6 @@ void paddle_sample_begin(const struct paddle_op *op, struct paddle_backends back
                                          .amp = amp_decision(),
                                          .backends = backends,
                                          .is_static = in_program != NULL};
-    thread.in_program = in_program;
     thread.linked_node = 0;
 }
 
@@ -127,7 +125,7 @@ void paddle_sample_link(const struct paddle_kernel_context *context) {
     if (op->phase == PHASE_BACKWARD) {
         thread.linked_node = find_link(kind, &context->inputs);
     } else {
-        thread.linked_node = paddle_number_of(thread.in_program, 0);
+        thread.linked_node = paddle_number_of(paddle_thread.program_op, 0);
         add_links(kind, &context->inputs);
         add_links(kind, &context->outputs);
     }
@@ -149,7 +147,6 @@ void paddle_sample_counted(const struct row_key *key, const struct work *work,
                                     .node = is_derivative ? paddle_thread.running_node : 0,
                                     .explain = is_derivative ? NULL : paddle_explain,
                                     .walker = walker};
-    static const struct location nowhere = {"", "", 0};
     if (facts->is_static)
         thread.sample.recorded = facts->made ? &facts->made->cause.location : &nowhere;
     /* A call that keeps the GIL gives no sign of its return. */

@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "shim/elf_imports.h"
 #include "shim/paddle/abi.h"
+#include "shim/sites/frames.h"
 #include "shim/sites/python.h"
 #include "shim/sites/samples.h"
 #include "shim/steps.h"
@@ -74,6 +75,17 @@ enum amp_request script_amp_request(void) {
     bool is_off = enable == python_false || text_ends_with(level, "0");
     python_leave(&pause);
     return !enable ? AMP_NOT_ASKED : is_off ? AMP_ASKED_OFF : AMP_ASKED_ON;
+}
+
+bool script_layer_is_undecorated(void) {
+    struct python_pause pause;
+    python_enter(&pause);
+    py_object *layer = frames_find_self("/paddle/nn/layer/layers.py");
+    bool is_undecorated =
+        python_is_true(python_own_attribute(layer, "_cast_to_low_precision")) &&
+        strcmp(python_text(python_own_attribute(layer, "_dtype")), "float32") == 0;
+    python_leave(&pause);
+    return is_undecorated;
 }
 
 void script_start(const char *library_path, void (*on_return)(void)) {

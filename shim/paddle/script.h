@@ -31,4 +31,8 @@ enum amp_request { AMP_NOT_ASKED, AMP_ASKED_OFF, AMP_ASKED_ON };
 /* What the innermost auto_cast was given, which Paddle may have overruled. Needs the GIL. */
 enum amp_request script_amp_request(void);
 
+/* Whether a layer is running that paddle.amp.decorate has neither cast nor been told to leave in
+ * fp32. Needs the GIL. */
+bool script_layer_is_undecorated(void);
+
 #endif

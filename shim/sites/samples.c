@@ -21,8 +21,6 @@
 
 enum { WAITING_MAX = 2048 }; /* one call from Python can run a whole TorchScript model */
 
-static const struct location nowhere = {"", "", 0};
-
 struct waiting {
     struct sample sample;
     const void *thread;

@@ -37,8 +37,7 @@ static struct origin here(const struct call *call, enum reason reason, enum stre
 }
 
 static struct origin blameless(enum reason reason, enum strength strength) {
-    return (struct origin){{.op = "", .location = {"", "", 0}, .reason = reason},
-                           .strength = strength};
+    return (struct origin){{.op = "", .location = nowhere, .reason = reason}, .strength = strength};
 }
 
 static struct origin inherit(const struct call *call, bool is_fp64) {

@@ -127,6 +127,24 @@ FAULTS = {
         """,
         [Remedy("add `<>`", "for _ in", "{0}\nfor _ in")],
     ),
+    "O2 with one of two models decorated": Fault(
+        "recast",
+        "student",
+        f"""
+        {ON_DEVICE}
+        teacher, student = nn.Sequential(nn.Linear(64, 64), nn.Linear(64, 64)), nn.Linear(64, 128)
+        paddle.amp.decorate(teacher, level="O2", excluded_layers=[teacher[1]])
+        model, optimizer = student, paddle.optimizer.SGD(parameters=student.parameters())
+        for _ in range(STEPS):
+            with amp(level="O2"):
+                hints = teacher(ones(16, 64)).detach()
+                scores = student(hints)  # here
+            scores.astype("float32").mean().backward()
+            optimizer.step()
+            optimizer.clear_grad(set_to_zero=False)
+        """,
+        [Remedy("add `<>`", "for _ in", "{0}\nfor _ in")],
+    ),
     "no kernel": Fault(
         "no-kernel",
         None,
