@@ -9,9 +9,10 @@
 #include "client/paddle/program.h"
 #include "client/paddle/readers.h"
 #include "common/base/text.h"
+#include "common/rules/paddle_names.h"
 
 enum { TAG_BLOCK = 0x0A, TAG_BLOCK_INDEX = 0x08, WIRE_TYPE_BITS = 7, WIRE_LENGTH_PREFIXED = 2 };
-enum { ROLE_BACKWARD = 0x1, ROLE_OPTIMIZE = 0x2, ROLE_LEARNING_RATE = 0x10, ELEMENT_FP32 = 5 };
+enum { ELEMENT_FP32 = 5 };
 
 /* Its names point into the message, and its memory is the program's. */
 struct scope {
@@ -245,11 +246,8 @@ static void read_attribute(const Legacy__Attribute *attribute, struct op *op) {
     const char *name = attribute->name;
     if (strcmp(name, "out_dtype") == 0)
         op->asks_for_fp32 = attribute->number == ELEMENT_FP32;
-    else if (strcmp(name, "op_role") == 0 &&
-             attribute->number & (ROLE_OPTIMIZE | ROLE_LEARNING_RATE))
-        op->phase = PHASE_OPTIMIZER;
-    else if (strcmp(name, "op_role") == 0 && attribute->number & ROLE_BACKWARD)
-        op->phase = PHASE_BACKWARD;
+    else if (strcmp(name, "op_role") == 0 && paddle_role_phase(attribute->number) != PHASE_FORWARD)
+        op->phase = paddle_role_phase(attribute->number);
 }
 
 static int read_block(struct reader *reader, size_t index, struct op *owner, int depth);

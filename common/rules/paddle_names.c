@@ -210,3 +210,20 @@ enum phase paddle_op_phase(const char *name) {
                        text_in_list(name, strlen(name), "grad_add fused_linear_param_grad_add");
     return is_gradient ? PHASE_BACKWARD : PHASE_FORWARD;
 }
+
+enum {
+    OP_ROLE_BACKWARD = 0x1,
+    OP_ROLE_OPTIMIZE = 0x2,
+    OP_ROLE_LEARNING_RATE = 0x10,
+    OP_ROLE_LOSS = 0x100
+};
+
+enum phase paddle_role_phase(int64_t role) {
+    if (role & (OP_ROLE_OPTIMIZE | OP_ROLE_LEARNING_RATE))
+        return PHASE_OPTIMIZER;
+    return role & OP_ROLE_BACKWARD ? PHASE_BACKWARD : PHASE_FORWARD;
+}
+
+bool paddle_role_is_loss(int64_t role) {
+    return role == OP_ROLE_LOSS;
+}

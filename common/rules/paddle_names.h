@@ -22,4 +22,8 @@ enum op_class paddle_op_class(const char *name);
 /* What the name alone tells: backward for a gradient, optimizer for an update, else forward. */
 enum phase paddle_op_phase(const char *name);
 
+/* What the attribute `op_role` of a legacy op tells. */
+enum phase paddle_role_phase(int64_t role);
+bool paddle_role_is_loss(int64_t role);
+
 #endif

@@ -168,9 +168,6 @@ enum { PADDLE_LAYOUT_ONEDNN = 5 };
 enum { PADDLE_FP32 = 10, PADDLE_FP16 = 15, PADDLE_BF16 = 16 };
 enum { PADDLE_LEVEL_O1 = 1, PADDLE_LEVEL_O2 = 2, PADDLE_LEVEL_OD = 4 };
 
-/* The bits of a legacy op's `op_role`. The second also stands for the learning rate's ops. */
-enum { PADDLE_ROLE_BACKWARD = 0x1, PADDLE_ROLE_OPTIMIZER = 0x12, PADDLE_ROLE_LOSS = 0x100 };
-
 /* A std::unordered_set of strings, or a map from them. Its nodes all lie on one list, and in a map
  * each is followed by its value. */
 struct paddle_name_node {

@@ -49,7 +49,9 @@ STATIC_OBJECT_HOOK(on_choose_kernel_type, object_place place, const void *object
 
 static PER_OP void on_build_context(const void *object, const void *variables, void *device_context,
                                     struct paddle_kernel_context *context) {
-    struct program_op *entry = program_op_find(object);
+    struct program_op *entry = paddle_thread.program_op;
+    if (RARELY(!entry || entry->address != object))
+        entry = program_op_find(object);
     const bool is_known = entry && (entry->traits & PROGRAM_OP_HAS_KERNEL);
     program_await_context(is_known ? entry : NULL);
     real.build_context(object, variables, device_context, context);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "common/rules/paddle_names.h"
 #include "shim/hash_slots.h"
 #include "shim/sites/frames.h"
 #include "shim/sparse_memory.h"
@@ -151,13 +152,11 @@ void program_op_describe(struct program_op *entry, struct paddle_attributes attr
                          const struct paddle_slots *inputs) {
     int saved_errno = errno;
     const int32_t role = paddle_legacy_number_attribute(attributes, "op_role");
-    entry->phase = role & PADDLE_ROLE_OPTIMIZER  ? PHASE_OPTIMIZER
-                   : role & PADDLE_ROLE_BACKWARD ? PHASE_BACKWARD
-                                                 : PHASE_FORWARD;
+    entry->phase = paddle_role_phase(role);
     struct stack_reading stack = {0};
     paddle_visit_list_attribute(attributes, "op_callstack", read_frame, &stack);
     entry->made = find_place(attributes, entry->phase == PHASE_OPTIMIZER ? NULL : inputs, &stack);
-    entry->traits |= (role == PADDLE_ROLE_LOSS ? PROGRAM_OP_MAKES_LOSS : 0) |
+    entry->traits |= (paddle_role_is_loss(role) ? PROGRAM_OP_MAKES_LOSS : 0) |
                      (stack.starts_backward ? PROGRAM_OP_TAKES_LOSS : 0);
 
     const struct paddle_text given = paddle_text_attribute(attributes, "equation");
