@@ -10,7 +10,8 @@
 
 enum {
     LEVEL = 5, /* of shim/schedule.h, so a budget counts the steps that are timed */
-    PERIODS_AFTER_NEW_ROW = 8,
+    WARM_UP_PERIODS = 4,
+    PERIODS_AFTER_NEW_ROW = WARM_UP_PERIODS + 12,
     MANY_OPS = 1024,
     PERIOD_OPS_MAX = 32 * MANY_OPS,
     TIMING_NS = 80, /* what it costs to time a call; from the benchmark */
@@ -22,7 +23,8 @@ static THREAD_LOCAL uint64_t timed_ns;
 
 static PER_JOURNAL struct op_times {
     atomic_bool has_begun;
-    atomic_uint ops_in_period, periods_due, rows_seen;
+    atomic_uint ops_in_period, periods_due, periods;
+    atomic_uint row_counts[WARM_UP_PERIODS]; /* as the latest periods ended, in a ring */
     _Atomic uint64_t steps, windows;
 } times;
 
@@ -55,13 +57,22 @@ void op_times_add(int row, uint64_t calls, uint64_t time_ns) {
     journal_add(journal, &timed->calls, calls);
 }
 
+/* A row's times start afresh after its first period, which sets libraries up, and again after the
+ * next few, in which the heap still grows and an op waits for its result's pages. */
+static void end_warm_ups(void) {
+    const struct journal *journal = recorder_journal();
+    const unsigned row_count = journal ? journal->header->row_count : 0, period = times.periods++;
+    atomic_uint *counts = times.row_counts;
+    for (unsigned row = counts[(period - 1) % WARM_UP_PERIODS]; row < row_count; row++)
+        is_stand_in[row] = true;
+    for (unsigned row = atomic_exchange(&counts[period % WARM_UP_PERIODS], row_count);
+         row < counts[(period + 1) % WARM_UP_PERIODS]; row++)
+        is_stand_in[row] = true;
+}
+
 /* A forked child is most often a data worker, whose time is not the step's. */
 static void end_period(uint64_t slot, bool is_step) {
-    const struct journal *journal = recorder_journal();
-    const uint32_t row_count = journal ? journal->header->row_count : 0;
-    for (uint32_t row = times.rows_seen; row < row_count; row++)
-        is_stand_in[row] = true;
-    atomic_store_explicit(&times.rows_seen, row_count, memory_order_relaxed);
+    end_warm_ups();
     atomic_store_explicit(&times.ops_in_period, 0, memory_order_relaxed);
     if (!times.has_begun && (is_step || !recorder_is_forked())) {
         times.has_begun = true;

@@ -3,8 +3,9 @@
  *
  * Timing begins with the first matmul, conv or attention op, so building the model is left out. It
  * is on for some steps after any op makes a new row, and else for one step in 32. Where steps are
- * very long, or there are none, so many ops stand in for one. A row's first step is only a stand-in
- * too, because it holds warm-up. Threads: any, without locks. Fork: the child starts again. */
+ * very long, or there are none, so many ops stand in for one. A row's first four steps hold
+ * warm-up, so later ones replace them. Threads: any, without locks. Fork: the child starts again.
+ */
 #ifndef SHIM_TIMELINE_OP_TIMES_H
 #define SHIM_TIMELINE_OP_TIMES_H
 

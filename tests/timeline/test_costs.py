@@ -20,7 +20,7 @@ def waiting_op(name, seconds):
         return x.clone()
     counter = iter(range(1000))
     return getattr(torch.ops.slow, name)
-warming = waiting_op("warming", lambda call: 0 if call else 0.5)
+warming = waiting_op("warming", lambda call: 0.125 if call < 4 else 0)
 steady = waiting_op("steady", lambda call: 0.01)
 net = nn.Linear(8, 8)
 optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
