@@ -38,7 +38,7 @@ static int on_enter(void) {
     struct region region = thread.next;
     region.is_replay = abi.backward_pass_id() >= 0;
     /* Any forward op inside it may turn sampling on. */
-    if (!region.is_enabled && (sampling_is_on() || (sampling_follows() && !region.is_replay))) {
+    if (!region.is_enabled && (sampling_is_on() || !region.is_replay)) {
         region.forks = sampling_forks();
         region.location = samples_locate();
     }

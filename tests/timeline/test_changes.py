@@ -182,3 +182,13 @@ def test_it_is_live_and_survives_the_kill_of_the_job_and_of_the_daemon(amp):
     assert all(coverage in (None, step < 600) for step, coverage in points.items())
     known_points = (coverage for coverage in points.values() if coverage is not None)
     assert [known for known, _ in itertools.groupby(known_points)] == [1, 0]
+
+
+def test_a_region_that_is_turned_off_while_a_budget_rests_is_one_finding(amp):
+    source = "import torch\n" + script(400, "train(*[low if step <= 380 else None] * 2)")
+    amp("run", "--budget", "0.2%", "--", amp.python, "-c", source)
+    document = amp.show()
+    assert document["run"]["sampled"]
+    assert [(f["reason"], f["line"]) for f in document["findings"]] == [
+        ("autocast-disabled", LINE + 1)
+    ]
