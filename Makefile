@@ -134,11 +134,12 @@ $(BUILD)/tests/unit/shim/test_budget: $(call objects,shim/schedule.c shim/budget
 
 # The shim's own recorder and sender, driven without a framework.
 $(BUILD)/tests/race_counters: $(call objects,$(wildcard shim/budget/*.c) shim/overhead_meter.c shim/schedule.c \
-                                             shim/steps.c shim/sites/sampling_schedule.c shim/libraries.c \
+                                             shim/steps.c shim/sites/sampling_schedule.c \
                                              $(wildcard shim/timeline/*.c))
 $(addprefix $(BUILD)/tests/,drive_recorder race_counters): $(BUILD)/tests/%: \
         $(call objects,tests/helpers/programs/%.c shim/recorder.c shim/destination.c \
-                       shim/checkout.c shim/bus_errors.c shim/graphs/captures.c shim/graphs/tape.c) \
+                       shim/checkout.c shim/bus_errors.c shim/libraries.c shim/graphs/captures.c \
+                       shim/graphs/tape.c) \
         $(BUILD)/obj/common.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) -o $@

@@ -1,10 +1,12 @@
-/* How the shim's symbols are declared.
+/* How the shim's symbols and variables are declared.
  *
  * The shim is built twice: to be preloaded, and with SHIM_IS_LOADABLE to be opened by a Python
  * that is already running (shim/loadable/blocks.c). */
 #ifndef SHIM_ATTRIBUTES_H
 #define SHIM_ATTRIBUTES_H
 
+#include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "common/base/base.h"
@@ -28,6 +30,19 @@ enum { SHIM_IS_PRELOADED = true };
 
 /* One that tells what the job has done so far. A forked child keeps it, and a block does not. */
 #define PER_BLOCK __attribute__((section("per_block")))
+
+/* True for one caller only. Later calls just read, so it is cheap enough for each op. */
+static inline bool is_first_time(atomic_bool *has_happened) {
+    return !atomic_load_explicit(has_happened, memory_order_relaxed) &&
+           !atomic_exchange(has_happened, true);
+}
+
+static inline void put_back_errno(const int *saved) {
+    errno = *saved;
+}
+
+/* From here on, the job's errno is put back on every way out of the block. */
+#define KEEP_ERRNO __attribute__((cleanup(put_back_errno))) const int saved_errno = errno
 
 #define CLEAR_SECTION(name)                                                                        \
     do {                                                                                           \

@@ -1,10 +1,11 @@
 #include "shim/bus_errors.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "shim/attributes.h"
 
 static struct {
     struct journal *journal;
@@ -55,7 +56,7 @@ static void on_bus_error(int number, siginfo_t *info, void *context) {
 
 /* Takes what is installed as the job's, and puts our handler in front of it. */
 static void step_in_front(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     struct sigaction action;
     if (sigaction(SIGBUS, NULL, &action) == 0 && action.sa_sigaction != on_bus_error) {
         set_jobs_action(&action);
@@ -63,7 +64,6 @@ static void step_in_front(void) {
         action.sa_flags = (action.sa_flags & (SA_NODEFER | SA_RESTART | SA_ONSTACK)) | SA_SIGINFO;
         sigaction(SIGBUS, &action, NULL);
     }
-    errno = saved_errno;
 }
 
 static void note_pid(void) {

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -49,18 +48,28 @@ void library_visit_all(void (*visit)(const char *path)) {
         visit(path);
 }
 
+/* The job would read our failure as its own. */
+static void *or_cleared(void *result) {
+    if (!result)
+        dlerror();
+    return result;
+}
+
 void *library_symbol(const char *path, const char *name) {
     void *library = *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : RTLD_NEXT;
-    void *symbol = library ? dlsym(library, name) : NULL;
-    if (!symbol)
-        dlerror(); /* or the job would read our failure as its own */
-    return symbol;
+    return or_cleared(library ? dlsym(library, name) : NULL);
+}
+
+void *library_global(const char *name) {
+    return or_cleared(dlsym(RTLD_DEFAULT, name));
 }
 
 void *library_import(const char *path, const char *name) {
-    void *symbol = dlsym(RTLD_DEFAULT, name);
-    if (symbol)
-        return symbol;
-    dlerror();
-    return library_symbol(path, name);
+    void *symbol = library_global(name);
+    return symbol ? symbol : library_symbol(path, name);
+}
+
+bool library_bind(void *place, const void *symbol) {
+    memcpy(place, (const void *)&symbol, sizeof symbol);
+    return symbol != NULL;
 }

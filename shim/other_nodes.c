@@ -1,7 +1,6 @@
 /* Makes the launchers that hand only some variables to other nodes hand on ampprof's too, each by
  * its own means. It happens inside the launcher as that starts, so it sees the files and settings
  * that the launcher will, and the environment of no other program changes. */
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +13,7 @@
 #include "common/env/child_env.h"
 #include "common/env/job_env.h"
 #include "common/env/token.h"
+#include "shim/attributes.h"
 
 static bool is_ours(const char *entry) {
     return text_starts_with(entry, ENV_PREFIX) ||
@@ -158,7 +158,7 @@ __attribute__((constructor)) static void prepare_launcher(int count, char **argu
     bool is_mpi = count > 0 && is_named(arguments[0], "mpirun mpiexec orterun");
     if (!is_mpi && !(count > 0 && runs_deepspeed(arguments)))
         return;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     size_t length;
     const char *list = job_env_get(ENV_PRELOAD);
     const char *found = list && !job_env_is_disabled() ? child_env_find_shim(list, &length) : NULL;
@@ -168,5 +168,4 @@ __attribute__((constructor)) static void prepare_launcher(int count, char **argu
     else if (shim)
         prepare_deepspeed(shim);
     free(shim);
-    errno = saved_errno;
 }

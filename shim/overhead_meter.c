@@ -1,9 +1,9 @@
 #include "shim/overhead_meter.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <time.h>
 
+#include "shim/attributes.h"
 #include "shim/processor/processor.h"
 #include "shim/recorder.h"
 
@@ -66,11 +66,10 @@ static void publish(struct meter_reading since) {
 static void publish_if_due(uint64_t now) {
     if ((int64_t)(now - meter.published_at) < PUBLISH_CYCLES)
         return;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     meter.published_at = now;
     meter.is_steady = meter.start_has_ended;
     publish(meter.is_steady ? meter.after_start : meter.at_attach);
-    errno = saved_errno;
 }
 
 void meter_add_span(uint64_t started, double weight) {

@@ -1,8 +1,8 @@
 #include "shim/recorder.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -17,6 +17,7 @@
 #include "shim/destination.h"
 #include "shim/graphs/captures.h"
 #include "shim/hash_slots.h"
+#include "shim/libraries.h"
 #include "shim/spread.h"
 
 enum {
@@ -114,7 +115,7 @@ static bool create_journal(void) {
 }
 
 static __attribute__((noinline)) bool get_ready(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     pthread_mutex_lock(&recorder.lock);
     if (recorder.open && !recorder.ready && create_journal()) {
         if (!recorder.finished)
@@ -123,7 +124,6 @@ static __attribute__((noinline)) bool get_ready(void) {
     }
     bool ready = recorder.ready;
     pthread_mutex_unlock(&recorder.lock);
-    errno = saved_errno;
     return ready;
 }
 
@@ -134,13 +134,12 @@ static inline bool is_ready(void) {
 /* The sender stops for the fork and comes back with the next op. The child then inherits no
  * half-done work, and Python does not warn of a fork among threads that the job never started. */
 static void before_fork(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     pthread_mutex_lock(&recorder.lock);
     recorder.ready = false;
     recorder.was_sending = sender.running;
     if (recorder.owner == getpid())
         sender_stop(&sender);
-    errno = saved_errno;
 }
 
 /* From 3.12 on, Python counts the threads just after a fork, and warns if there are two. */
@@ -154,16 +153,15 @@ static bool python_would_notice_a_thread(void) {
 
 /* A remote daemon takes a silent process for dead, and the parent may run no op for hours. */
 static void after_fork_in_parent(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     if (recorder.was_sending && sender.endpoint->is_remote &&
         (sender.folder || !python_would_notice_a_thread()))
         sender_start(&sender);
     pthread_mutex_unlock(&recorder.lock);
-    errno = saved_errno;
 }
 
 static void after_fork_in_child(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     sender_forget(&sender);
     journal_close(&recorder.destination.launch);
     journal_close(&recorder.journal);
@@ -175,7 +173,6 @@ static void after_fork_in_child(void) {
     recorder.is_forked = true;
     recorder.is_paused = recorder.failed = recorder.finished = false;
     pthread_mutex_unlock(&recorder.lock);
-    errno = saved_errno;
 }
 
 static int open_destination(void) {
@@ -196,11 +193,10 @@ static int open_destination(void) {
 int recorder_open(const char *framework, const char *version) {
     if (recorder.open)
         return 0;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     recorder.framework = framework;
     recorder.version = version;
-    recorder.python_version = dlsym(RTLD_DEFAULT, "Py_Version");
-    dlerror(); /* a miss is not the job's error */
+    recorder.python_version = library_global("Py_Version");
     /* A journal that is to be renewed starts in memory. */
     const bool is_in_block = recorder.place == IN_BLOCK;
     recorder.place = is_in_block ? BETWEEN_BLOCKS : recorder.place;
@@ -220,7 +216,6 @@ int recorder_open(const char *framework, const char *version) {
     }
     if (!result && is_in_block)
         result = recorder_switch(true);
-    errno = saved_errno;
     return result;
 }
 
@@ -382,6 +377,12 @@ void recorder_note(const char *key, const char *value) {
     pthread_mutex_lock(&recorder.lock);
     journal_note(&recorder.journal, key, value);
     pthread_mutex_unlock(&recorder.lock);
+}
+
+void recorder_note_flag(const char *prefix, const char *name) {
+    char key[NOTE_KEY_MAX];
+    snprintf(key, sizeof key, "%s%s", prefix, name);
+    recorder_note(key, "1");
 }
 
 void recorder_note_for_good(const char *key, const char *value) {

@@ -55,6 +55,7 @@ void recorder_count_step(void);
 
 /* These take a lock, so keep them off the path of every op. */
 void recorder_note(const char *key, const char *value);
+void recorder_note_flag(const char *prefix, const char *name); /* together they are its key */
 
 /* The same for what keeps the shim from seeing something, and will in later blocks too. The key
  * must last for ever. */

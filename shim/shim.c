@@ -1,7 +1,6 @@
 /* The shim's way in: it notices that a framework is loading, and attaches to it. */
 #include "shim/shim.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -114,9 +113,8 @@ static void replace_libc_calls(const char *path) {
 
 /* The program, whose path is empty, may never call the hook below. */
 __attribute__((constructor)) static void at_start(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     replace_libc_calls("");
-    errno = saved_errno;
 }
 
 void shim_saw_library(const char *path) {
@@ -136,13 +134,12 @@ void shim_saw_library(const char *path) {
  * so calls do not overlap. */
 EXPORTED void __gmon_start__(void);
 void __gmon_start__(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     const char *path = library_containing(__builtin_return_address(0));
     if (path && *path)
         replace_libc_calls(path);
     if (path)
         shim_saw_library(path);
-    errno = saved_errno;
 }
 
 /* What child_env.c puts in ASAN_OPTIONS, for a program that neither part of ampprof starts. */
@@ -164,7 +161,7 @@ void shim_restart_frameworks(void) {
 }
 
 __attribute__((destructor)) void shim_finish(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     for (size_t i = 0; i < FRAMEWORK_COUNT; i++)
         if (states[i].attachment == ATTACHED)
             hooks[i]->finish();
@@ -173,5 +170,4 @@ __attribute__((destructor)) void shim_finish(void) {
     budget_finish();
     meter_finish();
     recorder_finish();
-    errno = saved_errno;
 }

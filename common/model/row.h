@@ -77,6 +77,10 @@ struct cause {
     uint8_t reason;     /* enum reason */
 };
 
+static inline struct cause cause_without_blame(enum reason reason) {
+    return (struct cause){.op = "", .location = nowhere, .reason = reason};
+}
+
 /* A cause's `caller` may be NULL or empty if there is none. */
 static inline const char *cause_caller(const struct cause *cause) {
     return cause->caller ? cause->caller : "";

@@ -1,11 +1,11 @@
 #include "shim/budget/budget.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 
 #include "common/env/job_env.h"
 #include "common/model/notes.h"
+#include "shim/attributes.h"
 #include "shim/graphs/captures.h"
 #include "shim/overhead_meter.h"
 #include "shim/recorder.h"
@@ -179,7 +179,7 @@ static void open_period(struct journal *journal, bool is_counted) {
 enum cut { AT_STEP, AT_LIMIT, AT_UNUSUAL_CALL, AT_CAPTURE };
 
 static void next_period(enum cut cut) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     bool after_step = cut == AT_STEP;
     struct journal *journal = recorder_journal();
     bool is_cut_short = cut == AT_UNUSUAL_CALL || cut == AT_CAPTURE;
@@ -203,7 +203,6 @@ static void next_period(enum cut cut) {
         open_period(journal, counts_next(after_step));
     budget_ticks.period = (unsigned)progress.periods;
     budget_ticks.limit = find_tick_limit();
-    errno = saved_errno;
 }
 
 static void cut_period(enum cut cut) {

@@ -6,6 +6,7 @@
 
 #include "common/model/cause_detail.h"
 #include "common/rules/kernel_names.h"
+#include "shim/attributes.h"
 #include "shim/budget/budget.h"
 #include "shim/compiled/graph_times.h"
 #include "shim/compiled/op_kinds.h"
@@ -94,8 +95,7 @@ static struct cause cause_of_weight_cast(const struct graph *graph, struct cause
         return recast;
     recast.reason = REASON_POLICY;
     recast.detail = (recast.detail & DETAIL_DTYPE_BITS) | DETAIL_HAS_THAWED;
-    return graph->weights == WEIGHT_CHANGES ? recast
-                                            : (struct cause){"", nowhere, .reason = REASON_POLICY};
+    return graph->weights == WEIGHT_CHANGES ? recast : cause_without_blame(REASON_POLICY);
 }
 
 /* On a GPU, inductor may itself mend the size that a traced product was blamed for. */
@@ -361,7 +361,7 @@ int graph_add_ops(struct graph *graph, const struct graph_op *ops, size_t count,
 }
 
 void graph_destroy(struct graph *graph) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     pthread_mutex_lock(&graphs.lock);
     pay_debts(graph, &graph->passes[0]);
     pay_debts(graph, &graph->passes[1]);
@@ -382,7 +382,6 @@ void graph_destroy(struct graph *graph) {
     buffer_free(&graph->sizes);
     owners_free(&graph->owners);
     free(graph);
-    errno = saved_errno;
 }
 
 /* exit may be called from a signal handler that interrupted the holder of the lock. */

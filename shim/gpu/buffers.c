@@ -1,8 +1,9 @@
 #include "shim/gpu/buffers.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+
+#include "shim/attributes.h"
 
 enum {
     BUFFER_SIZE = 1 << 20, /* about 4,800 kernels */
@@ -50,7 +51,7 @@ static uint8_t *lend_from_pool(size_t *size) {
 void buffers_lend(uint8_t **buffer, size_t *size, size_t *most_records) {
     /* For a CUPTI that would crash without one. Nobody reads it, and tracing is about to stop. */
     static _Alignas(8) uint8_t last_resort[LAST_RESORT_SIZE];
-    int saved_errno = errno;
+    KEEP_ERRNO;
     exchanges++;
     *size = 0;
     *buffer = lend_from_pool(size);
@@ -61,7 +62,6 @@ void buffers_lend(uint8_t **buffer, size_t *size, size_t *most_records) {
         *buffer = last_resort;
         *size = sizeof last_resort;
     }
-    errno = saved_errno;
 }
 
 /* A buffer that is not ours is left alone. */

@@ -94,12 +94,11 @@ int cupti_bind(const char *chosen, struct error *error) {
     if (result)
         return result;
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        void *address = dlsym(library, functions[i].name);
-        if (!address)
-            dlerror();
-        if (!address && i > 0)
+        if (library_bind(functions[i].place, dlsym(library, functions[i].name)))
+            continue;
+        dlerror();
+        if (i > 0)
             return fail(error, ENOENT, "its libcupti lacks %s", functions[i].name);
-        memcpy(functions[i].place, (void *)&address, sizeof address);
     }
     cupti_park_if_forbidden();
     if (!get_version || get_version(&cupti.version))

@@ -14,6 +14,7 @@
 #include "common/base/user_spelling.h"
 #include "common/env/job_env.h"
 #include "common/model/notes.h"
+#include "shim/attributes.h"
 #include "shim/gpu/collector.h"
 #include "shim/gpu/cupti.h"
 #include "shim/gpu/tracing.h"
@@ -76,14 +77,13 @@ void gpu_prepare(void) {
 static void at_exit(void) {
     if (gpu.owner != getpid() || atomic_exchange(&gpu.exiting, true))
         return;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     thread_raise(&gpu.wake);
     if (!thread_wait_for(&gpu.finished, EXIT_WAIT_MS)) {
         cupti_forbid();
         collector_abandon();
         thread_raise(&gpu.released); /* for a profiler's own exit handler */
     }
-    errno = saved_errno;
 }
 
 static void watch_exit(void) {
@@ -201,7 +201,7 @@ void gpu_pause(bool is_paused) {
 void gpu_yield(const char *tool) {
     static char obstacle[128];
     const char *nobody = NULL;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     if (atomic_compare_exchange_strong(&gpu.yield_to, &nobody, tool) && !gpu.obstacle) {
         snprintf(obstacle, sizeof obstacle, "%s took CUPTI before ampprof started to trace", tool);
         gpu.obstacle = obstacle;
@@ -214,5 +214,4 @@ void gpu_yield(const char *tool) {
             thread_raise(&gpu.released); /* the tool's next calls do not wait again */
         }
     }
-    errno = saved_errno;
 }

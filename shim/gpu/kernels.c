@@ -35,8 +35,8 @@ static struct {
 
 int kernels_create(struct journal *journal) {
     const char *runtime = library_matching("/libstdc++.so");
-    void *demangle = runtime ? library_symbol(runtime, "__cxa_demangle") : NULL;
-    memcpy((void *)&kernels.demangle, (void *)&demangle, sizeof demangle);
+    if (runtime)
+        library_bind((void *)&kernels.demangle, library_symbol(runtime, "__cxa_demangle"));
     kernels.journal = journal;
     kernels.index = calloc(INDEX_SLOTS, sizeof *kernels.index);
     return kernels.index ? 0 : -ENOMEM;

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shim/attributes.h"
+
 struct capture {
     struct capture_start start;
     int64_t stream;
@@ -48,11 +50,10 @@ int captures_end(const void *handle, struct tape *tape) {
     pthread_mutex_unlock(&lock);
     if (!capture)
         return -ENOENT;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     *tape = capture->tape;
     tape_close(tape);
     free(capture);
-    errno = saved_errno;
     return 0;
 }
 
@@ -103,13 +104,12 @@ static void add(struct tape *tape, const struct addition *addition) {
 static bool take(struct addition addition) {
     if (!captures_are_open())
         return false;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     pthread_mutex_lock(&lock);
     struct tape *tape = tape_of_thread();
     if (tape)
         add(tape, &addition);
     pthread_mutex_unlock(&lock);
-    errno = saved_errno;
     return tape;
 }
 

@@ -37,7 +37,7 @@ static struct {
 static PER_JOURNAL atomic_bool has_missed;
 
 void replays_miss(const char *why) {
-    if (atomic_exchange(&has_missed, true))
+    if (!is_first_time(&has_missed))
         return;
     char detail[256];
     snprintf(detail, sizeof detail, "the replays of a CUDA graph are not counted in full: %s", why);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shim/attributes.h"
 #include "shim/graphs/captures.h"
 #include "shim/health/record.h"
 #include "shim/sites/samples.h"
@@ -55,7 +56,7 @@ struct look *look_open(const struct row_key *key) {
         return NULL;
     look->seed = look->step = health_step();
     look->key = key ? *key : (struct row_key){"", "", "", .kind = ROW_OP};
-    look->place = (struct cause){.op = "", .location = nowhere};
+    look->place = cause_without_blame(REASON_NONE);
     return look;
 }
 
@@ -159,7 +160,7 @@ static char *add_reading(struct look *look, unsigned role, const struct view *vi
 void look_add_window(struct look *look, unsigned role, const struct view *view, size_t most) {
     if (!look)
         return;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     const size_t whole = view->values.count, width = values_width(view->values.dtype);
     most = view->reader ? (most + DEVICE_WINDOW_DIVISOR - 1) / DEVICE_WINDOW_DIVISOR : most;
     const size_t count = whole < most ? whole : most;
@@ -172,7 +173,6 @@ void look_add_window(struct look *look, unsigned role, const struct view *view, 
         look->is_spoilt |= view->reader->copy(room, from, count * width, view->device) != 0;
     else if (room)
         memcpy(room, from, count * width);
-    errno = saved_errno;
 }
 
 void look_add_proof(struct look *look, const struct view *one) {
@@ -198,7 +198,7 @@ static unsigned flaws_from(const struct view *view, size_t dimension, const char
 void look_add_flaws(struct look *look, unsigned role, const struct view *view) {
     if (!look)
         return;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     if (view->reader) {
         void *room = add_reading(look, role, view, (struct values){NULL, 1, DTYPE_FP32});
         look->is_spoilt |= room && view->reader->sum(room, view);
@@ -214,7 +214,6 @@ void look_add_flaws(struct look *look, unsigned role, const struct view *view) {
             buffer_append(&look->readings, &reading, sizeof reading);
         look->is_spoilt |= look->readings.failed;
     }
-    errno = saved_errno;
 }
 
 static void take_place(void *asker, const struct cause *place) {
@@ -226,7 +225,7 @@ static void take_place(void *asker, const struct cause *place) {
 
 /* Returns whether it now waits for its place. */
 static bool enqueue(struct look *look, look_judge *judge, bool wants_place) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     const struct device_reader *reader = look->reader;
     const int outer = reader ? reader->enter(look->device) : 0;
     look->is_spoilt |= reader && (captures_are_open() || reader->mark(&look->mark, look->device));
@@ -249,7 +248,6 @@ static bool enqueue(struct look *look, look_judge *judge, bool wants_place) {
     }
     if (reader)
         reader->leave(outer);
-    errno = saved_errno;
     return asks;
 }
 
@@ -273,10 +271,9 @@ void look_drop(struct look *look) {
 bool looks_settle(void) {
     if (!looks.first || !samples_lock())
         return false;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     settle();
     const bool is_waiting = looks.first && !looks.first->awaits_place;
     samples_unlock();
-    errno = saved_errno;
     return is_waiting;
 }

@@ -37,8 +37,7 @@ void losses_saw_second_order(void) {
 }
 
 struct cause losses_backward_call(void) {
-    return losses.backward_call.op ? losses.backward_call
-                                   : (struct cause){.op = "", .location = nowhere};
+    return losses.backward_call.op ? losses.backward_call : cause_without_blame(REASON_NONE);
 }
 
 bool losses_are_large(void) {

@@ -10,6 +10,7 @@
 #include "shim/spread.h"
 
 enum role { INPUT, RESULT };
+enum { CHECKS_GRADIENTS = 1 }; /* a look's traits */
 enum { TABLE_BITS = 15, FALSE_ALARMS_MAX = 2 };
 
 struct origin {
@@ -82,17 +83,22 @@ static struct suspect find_suspect(const struct look *look) {
     return best;
 }
 
+static bool writes_given_number(const char *op) {
+    return strstr(op, "fill") || strstr(op, "full") || strstr(op, "where") ||
+           strstr(op, "scalar_tensor") || strstr(op, "pad");
+}
+
 /* On a device, the sum of a wide mask's least numbers is -Inf too. */
 static struct origin origin_here(const struct look *look) {
     const bool may_be_finite = look->reader && look->key.dtype != DTYPE_FP16;
     return (struct origin){{.key = look->key, .place = look->place, .step = look->step},
                            ++overflows.serial,
-                           (look->traits & OP_FILLS) || may_be_finite};
+                           writes_given_number(look->key.name) || may_be_finite};
 }
 
 static void judge_op(const struct look *look) {
     const struct suspect suspect = find_suspect(look);
-    if ((look->traits & OP_CHECKS_GRADIENTS) && suspect.rank)
+    if (look->traits == CHECKS_GRADIENTS && suspect.rank)
         overflows.gradients = (struct entry){.step = look->step, .origin = suspect.origin};
     BUFFER_EACH(const struct reading, reading, look->readings) {
         struct entry *entry =
@@ -116,12 +122,12 @@ void overflows_add_result(struct look *look, const struct view *result) {
     look_add_flaws(look, RESULT, result);
 }
 
-void overflows_end_op(struct look *look, unsigned traits, uint64_t node) {
+void overflows_end_op(struct look *look, bool checks_gradients, uint64_t node) {
     if (!look || !look_reading_count(look)) {
         look_drop(look);
         return;
     }
-    look->traits = traits;
+    look->traits = checks_gradients ? CHECKS_GRADIENTS : 0;
     look_submit_with_place(look, judge_op, node);
 }
 

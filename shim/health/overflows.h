@@ -14,13 +14,9 @@
 void overflows_add_input(struct look *look, const struct view *input);
 void overflows_add_result(struct look *look, const struct view *result);
 
-enum overflow_traits {
-    OP_FILLS = 1,            /* it writes a number that it was given */
-    OP_CHECKS_GRADIENTS = 2, /* its inputs are those that a scaler decides by */
-};
-
-/* `node` is as for look_submit_with_place. */
-void overflows_end_op(struct look *look, unsigned traits, uint64_t node);
+/* With `checks_gradients`, its inputs are those that a scaler decides by. `node` is as for
+ * look_submit_with_place. */
+void overflows_end_op(struct look *look, bool checks_gradients, uint64_t node);
 
 /* On a CPU the processor itself tells of an overflow, in any step and for nothing. While this is
  * set, call the function after each op. */

@@ -10,9 +10,7 @@
 struct paddle_abi paddle_abi;
 
 static bool bind_symbol(void *place, const char *library_path, const char *symbol) {
-    void *address = library_symbol(library_path, symbol);
-    memcpy(place, (void *)&address, sizeof address);
-    return address != NULL;
+    return library_bind(place, library_symbol(library_path, symbol));
 }
 
 static void bind_optional(const char *path) {

@@ -1,7 +1,6 @@
 #include "shim/paddle/amp.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "common/model/notes.h"
@@ -112,9 +111,7 @@ static void note_once(atomic_uint *noted, unsigned bit, const char *prefix, cons
     if (atomic_load_explicit(noted, memory_order_relaxed) & 1u << bit)
         return;
     *noted |= 1u << bit;
-    char key[32];
-    snprintf(key, sizeof key, "%s%s", prefix, name);
-    recorder_note(key, "1");
+    recorder_note_flag(prefix, name);
 }
 
 PER_OP void amp_note_settings(struct amp_settings settings) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "shim/attributes.h"
 #include "shim/budget/budget.h"
 #include "shim/libraries.h"
 #include "shim/paddle/call.h"
@@ -24,10 +25,9 @@ static struct redirect flag_redirects[] = {
 };
 
 static void start_counting(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     imports_redirect(libpaddle, libpaddle, flag_redirects);
     imports_redirect(libpaddle, libpaddle, paddle_eager_redirects);
-    errno = saved_errno;
 }
 
 /* In 2.6 one library holds the ops and the flag. Its constructors, which have yet to run, would

@@ -109,8 +109,8 @@ void call_forget(void) {
 /* The daemon takes the highest level that is noted. */
 static void note_default_level(void) {
     static PER_JOURNAL atomic_bool noted;
-    if (!atomic_load_explicit(&noted, memory_order_relaxed) && !atomic_exchange(&noted, true))
-        recorder_note(NOTE_AMP_LEVEL_PREFIX "O0", "1");
+    if (is_first_time(&noted))
+        recorder_note_flag(NOTE_AMP_LEVEL_PREFIX, "O0");
 }
 
 void call_announce(const struct paddle_op *op, int32_t dtype, uint8_t backend) {

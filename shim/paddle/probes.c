@@ -64,8 +64,7 @@ void paddle_probe_end(const struct row_key *key) {
             overflows_add_result(search, &view);
     thread.search = NULL;
     thread.output_count = 0;
-    overflows_end_op(search, strstr(key->name, "fill") || strstr(key->name, "where") ? OP_FILLS : 0,
-                     0);
+    overflows_end_op(search, false, 0);
 }
 
 void paddle_probe_drop(void) {

@@ -1,12 +1,12 @@
 #include "shim/paddle/program_ops.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "common/base/text.h"
 #include "common/rules/paddle_names.h"
+#include "shim/attributes.h"
 #include "shim/hash_slots.h"
 #include "shim/sites/frames.h"
 #include "shim/sparse_memory.h"
@@ -37,12 +37,11 @@ PER_OP struct program_op *program_op_find(const void *address) {
 }
 
 static struct program_op *make_table(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     const size_t size = sizeof(struct program_op) << TABLE_BITS;
     struct program_op *none = NULL, *entries = sparse_memory(size);
     if (entries && !atomic_compare_exchange_strong(&table, &none, entries))
         munmap(entries, size);
-    errno = saved_errno;
     return table;
 }
 
@@ -150,7 +149,7 @@ static const struct traced_place *find_place(struct paddle_attributes attributes
 
 void program_op_describe(struct program_op *entry, struct paddle_attributes attributes,
                          const struct paddle_slots *inputs) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     const int32_t role = paddle_legacy_number_attribute(attributes, "op_role");
     entry->phase = paddle_role_phase(role);
     struct stack_reading stack = {0};
@@ -163,5 +162,4 @@ void program_op_describe(struct program_op *entry, struct paddle_attributes attr
     char equation[128] = "";
     if (given.length && given.length < sizeof equation)
         entry->equation = texts_keep(memcpy(equation, given.start, given.length));
-    errno = saved_errno;
 }

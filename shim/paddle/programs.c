@@ -32,7 +32,7 @@ void program_miss_op(void) {
     static PER_JOURNAL atomic_bool noted;
     if (SHIM_IS_PRELOADED)
         recorder_drop();
-    else if (!atomic_exchange(&noted, true))
+    else if (is_first_time(&noted))
         recorder_note(NOTE_BLIND_PREFIX BLIND_COMPILED ":program",
                       "a static program that first ran before the first block is not counted");
 }

@@ -8,6 +8,7 @@
 #include "shim/paddle/decorators.h"
 #include "shim/paddle/script.h"
 #include "shim/sites/address_table.h"
+#include "shim/sites/causes.h"
 #include "shim/sites/sites.h"
 
 struct origin {
@@ -27,7 +28,7 @@ struct call {
 };
 
 static struct origin blameless(enum reason reason) {
-    return (struct origin){.cause = {.op = "", .location = nowhere, .reason = reason}};
+    return (struct origin){.cause = cause_without_blame(reason)};
 }
 
 static struct origin here(const struct call *call, enum reason reason, bool spreads) {

@@ -28,7 +28,7 @@ static void on_prepare_profiler(void *profiler) {
     static paddle_any_call *real_##name;                                                           \
     STATIC_OBJECT_HOOK(on_##name, object_place result, ANY_PARAMETERS) {                           \
         static PER_JOURNAL atomic_bool noted;                                                      \
-        if (!noted && !atomic_exchange(&noted, true))                                              \
+        if (is_first_time(&noted))                                                                 \
             recorder_note(NOTE_BLIND_PREFIX kind, detail);                                         \
         return PASS_ON(real_##name);                                                               \
     }

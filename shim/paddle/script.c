@@ -1,13 +1,13 @@
 #include "shim/paddle/script.h"
 
-#include <dlfcn.h>
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/base/text.h"
+#include "shim/attributes.h"
 #include "shim/elf_imports.h"
+#include "shim/libraries.h"
 #include "shim/paddle/abi.h"
 #include "shim/sites/frames.h"
 #include "shim/sites/python.h"
@@ -20,21 +20,6 @@ static void (*set_has_grad)(void *tracer, bool has_grad);
 static void *(*save_thread)(void);
 static const py_object *python_false;
 
-static bool has_optimizer_frame(void) {
-    bool has = false;
-    py_object *frame = python.current_frame();
-    python.retain(frame);
-    for (size_t depth = 0; frame; depth++) {
-        py_object *code = python.frame_code(frame);
-        has = strstr(python_code_file(code), "/paddle/optimizer/");
-        python.release(code);
-        py_object *back = !has && depth < OPTIMIZER_DEPTH_MAX ? python.frame_back(frame) : NULL;
-        python.release(frame);
-        frame = back;
-    }
-    return has;
-}
-
 /* Nothing in C++ marks a step, but it runs under no_grad. So the frames are read once for each such
  * region, and only between a backward pass and the end of the updates. */
 static __attribute__((noinline)) void judge_region(void) {
@@ -42,12 +27,11 @@ static __attribute__((noinline)) void judge_region(void) {
     if ((!paddle_thread.is_in_optimizer && !steps_is_update_due()) ||
         python_state() != PYTHON_RUNNING)
         return;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     struct python_pause pause;
     python_enter(&pause);
-    paddle_thread.is_in_optimizer = has_optimizer_frame();
+    paddle_thread.is_in_optimizer = frames_are_inside("/paddle/optimizer/", OPTIMIZER_DEPTH_MAX);
     python_leave(&pause);
-    errno = saved_errno;
 }
 
 static PER_OP void on_set_has_grad(void *tracer, bool has_grad) {
@@ -104,10 +88,7 @@ void script_start(const char *library_path, void (*on_return)(void)) {
                                                .module_class = "Layer",
                                                .children = "_sub_layers",
                                                .on_return = on_return});
-    void *address = dlsym(RTLD_DEFAULT, "PyEval_SaveThread");
-    python_false = dlsym(RTLD_DEFAULT, "_Py_FalseStruct");
-    dlerror(); /* or the job would read our failure as its own */
-    memcpy((void *)&save_thread, (void *)&address, sizeof address);
-    if (save_thread)
+    python_false = library_global("_Py_FalseStruct");
+    if (library_bind((void *)&save_thread, library_global("PyEval_SaveThread")))
         imports_redirect(library_path, library_path, redirects);
 }

@@ -33,7 +33,7 @@ static bool follows_forward_op(const struct row_key *key, enum reason reason) {
 struct cause cause_following(const struct row_key *key, const struct cause *forward) {
     if (forward && follows_forward_op(key, forward->reason))
         return *forward;
-    struct cause cause = {.op = "", .location = nowhere};
+    struct cause cause = cause_without_blame(REASON_NONE);
     if (dtype_is_wide(key->dtype)) /* such as the sum of an fp32 weight's gradients */
         cause.reason = op_class_has_flops(key->op_class) ? REASON_UNKNOWN : REASON_POLICY;
     return cause;

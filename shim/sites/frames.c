@@ -198,6 +198,24 @@ py_object *frames_find_self(const char *file_part) {
     return search.found;
 }
 
+struct file_search {
+    const char *file_part;
+    size_t depth_left;
+    bool is_found;
+};
+
+static bool try_file(void *context, const struct frame *frame) {
+    struct file_search *search = context;
+    search->is_found = strstr(file_of(frame), search->file_part);
+    return !search->is_found && search->depth_left--;
+}
+
+bool frames_are_inside(const char *file_part, size_t depth) {
+    struct file_search search = {file_part, depth, false};
+    walk(try_file, &search);
+    return search.is_found;
+}
+
 static void offer_root(void *search, const char *name, py_object *value) {
     modules_offer_root(search, name, value);
 }

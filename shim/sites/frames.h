@@ -55,6 +55,9 @@ void frames_read_line_above(const char *function, struct frames_answer *answer);
  * `file_part`, or NULL. Borrowed. */
 py_object *frames_find_self(const char *file_part);
 
+/* Likewise: whether such a file is running within `depth` frames of the innermost. */
+bool frames_are_inside(const char *file_part, size_t depth);
+
 /* Between python_enter and python_leave: calls `visit` with the variables of the running functions,
  * the attributes of each `self` that is no module, and the globals of the user's files. */
 void frames_visit_values(bool in_framework_too, python_visitor *visit, void *context);

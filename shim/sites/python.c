@@ -1,11 +1,11 @@
 #include "shim/sites/python.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/base/text.h"
+#include "shim/libraries.h"
 
 enum { CODE_HAS_FAST_LOCALS = 1 /* CO_OPTIMIZED */ };
 
@@ -63,11 +63,7 @@ static struct {
 } api;
 
 static bool bind_symbol(void *place, const char *name) {
-    void *address = dlsym(RTLD_DEFAULT, name);
-    if (!address)
-        dlerror(); /* or the job would read our failure as its own */
-    memcpy(place, (void *)&address, sizeof address);
-    return address != NULL;
+    return library_bind(place, library_global(name));
 }
 
 int python_bind(void) {

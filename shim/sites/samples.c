@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +13,7 @@
 #include "shim/overhead_meter.h"
 #include "shim/recorder.h"
 #include "shim/sites/autograd_nodes.h"
+#include "shim/sites/causes.h"
 #include "shim/sites/frames.h"
 #include "shim/sites/held_memory.h"
 #include "shim/sites/python.h"
@@ -37,51 +37,9 @@ static THREAD_LOCAL bool thread_waits; /* its address also names the thread */
 
 static void (*restore_thread)(void *state), (*on_return)(void);
 
-/* Few ops are blamed, so only they pay for the walk up to the user's own frames. */
-void cause_move_to_line(struct cause *cause, const char *file, uint32_t line,
-                        const struct whereabouts *where) {
-    cause->location.file = file;
-    cause->location.line = line;
-    cause->caller = NULL;
-    if (!where->has_gil || !file_is_in_library(file))
-        return;
-    struct frames_answer own;
-    frames_read_own_line(&own);
-    char caller[SITE_CALLER_MAX + 1];
-    snprintf(caller, sizeof caller, "%s:%u", own.file, own.line);
-    cause->caller = own.line ? sites_text(caller) : NULL;
-}
-
-void cause_move_to_function(struct cause *cause, const char *functions,
-                            const struct whereabouts *where) {
-    if (!where->has_gil)
-        return;
-    struct frames_answer found;
-    frames_read_line_in(functions, &found);
-    if (found.line)
-        cause_move_to_line(cause, sites_text(found.file), found.line, where);
-}
-
-bool cause_line_calls(const struct cause *cause, const char *function,
-                      const struct whereabouts *where) {
-    if (!where->has_gil)
-        return false;
-    struct frames_answer found;
-    frames_read_line_above(function, &found);
-    return found.line && found.line == cause->location.line &&
-           strcmp(found.file, cause->location.file) == 0;
-}
-
-struct cause cause_here(enum reason reason, const struct sample *sample,
-                        const struct whereabouts *where) {
-    struct cause cause = {.op = sample->key.name, .location = where->location, .reason = reason};
-    cause_move_to_line(&cause, where->location.file, where->location.line, where);
-    return cause;
-}
-
 /* The lock is held, down to `finish`. */
 static void store_derivative(const struct sample *sample, enum sample_kind kind) {
-    struct cause cause = {.op = "", .location = nowhere};
+    struct cause cause = cause_without_blame(REASON_NONE);
     const char *module = "";
     /* If sampling came on after its forward op, the next step will show both. */
     bool is_explained = nodes_explain_derivative(sample, &module, &cause) == 0;
@@ -111,8 +69,9 @@ static bool store_look(const struct sample *sample, struct place *place, const c
         sampling_saw_new_place(op_class_has_flops(key->op_class) && dtype_is_wide(key->dtype));
     if (sampling_is_on())
         return true;
+    const struct cause unknown = cause_without_blame(REASON_NONE);
     if (!site)
-        site = sites_find(key, module, &(struct cause){.op = "", .location = nowhere}, &(bool){0});
+        site = sites_find(key, module, &unknown, &(bool){0});
     if (place) {
         place->site = site;
         trail_credit(place, 1, (double)sample->work.flops);
@@ -123,7 +82,7 @@ static bool store_look(const struct sample *sample, struct place *place, const c
 }
 
 static struct cause cause_of(const struct sample *sample, const struct whereabouts *where) {
-    struct cause cause = {.op = "", .location = nowhere};
+    struct cause cause = cause_without_blame(REASON_NONE);
     sample->explain(sample, where, &cause);
     return cause;
 }
@@ -228,7 +187,7 @@ static bool put_aside(const struct sample *sample) {
 
 /* This thread holds the GIL. */
 static __attribute__((noinline)) void finish(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     uint64_t started = meter_now();
     struct frames_answer answer;
     frames_read(&answer);
@@ -238,7 +197,6 @@ static __attribute__((noinline)) void finish(void) {
     pthread_mutex_unlock(&samples.lock);
     thread_waits = false;
     meter_add_span(started, 1);
-    errno = saved_errno;
 }
 
 bool samples_want_unusual(struct walker *walker, unsigned row) {
@@ -260,11 +218,10 @@ bool samples_want_unusual(struct walker *walker, unsigned row) {
 }
 
 void samples_settle(struct walker *walker) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     pthread_mutex_lock(&samples.lock);
     trail_settle(walker->taken);
     pthread_mutex_unlock(&samples.lock);
-    errno = saved_errno;
 }
 
 /* exit may be called from a signal handler that interrupted the holder of the lock. */
@@ -298,7 +255,7 @@ static struct whereabouts without_frames(const struct location *recorded) {
 }
 
 void samples_add(const struct sample *sample) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     bool needs_frames = !sample->recorded && (sample->explain || (sample->tell && !sample->node));
     enum python_state state = needs_frames ? python_state() : PYTHON_ABSENT;
     pthread_mutex_lock(&samples.lock);
@@ -311,7 +268,6 @@ void samples_add(const struct sample *sample) {
     pthread_mutex_unlock(&samples.lock);
     if (state == PYTHON_RUNNING && thread_waits)
         finish();
-    errno = saved_errno;
 }
 
 void samples_ask_place(const struct row_key *key, uint64_t node,
@@ -322,13 +278,12 @@ void samples_ask_place(const struct row_key *key, uint64_t node,
 struct location samples_locate(void) {
     if (python_state() != PYTHON_RUNNING)
         return nowhere;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     struct frames_answer answer;
     frames_read_line(&answer);
     pthread_mutex_lock(&samples.lock);
     struct location location = keep(&answer).location;
     pthread_mutex_unlock(&samples.lock);
-    errno = saved_errno;
     return location;
 }
 

@@ -65,19 +65,4 @@ void samples_finish(void);
 /* For the journal of a new block, under the lock. */
 void samples_restart(void);
 
-/* The rest are for `explain` functions. The first blames the sample's own op and location. */
-struct cause cause_here(enum reason reason, const struct sample *sample,
-                        const struct whereabouts *where);
-
-/* Blames another line of the running calls: this one, or the innermost in a function of one of
- * these names, if there is such. */
-void cause_move_to_line(struct cause *cause, const char *file, uint32_t line,
-                        const struct whereabouts *where);
-void cause_move_to_function(struct cause *cause, const char *functions,
-                            const struct whereabouts *where);
-
-/* Whether the line that is blamed is running a function of the framework's with this name. */
-bool cause_line_calls(const struct cause *cause, const char *function,
-                      const struct whereabouts *where);
-
 #endif

@@ -1,6 +1,5 @@
 #include "shim/timeline/hardware.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -10,6 +9,7 @@
 #include "common/base/buffer.h"
 #include "common/base/text.h"
 #include "common/model/notes.h"
+#include "shim/attributes.h"
 #include "shim/libraries.h"
 #include "shim/recorder.h"
 
@@ -50,13 +50,10 @@ static int count_threads(void) {
 static bool write_cuda_device(struct buffer *out) {
     const char *driver = library_matching("/libcuda.so");
     int (*current)(int *device) = NULL, (*name_of)(char *name, int size, int device) = NULL, device;
-    void *const found[] = {driver ? library_symbol(driver, "cuCtxGetDevice") : NULL,
-                           driver ? library_symbol(driver, "cuDeviceGetName") : NULL};
-    memcpy((void *)&current, (const void *)&found[0], sizeof current);
-    memcpy((void *)&name_of, (const void *)&found[1], sizeof name_of);
     char name[128] = "";
-    if (!current || !name_of || current(&device) || name_of(name, sizeof name - 1, device) ||
-        !*name)
+    if (!driver || !library_bind((void *)&current, library_symbol(driver, "cuCtxGetDevice")) ||
+        !library_bind((void *)&name_of, library_symbol(driver, "cuDeviceGetName")) ||
+        current(&device) || name_of(name, sizeof name - 1, device) || !*name)
         return false;
     buffer_printf(out, ", %s", name);
     return true;
@@ -72,7 +69,7 @@ static const char *find_accelerator(const struct journal *journal) {
 }
 
 void hardware_note(void) {
-    const int saved_errno = errno;
+    KEEP_ERRNO;
     const struct journal *journal = recorder_journal();
     SCOPED(buffer) text = {0};
     write_processor(&text);
@@ -90,5 +87,4 @@ void hardware_note(void) {
         buffer_printf(&text, ", %s on %s", accelerator, host ? host : "?");
     if (!text.failed)
         recorder_note(NOTE_HARDWARE, text.data);
-    errno = saved_errno;
 }

@@ -32,7 +32,7 @@ static PER_JOURNAL struct timeline {
 
 void timeline_saw_new_row(const struct row_key *key) {
     if (!timeline.began_ns || (op_class_has_flops(key->op_class) && !timeline.mark_count &&
-                               !atomic_exchange(&timeline.has_product, true)))
+                               is_first_time(&timeline.has_product)))
         timeline.began_ns = steady_ns();
 }
 

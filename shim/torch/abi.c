@@ -79,10 +79,8 @@ static const struct {
   };
 
 int abi_bind_function(void *function, const char *symbol, struct error *error) {
-    void *address = library_symbol(abi.library_path, symbol);
-    if (!address)
+    if (!library_bind(function, library_symbol(abi.library_path, symbol)))
         return fail(error, ENOSYS, "it does not export %s", symbol);
-    memcpy(function, &address, sizeof address);
     return 0;
 }
 

@@ -318,12 +318,14 @@ static inline const struct torch_tensor *abi_tensor_in(const void *tensor_impl) 
     return (const void *)((const char *)tensor_impl + abi.tensor_offset);
 }
 
-/* NULL unless the value is a defined tensor. */
-static inline const struct torch_tensor *abi_tensor(const struct torch_value *value) {
-    if (!value || value->tag != TORCH_TAG_TENSOR)
-        return NULL;
-    const struct torch_tensor *tensor = abi_tensor_in(value->as.pointer);
+/* These two give NULL for anything but a defined tensor. */
+static inline const struct torch_tensor *abi_defined_tensor(const void *tensor_impl) {
+    const struct torch_tensor *tensor = abi_tensor_in(tensor_impl);
     return tensor->has_device ? tensor : NULL;
+}
+
+static inline const struct torch_tensor *abi_tensor(const struct torch_value *value) {
+    return value && value->tag == TORCH_TAG_TENSOR ? abi_defined_tensor(value->as.pointer) : NULL;
 }
 
 /* Empty unless the value is a list: a c10::detail::ListImpl, with its std::vector at byte 16. */
@@ -332,6 +334,11 @@ static inline struct torch_values abi_list(const struct torch_value *value) {
         return (struct torch_values){NULL, 0};
     const struct torch_value *const *words = value->as.pointer;
     return (struct torch_values){words[2], (size_t)(words[3] - words[2])};
+}
+
+/* An argument that is one tensor or a list of them, as a list. */
+static inline struct torch_values abi_tensors(const struct torch_value *value) {
+    return abi_tensor(value) ? (struct torch_values){value, 1} : abi_list(value);
 }
 
 static inline int64_t abi_int(const struct torch_value *value, int64_t otherwise) {

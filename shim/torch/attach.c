@@ -64,7 +64,7 @@ static int attach(const char *library_path, const char *version, struct error *e
     cuda_graphs_watch(library_path);
     cuda_reader_prepare();
     helper_prepare(library_path);
-    gate_start(library_path);
+    observer_filter_start(library_path);
     library_visit_all(on_library);
     return 0;
 }

@@ -134,7 +134,7 @@ void blanks_before_op(const struct torch_op *op, const struct input_summary *sum
     else if (op->rule.traits & OP_COPIES)
         unread = 1;
     visit_blanks((struct torch_values){arguments.items, unread}, forget);
-    if (!unread && op->rule.op_class == CLASS_ELEMENTWISE && text_ends_with(op->name, "_"))
+    if (!unread && op->rule.op_class == CLASS_ELEMENTWISE && op->is_in_place)
         visit_blanks((struct torch_values){arguments.items, 1}, confirm);
     visit_blanks(arguments, mark_as_argument);
 }

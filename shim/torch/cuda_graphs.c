@@ -17,9 +17,8 @@
 
 #define KEEPING_ERRNO(statement)                                                                   \
     do {                                                                                           \
-        int saved_errno = errno;                                                                   \
+        KEEP_ERRNO;                                                                                \
         statement;                                                                                 \
-        errno = saved_errno;                                                                       \
     } while (0)
 
 static struct {
@@ -159,9 +158,10 @@ static int wrap_runtime_calls(void) {
         {0},
     };
     const char *library = library_matching(ABI_CUDA_FILE);
-    void *current_stream = library ? library_symbol(library, ABI_CURRENT_STREAM_SYMBOL) : NULL;
-    memcpy((void *)&real.current_stream, (void *)&current_stream, sizeof current_stream);
-    if (!current_stream || imports_redirect(library, library, launch) || !real.launch)
+    if (!library ||
+        !library_bind((void *)&real.current_stream,
+                      library_symbol(library, ABI_CURRENT_STREAM_SYMBOL)) ||
+        imports_redirect(library, library, launch) || !real.launch)
         return -ENOSYS;
     return imports_redirect(library, library, others);
 }

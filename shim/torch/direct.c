@@ -1,6 +1,5 @@
 #include "shim/torch/direct.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <unwind.h>
 
@@ -8,6 +7,7 @@
 #include "common/base/user_spelling.h"
 #include "common/env/job_env.h"
 #include "common/model/notes.h"
+#include "shim/attributes.h"
 #include "shim/elf_imports.h"
 #include "shim/libraries.h"
 #include "shim/recorder.h"
@@ -123,7 +123,7 @@ PER_OP void direct_check(const struct torch_record *record) {
     thread.to_check = NULL;
     if (!call || call->entry->has_failed || torch_op_find(record, &op))
         return;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     struct entry *entry = call->entry;
     if (!agrees(call, op, abi_inputs(record))) {
         entry->has_failed = true;
@@ -131,23 +131,20 @@ PER_OP void direct_check(const struct torch_record *record) {
     } else if (!entry->op && ++entry->checks_passed == CHECKS_TO_PASS) {
         static atomic_bool is_noted;
         entry->op = op;
-        if (!atomic_exchange(&is_noted, true))
+        if (is_first_time(&is_noted))
             recorder_note(NOTE_DIRECT, op->name);
     }
     if (entry->has_failed)
         entry->op = NULL;
-    errno = saved_errno;
 }
 
 /* Another preloaded tool may stand in front of the op, and keeps its place. */
 static torch_entry *find_original(const char *symbol) {
     void *address = library_symbol(abi.library_path, symbol);
-    void *first_in_line = dlsym(RTLD_DEFAULT, symbol);
-    if (!first_in_line)
-        dlerror();
+    void *first_in_line = library_global(symbol);
     torch_entry *original = NULL;
     if (!first_in_line || first_in_line == address)
-        memcpy((void *)&original, (void *)&address, sizeof address);
+        library_bind((void *)&original, address);
     return original;
 }
 

@@ -29,7 +29,7 @@ static bool is_a(const py_object *object, const py_object *type) {
 }
 
 static const struct torch_tensor *tensor_in(const void *tensor_impl) {
-    return tensor_impl ? abi_tensor(&(struct torch_value){{tensor_impl}, TORCH_TAG_TENSOR}) : NULL;
+    return tensor_impl ? abi_defined_tensor(tensor_impl) : NULL;
 }
 
 static void add_elements(struct census *census, enum memory_holder holder,

@@ -1,8 +1,7 @@
 #include "shim/torch/observer_filter.h"
 
-#include <errno.h>
-
 #include "common/base/text.h"
+#include "shim/attributes.h"
 #include "shim/budget/budget.h"
 #include "shim/elf_imports.h"
 #include "shim/libraries.h"
@@ -80,7 +79,7 @@ static void watch_scopes(const char *library) {
     imports_redirect(abi_core_path(), library, redirects);
 }
 
-void gate_start(const char *library) {
+void observer_filter_start(const char *library) {
     abi.add_global_callback((struct torch_callback){
         on_start, on_end, 1, .scopes[SCOPE_FUNCTION] = true, .needs_inputs = true});
     if (abi.knows_nodes)
@@ -100,14 +99,13 @@ void gate_start(const char *library) {
 }
 
 static __attribute__((noinline)) torch_step_callbacks *find_real(const void *caller) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     const char *library = library_containing(caller);
     void *address = library ? library_symbol(library, ABI_STEP_CALLBACKS_SYMBOL) : NULL;
     if (!address)
         address = library_symbol("libtorch_cpu.so", ABI_STEP_CALLBACKS_SYMBOL);
     torch_step_callbacks *function;
-    memcpy(&function, &address, sizeof function);
-    errno = saved_errno;
+    library_bind((void *)&function, address);
     return function;
 }
 

@@ -7,6 +7,6 @@
 
 /* Registers the callbacks for good. Call it once, inside dlopen, after abi_probe has passed.
  * `library` holds the Python bindings. */
-void gate_start(const char *library);
+void observer_filter_start(const char *library);
 
 #endif

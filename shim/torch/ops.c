@@ -5,6 +5,7 @@
 
 #include "common/base/text.h"
 #include "common/model/row.h"
+#include "shim/attributes.h"
 #include "shim/spread.h"
 
 enum {
@@ -52,6 +53,7 @@ add_op(const struct torch_record *record, const char *schema_name, const struct 
     op->kernels = kernels;
     memcpy(op->name, schema_name, length);
     op->rule = torch_rule_for(op->name);
+    op->is_in_place = text_ends_with(op->name, "_");
     if (is_out_variant(overload))
         op->out_count = (uint8_t)abi.record_output_count(record);
 
@@ -78,8 +80,7 @@ PER_OP int torch_op_find(const struct torch_record *record, const struct torch_o
             return 0;
         }
     }
-    int saved_errno = errno;
+    KEEP_ERRNO;
     int result = add_op(record, name, found);
-    errno = saved_errno;
     return result;
 }

@@ -12,6 +12,7 @@ struct torch_op {
     const char *schema_name; /* PyTorch's own string; its address identifies the overload */
     struct torch_rule rule;
     uint8_t out_count; /* trailing out= arguments, which are not inputs */
+    bool is_in_place;  /* it changes its first argument */
     struct torch_op_kernels kernels;
     char name[];
 };

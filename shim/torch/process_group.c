@@ -1,8 +1,8 @@
 #include "shim/torch/process_group.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 
+#include "shim/attributes.h"
 #include "shim/elf_imports.h"
 #include "shim/libraries.h"
 #include "shim/recorder.h"
@@ -14,10 +14,9 @@ static void (*construct_backend)(void *backend, int rank, int size);
 static void on_backend(void *backend, int rank, int size) {
     static atomic_bool has_joined;
     construct_backend(backend, rank, size);
-    int saved_errno = errno;
-    if (rank >= 0 && rank < size && !atomic_exchange(&has_joined, true))
+    KEEP_ERRNO;
+    if (rank >= 0 && rank < size && is_first_time(&has_joined))
         recorder_join_group((struct group_place){rank, size});
-    errno = saved_errno;
 }
 
 void process_group_watch(const char *path) {

@@ -6,6 +6,7 @@
 #include "common/model/cause_detail.h"
 #include "shim/sites/address_table.h"
 #include "shim/sites/autograd_nodes.h"
+#include "shim/sites/causes.h"
 #include "shim/spread.h"
 #include "shim/torch/facts.h"
 #include "shim/torch/frozen_weights.h"
@@ -37,7 +38,7 @@ static struct origin here(const struct call *call, enum reason reason, enum stre
 }
 
 static struct origin blameless(enum reason reason, enum strength strength) {
-    return (struct origin){{.op = "", .location = nowhere, .reason = reason}, .strength = strength};
+    return (struct origin){cause_without_blame(reason), .strength = strength};
 }
 
 static struct origin inherit(const struct call *call, bool is_fp64) {
@@ -261,12 +262,12 @@ static struct cause own_cause(const struct call *call, const struct origin *orig
      * its size for that of the activations' casts. */
     if (is_again || call->facts.weight_is_constant) {
         struct cause cause = is_again ? cause_here(REASON_RECAST, call->sample, call->where)
-                                      : blameless(REASON_POLICY, UNTOUCHED).cause;
+                                      : cause_without_blame(REASON_POLICY);
         cause.detail = call->facts.weight_is_constant ? DETAIL_IS_FROZEN : 0;
         return cause;
     }
     if (reason ? is_expected_in_fp32(call, origin) : dtype_is_wide(key->dtype))
-        return blameless(REASON_POLICY, UNTOUCHED).cause;
+        return cause_without_blame(REASON_POLICY);
     return origin->cause;
 }
 

@@ -25,8 +25,8 @@ static const struct {
 PER_OP void remark_if_bypass(const char *name) {
     static PER_JOURNAL atomic_bool noted[COUNT_OF(bypasses)];
     for (size_t i = 0; i < COUNT_OF(bypasses); i++)
-        if (name[0] == bypasses[i].prefix[0] && !noted[i] &&
-            text_starts_with(name, bypasses[i].prefix) && !atomic_exchange(&noted[i], true))
+        if (name[0] == bypasses[i].prefix[0] && text_starts_with(name, bypasses[i].prefix) &&
+            is_first_time(&noted[i]))
             recorder_note(bypasses[i].key, bypasses[i].detail);
 }
 
@@ -35,7 +35,7 @@ static char unread_detail[512];
 
 static void note_unread(void) {
     static PER_JOURNAL atomic_bool noted;
-    if (!noted && *unread_detail && !atomic_exchange(&noted, true))
+    if (*unread_detail && is_first_time(&noted))
         recorder_note(COMPILED("dynamo"), unread_detail);
 }
 
@@ -44,7 +44,7 @@ void remark_helper(void) {
 }
 
 void remark_unread(const char *why) {
-    if (!atomic_exchange(&has_unread, true))
+    if (is_first_time(&has_unread))
         snprintf(unread_detail, sizeof unread_detail,
                  "torch.compile made a graph whose fused kernels are not counted: %s", why);
     note_unread();
@@ -64,18 +64,14 @@ void remark_library(const char *path) {
 }
 
 PER_OP void remark_autocast(uint64_t autocast_keys) {
-    static PER_JOURNAL atomic_uint noted;
-    enum dtype dtype = abi_autocast_dtype(autocast_keys);
-    if (atomic_load_explicit(&noted, memory_order_relaxed) & 1u << dtype)
-        return;
-    noted |= 1u << dtype;
-    char key[32];
-    snprintf(key, sizeof key, NOTE_AUTOCAST_PREFIX "%s", dtype_names[dtype]);
-    recorder_note(key, "1");
+    static PER_JOURNAL atomic_bool noted[DTYPE_COUNT];
+    const enum dtype dtype = abi_autocast_dtype(autocast_keys);
+    if (is_first_time(&noted[dtype]))
+        recorder_note_flag(NOTE_AUTOCAST_PREFIX, dtype_names[dtype]);
 }
 
 /* True the first time for each of the first few ids, none of which is 0. */
-static bool is_first_time(_Atomic uint64_t noted[NAMED_MAX], uint64_t id) {
+static bool is_new_id(_Atomic uint64_t noted[NAMED_MAX], uint64_t id) {
     for (size_t i = 0; i < NAMED_MAX; i++) {
         uint64_t other = noted[i];
         if (!other && atomic_compare_exchange_strong(&noted[i], &other, id))
@@ -88,7 +84,7 @@ static bool is_first_time(_Atomic uint64_t noted[NAMED_MAX], uint64_t id) {
 
 void remark_custom_kernel(const struct torch_op *op) {
     static PER_JOURNAL _Atomic uint64_t noted[NAMED_MAX];
-    if (!is_first_time(noted, (uintptr_t)op))
+    if (!is_new_id(noted, (uintptr_t)op))
         return;
     char key[NOTE_KEY_MAX], detail[ROW_NAME_MAX + 100];
     snprintf(key, sizeof key, NOTE_BLIND_PREFIX BLIND_CUSTOM_OP ":%s", op->name);
@@ -99,7 +95,7 @@ void remark_custom_kernel(const struct torch_op *op) {
 
 void remark_own_kernels(const char *subject, const char *name, bool may_multiply) {
     static PER_JOURNAL _Atomic uint64_t noted[2][NAMED_MAX];
-    if (!is_first_time(noted[may_multiply], id_hash(ID_HASH_START, name) | 1))
+    if (!is_new_id(noted[may_multiply], id_hash(ID_HASH_START, name) | 1))
         return;
     char key[NOTE_KEY_MAX], detail[ROW_NAME_MAX + 200];
     snprintf(key, sizeof key, NOTE_BLIND_PREFIX "%s:%s",

@@ -96,18 +96,12 @@ static void add_weight_cast(struct call_facts *facts, const struct torch_tensor 
         history == WEIGHT_IS_FROZEN && !sampling_began_midway();
 }
 
-static bool works_in_place(const struct torch_op *op) {
-    return text_ends_with(op->name, "_");
-}
-
 /* An op changes its `out`, or in place its first argument. Either may be a list. */
 static void note_changes(const struct torch_op *op, struct torch_values inputs) {
-    if (!op->out_count && !works_in_place(op))
+    if (!op->out_count && !op->is_in_place)
         return;
-    const struct torch_value *target =
-        abi_at(inputs, op->out_count ? inputs.count - op->out_count : 0);
     const struct torch_values list =
-        abi_tensor(target) ? (struct torch_values){target, 1} : abi_list(target);
+        abi_tensors(abi_at(inputs, op->out_count ? inputs.count - op->out_count : 0));
     for (size_t i = 0; i < list.count; i++) {
         const struct torch_tensor *tensor = abi_tensor(&list.items[i]);
         if (tensor)
@@ -140,7 +134,7 @@ static void gather(struct call_facts *facts, const struct torch_op *op, const st
     int64_t to = is_cast ? abi_int(abi_at(summary->inputs, 1), -1) : -1;
     facts->to_dtype = to < 0 ? key->dtype : torch_dtype(to);
     add_inputs(facts, op, summary->inputs, facts->to_dtype);
-    facts->is_in_place = op->out_count || works_in_place(op);
+    facts->is_in_place = op->out_count || op->is_in_place;
     note_changes(op, summary->inputs);
     facts->unaligned_size = find_unaligned(op, summary, key);
     facts->is_cast_by_autocast = enclosing->autocast != NULL;
@@ -231,7 +225,7 @@ static void add_outputs(struct sample *sample, const struct torch_op *op,
         if (!tensor || !abi_storage(tensor))
             continue;
         outputs[count++] = abi_storage(tensor);
-        (works_in_place(op) ? weights_saw_change : weights_saw_new_tensor)(abi_storage(tensor));
+        (op->is_in_place ? weights_saw_change : weights_saw_new_tensor)(abi_storage(tensor));
     }
     memcpy(sample->facts + offsetof(struct call_facts, outputs), outputs, sizeof outputs);
 }
@@ -242,7 +236,7 @@ void sampler_end(struct sample *sample, const struct torch_op *op,
     /* A view is no new tensor, but data from NumPy enters through one. */
     if (sample->explain && (op->rule.op_class != CLASS_VIEW || strstr(op->name, "lift_fresh")))
         add_outputs(sample, op, record);
-    if (op->rule.op_class != CLASS_VIEW && !op->out_count && !works_in_place(op))
+    if (op->rule.op_class != CLASS_VIEW && !op->out_count && !op->is_in_place)
         list_storages(sample->results, SAMPLE_RESULTS, abi_outputs(record));
     /* An op that made no node may be inside a custom function, which made the last one. */
     if (sample->explain && sample->node && sample->node == next_node_key()) {
@@ -255,7 +249,6 @@ void sampler_end(struct sample *sample, const struct torch_op *op,
     samples_add(sample);
     /* A job that never takes a step has weights too. */
     static PER_BLOCK atomic_bool has_measured;
-    if (op_class_has_flops(sample->key.op_class) && !sample->keep && !has_measured &&
-        !atomic_exchange(&has_measured, true))
+    if (op_class_has_flops(sample->key.op_class) && !sample->keep && is_first_time(&has_measured))
         model_memory_measure();
 }

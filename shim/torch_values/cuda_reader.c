@@ -71,11 +71,8 @@ void cuda_reader_prepare(void) {
     };
     const char *library = library_matching(ABI_CUDA_FILE);
     bool has_all = library != NULL;
-    for (size_t i = 0; has_all && i < COUNT_OF(wanted); i++) {
-        void *address = library_import(library, wanted[i].symbol);
-        memcpy(wanted[i].function, (void *)&address, sizeof address);
-        has_all = address != NULL;
-    }
+    for (size_t i = 0; has_all && i < COUNT_OF(wanted); i++)
+        has_all = library_bind(wanted[i].function, library_import(library, wanted[i].symbol));
     works = has_all;
 }
 

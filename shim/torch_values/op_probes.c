@@ -41,7 +41,7 @@ static void search_in(struct look *look, struct torch_values values,
                       void (*add)(struct look *, const struct view *)) {
     struct view view;
     for (size_t i = 0; i < values.count; i++) {
-        const struct torch_values tensors = tensors_in(&values.items[i]);
+        const struct torch_values tensors = abi_tensors(&values.items[i]);
         for (size_t j = 0; j < tensors.count; j++)
             if (view_of(abi_tensor(&tensors.items[j]), &view))
                 add(look, &view);
@@ -89,7 +89,7 @@ static void begin(struct op_probe *probe, const struct torch_op *op, const struc
     }
     /* Such an op returns nothing, and its arguments are gone when it ends. Its tensors are not. */
     const struct torch_values list = abi_list(abi_at(summary->inputs, 0));
-    if ((probe->search || probe->update) && list.count && text_ends_with(op->name, "_"))
+    if ((probe->search || probe->update) && list.count && op->is_in_place)
         buffer_append(&probe->changed, list.items, list.count * sizeof *list.items);
 }
 
@@ -116,19 +116,12 @@ static uint64_t forward_node_of(const struct row_key *key) {
     return key->phase == PHASE_BACKWARD && !node.custom && !regions_in_replay() ? node.latest : 0;
 }
 
-static unsigned overflow_traits(const struct torch_op *op) {
-    const bool fills = strstr(op->name, "fill") || strstr(op->name, "full") ||
-                       strstr(op->name, "where") || strstr(op->name, "scalar_tensor") ||
-                       strstr(op->name, "pad");
-    return (fills ? OP_FILLS : 0) | (op->rule.traits & OP_ENDS_STEP ? OP_CHECKS_GRADIENTS : 0);
-}
-
 static void end(struct op_probe *probe, const struct torch_op *op, const struct row_key *key,
                 struct torch_values results) {
     struct view view;
     if (probe->search) {
         search_in(probe->search, results, overflows_add_result);
-        overflows_end_op(probe->search, overflow_traits(op), forward_node_of(key));
+        overflows_end_op(probe->search, op->rule.traits & OP_ENDS_STEP, forward_node_of(key));
     }
     if (probe->update)
         update_ops_end(probe->update, results);
@@ -150,12 +143,11 @@ void op_probe_end(struct op_probe *probe, const struct torch_op *op, const struc
         overflows_check_processor(key, row, probe->search && results.count);
     if (!probe->search && !probe->reads_gradient && !probe->is_in_round)
         return;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     const uint64_t started = meter_now();
     end(probe, op, key, results);
     buffer_free(&probe->changed);
     meter_add_span(started, 1);
-    errno = saved_errno;
 }
 
 void op_probe_drop(struct op_probe *probe) {

@@ -17,9 +17,4 @@ static inline bool dense_view_of(const struct torch_tensor *tensor, struct view 
     return view_of(tensor, view) && view->is_dense;
 }
 
-/* An argument that is one tensor or a list of them, as a list. */
-static inline struct torch_values tensors_in(const struct torch_value *value) {
-    return abi_tensor(value) ? (struct torch_values){value, 1} : abi_list(value);
-}
-
 #endif

@@ -3,6 +3,7 @@
 #include "shim/elf_imports.h"
 #include "shim/health/losses.h"
 #include "shim/health/scalers.h"
+#include "shim/libraries.h"
 #include "shim/torch/budget_rest.h"
 #include "shim/torch/direct.h"
 #include "shim/torch_values/tensor_views.h"
@@ -23,7 +24,7 @@ static struct {
 } real;
 
 static const struct torch_tensor *tensor_at(tensor_argument argument) {
-    return abi_tensor(&(struct torch_value){{*argument}, TORCH_TAG_TENSOR});
+    return abi_defined_tensor(*argument);
 }
 
 /* A loss is one number that has gradients. */
@@ -120,5 +121,5 @@ bool training_calls_has_scaler(const char *library) {
 void training_calls_watch(const char *library) {
     const void *direct = direct_entry(ABI_ITEM_SYMBOL);
     if (imports_redirect(library, library, redirects) == 0 && direct)
-        memcpy((void *)&real.item, (const void *)&direct, sizeof direct);
+        library_bind((void *)&real.item, direct);
 }

@@ -36,7 +36,7 @@ static const char *after(const char *name, const char *prefix) {
 
 static const struct form *find_form(const struct torch_op *op) {
     const char *name = after(after(op->name, "aten::"), "_foreach_");
-    const size_t length = strlen(name) - text_ends_with(name, "_");
+    const size_t length = strlen(name) - op->is_in_place;
     for (const struct form *form = forms; form < forms + COUNT_OF(forms); form++)
         if (strlen(form->name) == length && memcmp(form->name, name, length) == 0)
             return form;
@@ -67,7 +67,7 @@ static THREAD_LOCAL struct made {
 static THREAD_LOCAL unsigned made_count;
 
 void update_ops_saw_results(const struct torch_op *op, struct torch_values results) {
-    if (op->rule.op_class == CLASS_VIEW || op->out_count || text_ends_with(op->name, "_"))
+    if (op->rule.op_class == CLASS_VIEW || op->out_count || op->is_in_place)
         return;
     const unsigned pass = steps_backward_count();
     for (size_t i = 0; i < results.count; i++) {
@@ -108,8 +108,7 @@ static unsigned traits_of_update(const struct form *form, enum phase phase, doub
 }
 
 bool update_ops_may_update(const struct torch_op *op, struct torch_values inputs) {
-    return text_ends_with(op->name, "_") && any_is_narrow(tensors_in(abi_at(inputs, 0))) &&
-           find_form(op);
+    return op->is_in_place && any_is_narrow(abi_tensors(abi_at(inputs, 0))) && find_form(op);
 }
 
 static bool pick_first(const struct look *look, struct torch_values firsts, size_t index,
@@ -123,8 +122,8 @@ static bool pick_first(const struct look *look, struct torch_values firsts, size
 struct look *update_ops_begin(const struct torch_op *op, const struct row_key *key,
                               struct torch_values inputs) {
     const struct form *form = find_form(op);
-    const struct torch_values firsts = tensors_in(abi_at(inputs, 0)),
-                              operands = tensors_in(abi_at(inputs, 1));
+    const struct torch_values firsts = abi_tensors(abi_at(inputs, 0)),
+                              operands = abi_tensors(abi_at(inputs, 1));
     const struct torch_tensor *target = abi_tensor(abi_at(firsts, 0)),
                               *operand = abi_tensor(abi_at(operands, 0));
     if (!form || !target || !operand || firsts.count != operands.count ||
@@ -132,7 +131,7 @@ struct look *update_ops_begin(const struct torch_op *op, const struct row_key *k
         return NULL;
     const double given = form->factor ? abi_number(abi_at(inputs, form->factor), 1) : 1,
                  factor = given * form->sign;
-    const bool is_narrow_in_place = text_ends_with(op->name, "_") && any_is_narrow(firsts);
+    const bool is_narrow_in_place = op->is_in_place && any_is_narrow(firsts);
     unsigned traits = is_narrow_in_place && factor != 0
                           ? traits_of_update(form, key->phase, factor, target, operand)
                           : 0;
