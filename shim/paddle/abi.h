@@ -107,6 +107,12 @@ enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
 #define SYMBOL_DEVICE_TYPE_ID                                                                      \
     "_ZN3phi25CustomRegisteredDeviceMap31GetOrRegisterGlobalDeviceTypeIdE" STRING_REF
 
+/* A Layer's attributes. paddle.amp.decorate clears the first in a layer that it is told to leave
+ * out, and replaces the last, a text at first, in one that it casts. */
+#define LAYER_MAY_BE_CAST "_cast_to_low_precision"
+#define LAYER_MAY_BE_CAST_IN_2_6 "_cast_to_low_precison"
+#define LAYER_DTYPE "_dtype"
+
 /* Its profiler looks CUPTI's functions up by name, after this. */
 #define SYMBOL_PREPARE_PROFILER "_ZN6paddle8platform8Profiler7PrepareEv"
 

@@ -65,9 +65,11 @@ bool script_layer_is_undecorated(void) {
     struct python_pause pause;
     python_enter(&pause);
     py_object *layer = frames_find_self("/paddle/nn/layer/layers.py");
+    bool may_be_cast = python_is_true(python_own_attribute(layer, LAYER_MAY_BE_CAST)) ||
+                       python_is_true(python_own_attribute(layer, LAYER_MAY_BE_CAST_IN_2_6));
     bool is_undecorated =
-        python_is_true(python_own_attribute(layer, "_cast_to_low_precision")) &&
-        strcmp(python_text(python_own_attribute(layer, "_dtype")), "float32") == 0;
+        may_be_cast &&
+        strcmp(python_text(python_own_attribute(layer, LAYER_DTYPE)), "float32") == 0;
     python_leave(&pause);
     return is_undecorated;
 }
