@@ -292,16 +292,16 @@ executor.run(fetch_list=[loss, *gradients])
 
 
 @pytest.mark.parametrize("server", ["legacy_on_cpu", "pir"])
-def test_a_program_that_raises_and_is_run_again_keeps_its_rows_right(request, paddle_3, server):
-    """Paddle 2.6 starts the kernel before it checks these shapes."""
+def test_a_program_that_raises_and_is_run_again_keeps_its_rows_right(request, server):
+    """Every version checks these shapes before it starts the kernel, as not all do for matmul."""
     _, document = request.getfixturevalue(server).run("""
 paddle.enable_static()
-product = nn.functional.linear(static.data("x", [1, -1, -1]), static.data("y", [8, 8]))
-executor, y = static.Executor(paddle.CPUPlace()), np.ones((8, 8), "float32")
+product = paddle.mv(static.data("x", [-1, -1]), static.data("y", [-1]))
+executor, y = static.Executor(paddle.CPUPlace()), np.ones(8, "float32")
 for width in (8, 8, 5, 8):
     try:
-        executor.run(feed={"x": np.ones((1, 8, width), "float32"), "y": y}, fetch_list=[product])
+        executor.run(feed={"x": np.ones((8, width), "float32"), "y": y}, fetch_list=[product])
     except ValueError:
         assert width == 5
 """)
-    assert rows(document) == {("matmul", "fp32", "forward"): (3, 3 * 2 * 8**3)}
+    assert rows(document) == {("mv", "fp32", "forward"): (3, 3 * 2 * 8**2)}
