@@ -88,7 +88,7 @@ static bool prepare_thread(void) {
     return thread.keys != NULL;
 }
 
-bool observer_sees_autocast(void) {
+PER_OP bool observer_sees_autocast(void) {
     return (thread.keys || prepare_thread()) &&
            abi_active_keys(abi.autocast_keys, thread.keys) & abi.autocast_keys;
 }
