@@ -303,6 +303,7 @@ bench_compiled = python=$$($(call torch_python,torch.txt)) && "$$python" tests/b
 bench_compiling = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/compiling.py
 bench_memory = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/memory.py
 bench_paddle = python=$$($(paddle_python)) && "$$python" tests/bench/overhead.py paddle
+bench_gpu = python=$$($(call torch_python,torch.txt)) && "$$python" tests/bench/overhead.py gpu
 bench_programs = python=$$($(paddle_python)) && "$$python" tests/bench/programs.py
 bench:
 	@scripts/install-packages build

@@ -32,8 +32,11 @@ HERE = Path(__file__).parent
 AMPPROF = str(Path(os.environ.get("AMPPROF_BUILD", HERE.parent.parent / "build")) / "ampprof")
 WARM_UP_ROUNDS = 20
 EXACT, BUDGET, OBSERVER = "ampprof", "--budget 1%", "no direct path"
+UNTRACED, TRACED = "--gpu off", "--gpu always"
 WRAPPERS = {
     EXACT: [AMPPROF, "run"],
+    UNTRACED: [AMPPROF, "run", *UNTRACED.split()],
+    TRACED: [AMPPROF, "run", *TRACED.split()],
     BUDGET: [AMPPROF, "run", "--budget", "1%"],
     OBSERVER: ["env", "AMPPROF_DIRECT=0", AMPPROF, "run"],
 }
@@ -50,16 +53,18 @@ MODELS = {
     },
     "compiled": {"dispatch-bound": (1000, 4), "compute-bound": (290, 3)},
     "paddle": {"eager": (1000, 6), "to_static": (1000, 6), "legacy": (1000, 6)},
+    "gpu": {"small": (1000, 4), "large": (200, 2), "small-compiled": (1000, 3)},
 }
+OTHER_MODES = {"torch": [OBSERVER], "gpu": [UNTRACED, TRACED]}
 # The most that exact mode should add to a median step.
 GOALS = {
     "torch": {"dispatch-bound": 0.06, "compute-bound": 0.008, "compute-bound-fp32": 0.008},
     "compiled": {"dispatch-bound": 0.005, "compute-bound": 0.005},
     "paddle": {"eager": 0.015},
+    "gpu": {"small": 0.06, "large": 0.008, "small-compiled": 0.005},
 }
 OTHER_OBSERVERS = {
     "torch": {"torch.profiler": "profiler", "dispatch mode": "mode"},
-    "compiled": {},
     "paddle": {"its collector": "collector"},
 }
 
@@ -186,19 +191,20 @@ def start_sides(
 ) -> dict[str, list[Worker]]:
     job = [python_for(model), str(HERE / f"{framework}_worker.py"), model]
     bare = [*job, "none"]
-    if framework == "compiled":  # or each worker would compile the same code
+    if "compiled" in framework + model:  # or each worker would compile the same code
         subprocess.run(bare, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
     commands = {"bare": [bare] * copies, "bare, again": [bare] * copies}
-    for name, count in {EXACT: copies, BUDGET: copies, OBSERVER: int(framework == "torch")}.items():
+    for name in (EXACT, BUDGET, *OTHER_MODES.get(framework, [])):
         commands[name] = [
             [*WRAPPERS[name], "--run-id", run_id(model, name, copy), "-q", "--", *bare]
-            for copy in range(count)
+            for copy in range(1 if name == OBSERVER else copies)
         ]
     if baseline:
         commands["baseline"] = [[*beside(baseline), *bare]] * copies
-    commands |= {name: [[*job, observer]] for name, observer in OTHER_OBSERVERS[framework].items()}
+    for name, observer in OTHER_OBSERVERS.get(framework, {}).items():
+        commands[name] = [[*job, observer]]
     # Processes that start together get like memory, and run at a like pace. So the sides are mixed.
-    workers: dict[str, list[Worker]] = {name: [] for name, listed in commands.items() if listed}
+    workers: dict[str, list[Worker]] = {name: [] for name in commands}
     for copy in range(copies):
         for name, side in workers.items():
             side += map(Worker, commands[name][copy : copy + 1])
@@ -233,7 +239,7 @@ def measure(framework: str, model: str, scale: float, baseline: str | None) -> d
     sides = {name: compare(side, workers["bare"], typical) for name, side in workers.items()}
     for worker in order:
         worker.process.communicate()
-    steps = WARM_UP_ROUNDS + rounds + (framework == "compiled")
+    steps = WARM_UP_ROUNDS + rounds + (framework in ("compiled", "gpu"))
     for name in WRAPPERS.keys() & sides:
         runs = [read_run(run_id(model, name, copy), steps) for copy in range(len(workers[name]))]
         sides[name].estimate = statistics.median(run["run"]["overhead"] for run in runs)
@@ -282,6 +288,8 @@ def main() -> None:
     options = parser.parse_args()
     # Or Paddle's notices, from each process, would bury the figures.
     os.environ.update(PYTHONWARNINGS="ignore", GLOG_minloglevel="2")
+    # Short windows, so that a minute holds as many as a long job has.
+    os.environ.update(AMPPROF_GPU_WINDOW_MS="200")
     with temporary_home():
         results = {
             model: measure(options.framework, model, options.scale, options.baseline)
