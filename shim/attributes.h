@@ -42,7 +42,7 @@ static inline void put_back_errno(const int *saved) {
 }
 
 /* From here on, the job's errno is put back on every way out of the block. */
-#define KEEP_ERRNO __attribute__((cleanup(put_back_errno))) const int saved_errno = errno
+#define KEEP_ERRNO __attribute__((cleanup(put_back_errno), unused)) const int saved_errno = errno
 
 #define CLEAR_SECTION(name)                                                                        \
     do {                                                                                           \

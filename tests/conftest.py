@@ -114,8 +114,9 @@ def toy_device(paddle_package):
                 *("-isystem", paddle_package / "include", "-lstdc++"),
                 *(flag for each in libraries for flag in ("-L", each.parent, f"-l:{each.name}")),
             )
-    # Once a program has run on a custom device, Paddle may crash at exit: in its usual allocator, or
-    # in the thread that frees tensors, which asks a device that is gone. The kernels take no strides.
+    # Once a program has run on a custom device, Paddle may crash at exit: in its usual allocator,
+    # or in the thread that frees tensors, which asks a device that is gone.
+    # The kernels take no strides.
     return {
         "CUSTOM_DEVICE_ROOT": str(folder),
         "FLAGS_use_stream_safe_cuda_allocator": "0",
