@@ -47,11 +47,24 @@ def apply(function, inputs):
     return function(*inputs)  # to_static cannot convert a lambda by itself
 
 
+def differentiate(mode, function, shapes):
+    if mode == "eager":
+        function(*(ones(*shape) for shape in shapes)).sum().backward()
+        return
+    paddle.enable_static()  # Paddle's to_static reads freed memory for some of these ops
+    with paddle.static.program_guard(paddle.static.Program()):
+        inputs = [paddle.ones(shape) for shape in shapes]
+        for each in inputs:
+            each.stop_gradient = False
+        result = function(*inputs).sum()
+        gradients = paddle.static.gradients(result, inputs)
+        paddle.static.Executor().run(fetch_list=[result, *gradients])
+
+
 def products(mode):
     for cases in PRODUCTS.values():
         for shapes, function in cases:
-            run = paddle.jit.to_static(apply, full_graph=True) if mode == "static" else apply
-            run(function, [ones(*shape) for shape in shapes]).sum().backward()
+            differentiate(mode, function, shapes)
 
 
 def contractions(mode):
@@ -69,17 +82,7 @@ def contractions(mode):
         (chain, (10, 2), (2, 10), (10, 3)),
         (chain, (4,), (4, 5), (5, 6), (6,)),
     ]:
-        if mode == "eager":
-            function(*(ones(*shape) for shape in shapes)).sum().backward()
-            continue
-        paddle.enable_static()  # Paddle's to_static reads freed memory after an einsum
-        with paddle.static.program_guard(paddle.static.Program()):
-            inputs = [paddle.ones(shape) for shape in shapes]
-            for each in inputs:
-                each.stop_gradient = False
-            result = function(*inputs).sum()
-            gradients = paddle.static.gradients(result, inputs)
-            paddle.static.Executor().run(fetch_list=[result, *gradients])
+        differentiate(mode, function, shapes)
 
 
 def through_the_legacy_tracer():
