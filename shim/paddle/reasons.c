@@ -70,11 +70,11 @@ static struct origin explain_cast_up(const struct call *call) {
         return here(call, REASON_FP64, true);
     /* Some optimizers make these in their constructor, which is in no phase of theirs. */
     bool makes_master_weight = call->facts.takes_parameter && !*call->where->location.module;
+    if (makes_master_weight || call->where->is_in_norm_or_loss)
+        return blameless(REASON_POLICY);
     bool region_is_to_blame =
         call->where->has_gil && script_amp_request() == AMP_ASKED_OFF && amp_was_used();
-    return makes_master_weight || region_is_to_blame || call->where->is_in_norm_or_loss
-               ? blameless(REASON_POLICY)
-               : here(call, REASON_EXPLICIT_CAST, true);
+    return region_is_to_blame ? blameless(REASON_POLICY) : here(call, REASON_EXPLICIT_CAST, true);
 }
 
 static struct origin explain_by_inputs(const struct call *call) {

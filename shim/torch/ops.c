@@ -81,6 +81,5 @@ PER_OP int torch_op_find(const struct torch_record *record, const struct torch_o
         }
     }
     KEEP_ERRNO;
-    int result = add_op(record, name, found);
-    return result;
+    return add_op(record, name, found);
 }

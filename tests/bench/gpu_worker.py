@@ -5,11 +5,12 @@ from collections.abc import Callable
 
 import torch
 
+from torch_worker import MODELS as SIZES
 from torch_worker import make_step
 from worker import serve
 
 # Width, batch, tokens and autocast.
-SMALL, LARGE = (128, 8, 64, True), (1024, 32, 512, True)
+SMALL, LARGE = SIZES["launch-bound"], (1024, 32, 512, True)
 MODELS: dict[str, Callable[[], Callable[[], None]]] = {
     "small": lambda: make_step(*SMALL, device="cuda"),
     "large": lambda: make_step(*LARGE, device="cuda"),
