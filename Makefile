@@ -74,7 +74,8 @@ $(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/libraries-found $(PROTO_SOURCES)
 # Exceptions pass through the shim's wrapper, so it keeps its unwind tables. shim/elf_imports.h says why
 # it must call libc through the PLT.
 COMPILE_FOR_SHIM = $(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden \
-    -fasynchronous-unwind-tables -ffunction-sections -fplt -include shim/glibc_compat.h -MMD -MP
+    -fasynchronous-unwind-tables -ffunction-sections -fdata-sections -fplt \
+    -include shim/glibc_compat.h -MMD -MP
 $(BUILD)/shim-obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE_FOR_SHIM) -c $< -o $@
@@ -105,15 +106,22 @@ $(BUILD)/ampprof: $(addprefix $(BUILD)/obj/,client/main.o client.a common.a)
 $(BUILD)/ampprofd: $(addprefix $(BUILD)/obj/,daemon/main.o daemon.a common.a)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(DAEMON_LDFLAGS) $^ $(DAEMON_LIBS) -o $@
 
+# Hot functions lie side by side. So do small variables, which the large tables would scatter.
+$(BUILD)/shim-obj/layout.ld: shim/hot_functions.txt Makefile
+	@mkdir -p $(@D)
+	{ echo 'SECTIONS { .text.usual : {'; sed '/^#/d; s/[^ ][^ ]*/*(.text.& .text.&.*)/g' $<; \
+	  echo '} } INSERT BEFORE .text;'; \
+	  echo 'SECTIONS { .bss.sorted : { *(SORT_BY_ALIGNMENT(.bss.*)) } } INSERT BEFORE .bss;'; } >$@
+
 MISLED_SHIM := $(BUILD)/tests/misled/libampprof.so
 $(BUILD)/libampprof.so: $(call shim_objects,$(SHIM_SOURCES))
 $(MISLED_SHIM): $(call shim_objects,$(filter-out %/direct_ops.c,$(SHIM_SOURCES)) \
                                     tests/helpers/programs/wrong_direct_ops.c)
 $(BUILD)/libampprof_loadable.so: $(call shim_objects,$(addprefix loadable/,$(LOADABLE_SHIM_SOURCES)))
-$(SHIMS) $(MISLED_SHIM): $(BUILD)/shim-obj/common.a shim/exports.map
+$(SHIMS) $(MISLED_SHIM): $(BUILD)/shim-obj/common.a $(BUILD)/shim-obj/layout.ld shim/exports.map
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--version-script=shim/exports.map \
-	    -Wl,-z,defs,-z,now,--gc-sections $(filter %.o,$^) $(filter %.a,$^) -o $@
+	    -Wl,-T,$(filter %.ld,$^) -Wl,-z,defs,-z,now,--gc-sections $(filter %.o,$^) $(filter %.a,$^) -o $@
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(addprefix $(BUILD)/obj/,daemon.a client.a common.a)
 	@mkdir -p $(@D)

@@ -21,7 +21,7 @@ uint64_t meter_now(void);
 
 /* Begins a span for one call in METER_PERIOD, and returns 0 for the others. */
 static inline uint64_t meter_sample(void) {
-    if (meter_countdown--)
+    if (USUALLY(meter_countdown--))
         return 0;
     meter_countdown = METER_PERIOD - 1;
     return meter_now();
@@ -32,7 +32,7 @@ void meter_add_span(uint64_t started, double weight);
 
 /* `whole` is the call's cost as a multiple of the part that could be timed. */
 static inline void meter_end_sample(uint64_t started, double whole) {
-    if (started)
+    if (RARELY(started))
         meter_add_span(started, whole * METER_PERIOD);
 }
 

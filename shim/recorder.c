@@ -43,13 +43,13 @@ struct slot {
     int32_t row; /* -ENOSPC if the journal had no room */
 };
 
+struct recorder_gate recorder_gate;
+
 /* Rows that have been seen to have calls, so that an op need not wait for its row to arrive. */
 static PER_JOURNAL atomic_bool is_used[JOURNAL_ROWS];
 
 static struct {
     pthread_mutex_t lock; /* for the rest, except for reading these first ones, as every op does */
-    atomic_bool ready;    /* the journal and the index exist, and the sender has been started */
-    atomic_bool is_paused;
     struct slot *index;
     struct journal journal;
 
@@ -117,18 +117,18 @@ static bool create_journal(void) {
 static __attribute__((noinline)) bool get_ready(void) {
     KEEP_ERRNO;
     pthread_mutex_lock(&recorder.lock);
-    if (recorder.open && !recorder.ready && create_journal()) {
+    if (recorder.open && !recorder_gate.rows && create_journal()) {
         if (!recorder.finished)
             sender_start(&sender);
-        recorder.ready = true;
+        recorder_gate.rows = recorder.journal.rows;
     }
-    bool ready = recorder.ready;
+    bool ready = recorder_gate.rows;
     pthread_mutex_unlock(&recorder.lock);
     return ready;
 }
 
 static inline bool is_ready(void) {
-    return atomic_load_explicit(&recorder.ready, memory_order_acquire) || get_ready();
+    return USUALLY(atomic_load_explicit(&recorder_gate.rows, memory_order_acquire)) || get_ready();
 }
 
 /* The sender stops for the fork and comes back with the next op. The child then inherits no
@@ -136,7 +136,7 @@ static inline bool is_ready(void) {
 static void before_fork(void) {
     KEEP_ERRNO;
     pthread_mutex_lock(&recorder.lock);
-    recorder.ready = false;
+    recorder_gate.rows = NULL;
     recorder.was_sending = sender.running;
     if (recorder.owner == getpid())
         sender_stop(&sender);
@@ -171,7 +171,7 @@ static void after_fork_in_child(void) {
     recorder.index_used = 0;
     recorder.owner = 0;
     recorder.is_forked = true;
-    recorder.is_paused = recorder.failed = recorder.finished = false;
+    recorder_gate.is_paused = recorder.failed = recorder.finished = false;
     pthread_mutex_unlock(&recorder.lock);
 }
 
@@ -239,7 +239,7 @@ int recorder_switch(bool is_recording) {
         result = result ? result : renew_journal();
         recorder.is_forked = false;
         recorder.finished = result != 0;
-        recorder.ready = false;
+        recorder_gate.rows = NULL;
         describe_process();
     }
     pthread_mutex_unlock(&recorder.lock);
@@ -274,12 +274,12 @@ static inline struct slot *find_slot(const struct row_key *key, struct slot **va
     for (size_t probe = 0;; probe++) {
         struct slot *slot = &recorder.index[probe_slot(hash, probe, NEAR_BITS, INDEX_BITS)];
         const char *name = atomic_load_explicit(&slot->name, memory_order_acquire);
-        if (!name) {
+        if (RARELY(!name)) {
             *vacant = slot;
             return NULL;
         }
-        if (name == key->name && slot->traits == traits && slot->device == key->device &&
-            slot->context == key->context)
+        if (USUALLY((name == key->name) & (slot->traits == traits) & (slot->device == key->device) &
+                    (slot->context == key->context)))
             return slot;
     }
 }
@@ -312,8 +312,8 @@ static inline int row_of(const struct row_key *key) {
     return slot ? slot->row : -ENOSPC;
 }
 
-PER_OP void recorder_count(const struct row_key *key, const struct work *work) {
-    if (atomic_load_explicit(&recorder.is_paused, memory_order_relaxed))
+void recorder_count(const struct row_key *key, const struct work *work) {
+    if (atomic_load_explicit(&recorder_gate.is_paused, memory_order_relaxed))
         return;
     const int row = row_of(key);
     if (row < 0)
@@ -323,21 +323,14 @@ PER_OP void recorder_count(const struct row_key *key, const struct work *work) {
 }
 
 void recorder_pause(bool is_paused) {
-    recorder.is_paused = is_paused;
+    recorder_gate.is_paused = is_paused;
 }
 
 int recorder_find_row(const struct row_key *key) {
     return row_of(key);
 }
 
-PER_OP struct journal_row *recorder_rows(void) {
-    bool is_counting = atomic_load_explicit(&recorder.ready, memory_order_acquire) &
-                       !atomic_load_explicit(&recorder.is_paused, memory_order_relaxed) &
-                       !captures_are_open();
-    return USUALLY(is_counting) ? recorder.journal.rows : NULL;
-}
-
-PER_OP int recorder_start_row(const struct row_key *key, bool *is_new) {
+int recorder_start_row(const struct row_key *key, bool *is_new) {
     const int row = row_of(key);
     *is_new = false;
     if (RARELY(row < 0))

@@ -8,6 +8,13 @@
 
 #include "common/format/journal.h"
 #include "common/job/ranks.h"
+#include "shim/graphs/captures.h"
+
+/* Only for recorder_rows. */
+extern struct recorder_gate {
+    struct journal_row *_Atomic rows; /* set once the journal, its index and the sender exist */
+    atomic_bool is_paused;
+} recorder_gate;
 
 /* Starts recording. Call it before anything else here.
  * The framework's name and version must last for ever. */
@@ -35,9 +42,12 @@ int recorder_find_row(const struct row_key *key);
 
 /* The rows, for a hook that has kept their indexes and adds to them itself. NULL when it must go
  * through recorder_count: in a pause or a capture, and after a fork. The indexes do not hold in a
- * forked child.
- */
-struct journal_row *recorder_rows(void);
+ * forked child. */
+static inline struct journal_row *recorder_rows(void) {
+    struct journal_row *rows = atomic_load_explicit(&recorder_gate.rows, memory_order_acquire);
+    const bool is_paused = atomic_load_explicit(&recorder_gate.is_paused, memory_order_relaxed);
+    return RARELY(is_paused | captures_are_open()) ? NULL : rows;
+}
 
 /* As recorder_find_row, and tells whether the row has yet to count a call. */
 int recorder_start_row(const struct row_key *key, bool *is_new);

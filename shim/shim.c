@@ -75,7 +75,7 @@ static void claim_process(enum framework_id framework, const struct row_key *key
     recorder_name_framework(frameworks[framework].name, states[framework].version);
 }
 
-PER_OP int shim_op_starts(enum framework_id framework, const struct row_key *key) {
+int shim_op_starts(enum framework_id framework, const struct row_key *key) {
     bool is_new;
     int row = recorder_start_row(key, &is_new);
     gpu_set_row(row);

@@ -45,8 +45,8 @@ static void start_backward(void) {
     check_for_missing_updates(++backward_count - at_step);
 }
 
-PER_OP void steps_saw_backward(int64_t pass) {
-    if (pass < thread.next_pass)
+void steps_saw_backward(int64_t pass) {
+    if (USUALLY(pass < thread.next_pass))
         return;
     /* A script that spawns its own ranks sets RANK after the framework has loaded. */
     if (thread.next_pass == 0)
@@ -58,11 +58,11 @@ PER_OP void steps_saw_backward(int64_t pass) {
         start_backward();
 }
 
-PER_OP unsigned steps_backward_count(void) {
+unsigned steps_backward_count(void) {
     return backward_count;
 }
 
-PER_OP bool steps_is_update_due(void) {
+bool steps_is_update_due(void) {
     return backward_count != backward_count_at_step;
 }
 
@@ -92,18 +92,19 @@ static void begin_next_step(void) {
     meter_add_span(started, 1);
 }
 
-PER_OP void steps_saw_update(bool inside_backward) {
-    if (captures_take_event(inside_backward ? EVENT_UPDATE_IN_BACKWARD : EVENT_UPDATE)) {
+void steps_saw_update(bool inside_backward) {
+    if (RARELY(captures_are_open()) &&
+        captures_take_event(inside_backward ? EVENT_UPDATE_IN_BACKWARD : EVENT_UPDATE)) {
         if (!inside_backward && steps_is_update_due())
             sampling_saw_step();
         backward_count_at_step = backward_count;
         return;
     }
-    bool ends_cycle =
-        (unclaimed_backward && atomic_exchange(&unclaimed_backward, false)) || thread.awaits_update;
+    bool ends_cycle = (RARELY(unclaimed_backward) && atomic_exchange(&unclaimed_backward, false)) ||
+                      thread.awaits_update;
     thread.awaits_update = false;
     thread.has_updated = true;
-    if (!ends_cycle)
+    if (USUALLY(!ends_cycle))
         return;
     end_cycle();
     if (!inside_backward || !atomic_exchange(&steps_await_forward, true))

@@ -15,11 +15,7 @@
 /* Declares a local struct that NAME_free frees on every way out of its block. Start it from {0}. */
 #define SCOPED(name) __attribute__((cleanup(name##_free))) struct name
 
-/* A function that the shim runs for a usual op. The linker puts these side by side, because a
- * framework's own code pushes their pages out of the TLB between two ops. */
-#define PER_OP __attribute__((hot))
-
-/* For those functions, whose usual case should take no jump. */
+/* For the functions of shim/hot_functions.txt, whose usual case should take no jump. */
 #define USUALLY(condition) __builtin_expect(!!(condition), 1)
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 

@@ -180,7 +180,7 @@ static wide_count wide_load(const wide_count *total) {
     for (;;) {
         uint64_t high = __atomic_load_n(&halves[1], __ATOMIC_ACQUIRE);
         uint64_t low = __atomic_load_n(&halves[0], __ATOMIC_ACQUIRE);
-        if (high == __atomic_load_n(&halves[1], __ATOMIC_ACQUIRE))
+        if (USUALLY(high == __atomic_load_n(&halves[1], __ATOMIC_ACQUIRE)))
             return (wide_count)high << 64 | low;
     }
 }
@@ -188,16 +188,16 @@ static wide_count wide_load(const wide_count *total) {
 /* One instruction changes both halves, so a SIGKILL cannot fall between a sum and its carry. */
 static void wide_add(wide_count *total, wide_count amount) {
     wide_count seen = wide_load(total);
-    while (!__sync_bool_compare_and_swap(total, seen, seen + amount))
+    while (RARELY(!__sync_bool_compare_and_swap(total, seen, seen + amount)))
         seen = wide_load(total);
 }
 
-PER_OP void journal_row_add(struct journal_row *row, uint64_t calls, const struct work *work) {
-    if (work->flops)
+void journal_row_add(struct journal_row *row, uint64_t calls, const struct work *work) {
+    if (RARELY(work->flops))
         wide_add(&row->flops, work->flops * JOURNAL_UNIT);
-    if (work->bytes)
+    if (USUALLY(work->bytes))
         wide_add(&row->bytes, work->bytes * JOURNAL_UNIT);
-    if (work->unknown & ~atomic_load_explicit(&row->unknown, memory_order_relaxed))
+    if (RARELY(work->unknown & ~atomic_load_explicit(&row->unknown, memory_order_relaxed)))
         row->unknown |= work->unknown * UNKNOWN_COPIES;
     /* Last, because readers take a change in the calls as the sign that the row changed. */
     atomic_fetch_add_explicit(&row->calls, calls * JOURNAL_UNIT, memory_order_release);

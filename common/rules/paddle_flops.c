@@ -17,7 +17,7 @@ struct sums {
 
 static const struct sums unknown = {-1, -1};
 
-PER_OP int64_t paddle_shape_size(const struct paddle_shape *shape) {
+int64_t paddle_shape_size(const struct paddle_shape *shape) {
     int64_t size = 1;
     if (!shape->present || shape->rank < 0 || shape->rank > PADDLE_RANK_MAX)
         return -1;
@@ -30,7 +30,7 @@ PER_OP int64_t paddle_shape_size(const struct paddle_shape *shape) {
             1 + ((int64_t)((uint64_t)shape->dims[i] - 1) & -(int64_t)(i < shape->rank));
         is_bad |= (dim < 0) | __builtin_mul_overflow(size, dim, &size);
     }
-    for (int i = USUAL_RANK_MAX; i < shape->rank; i++)
+    for (int i = USUAL_RANK_MAX; RARELY(i < shape->rank); i++)
         is_bad |= (shape->dims[i] < 0) | __builtin_mul_overflow(size, shape->dims[i], &size);
     return is_bad ? -1 : size;
 }
@@ -40,11 +40,11 @@ static int64_t from_end(const struct paddle_shape *shape, int place) {
 }
 
 /* Of x's last two dimensions, one is the result's rows and the other is summed over. */
-static PER_OP struct sums matmul(struct product p) {
+static struct sums matmul(struct product p) {
     int64_t size = paddle_shape_size(p.out), rows = from_end(p.out, 2);
     if (p.x->rank == 1 || p.y->rank == 1)
         return (struct sums){size, p.x->rank == 1 ? p.x->dims[0] : p.y->dims[0]};
-    if (rows == from_end(p.x, 2))
+    if (USUALLY(rows == from_end(p.x, 2)))
         return (struct sums){size, from_end(p.x, 1)};
     return rows == from_end(p.x, 1) ? (struct sums){size, from_end(p.x, 2)} : unknown;
 }
@@ -333,9 +333,9 @@ static unsigned product_count(const struct paddle_formula *formula,
            out[formula->y].present;
 }
 
-PER_OP int paddle_flops(const struct paddle_formula *formula,
-                        const struct paddle_operands *operands, wide_count *flops) {
-    if (formula->whole)
+int paddle_flops(const struct paddle_formula *formula, const struct paddle_operands *operands,
+                 wide_count *flops) {
+    if (RARELY(formula->whole))
         return formula->whole(formula, operands, flops);
     const size_t factors_end = formula->y + 1u;
     const size_t least_inputs[] = {factors_end, factors_end + 1, 5},
@@ -355,7 +355,7 @@ PER_OP int paddle_flops(const struct paddle_formula *formula,
     if (sums.count < 0 || sums.length < 0)
         return -EDOM;
     *flops = 2 * (wide_count)sums.count * (wide_count)sums.length;
-    if (formula->sums == attention)
+    if (RARELY(formula->sums == attention))
         return add_values(formula, operands, flops);
     *flops *= product_count(formula, operands);
     return 0;

@@ -42,7 +42,7 @@ static bool product(struct shape left, struct shape right, wide_count *flops) {
     return true;
 }
 
-PER_OP bool flops_matmul(struct torch_args inputs, wide_count *flops) {
+bool flops_matmul(struct torch_args inputs, wide_count *flops) {
     return product(dense(inputs, 0, 2), dense(inputs, 1, 2), flops);
 }
 

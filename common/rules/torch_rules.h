@@ -65,7 +65,7 @@ static inline bool torch_op_is_opaque(const struct torch_rule *rule) {
 /* False if they are not known. */
 static inline bool torch_call_flops(const struct torch_rule *rule, struct torch_args inputs,
                                     wide_count *flops) {
-    return rule->flops && rule->flops(torch_args_after(inputs, rule->operand), flops);
+    return RARELY(rule->flops) && rule->flops(torch_args_after(inputs, rule->operand), flops);
 }
 
 /* The size of a low-precision matmul's second matrix that Tensor Cores do not take well, or 0. */
@@ -95,10 +95,8 @@ static inline void torch_operands_add(struct torch_operands *operands, enum dtyp
     if (!(operands->dtypes | operands->scalar_dtypes))
         operands->first_dtype = dtype;
     operands->has_complex |= is_complex;
-    if (has_dimensions)
-        operands->dtypes |= 1u << dtype;
-    else
-        operands->scalar_dtypes |= 1u << dtype;
+    operands->dtypes |= (unsigned)has_dimensions << dtype;
+    operands->scalar_dtypes |= (unsigned)!has_dimensions << dtype;
 }
 
 static inline enum dtype torch_promoted_dtype(const struct torch_operands *operands) {

@@ -49,7 +49,7 @@ static inline void budget_add(atomic_uint *sum, unsigned amount) {
 /* `op` is any address that tells one op from another. `resting_ns` is what the op costs the job if
  * the hooks rest, which is too little to time. */
 static inline void budget_tick(const void *op, unsigned resting_ns) {
-    if (!budget_ticks.is_on)
+    if (USUALLY(!budget_ticks.is_on))
         return;
     budget_add(&budget_ticks.total, 1);
     budget_add(&budget_ticks.resting_ns, resting_ns);
@@ -61,9 +61,9 @@ void budget_saw_unusual_call(void);
 
 /* The thread is not inside an op. */
 static inline void budget_between_ops(void) {
-    if (!budget_ticks.is_on)
+    if (USUALLY(!budget_ticks.is_on))
         return;
-    if (budget_ticks.total >= budget_ticks.limit)
+    if (RARELY(budget_ticks.total >= budget_ticks.limit))
         budget_end_window();
     budget_thread_rests = budget_ticks.hooks_rest;
 }
@@ -71,12 +71,12 @@ static inline void budget_between_ops(void) {
 /* In place of budget_between_ops, as the script starts an op. `way` is a small number that tells
  * how it is called, such as with or without autocast. */
 static inline void budget_before_op(const void *op, unsigned way) {
-    if (!budget_ticks.is_on)
+    if (USUALLY(!budget_ticks.is_on))
         return;
     size_t habit = spread_slot((uintptr_t)op ^ (uintptr_t)way << 48, HABIT_BITS);
     uint16_t now = (uint16_t)budget_ticks.period, last = budget_ticks.last_period[habit];
     atomic_store_explicit(&budget_ticks.last_period[habit], now, memory_order_relaxed);
-    if ((uint16_t)(now - last) > HABIT_PERIODS)
+    if (RARELY((uint16_t)(now - last) > HABIT_PERIODS))
         budget_saw_unusual_call();
     budget_between_ops();
 }

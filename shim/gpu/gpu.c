@@ -180,7 +180,7 @@ static bool is_cuda(const char *device) {
                             : device[0] == 'c' && device[1] == 'u' && strcmp(device, "cuda") == 0;
 }
 
-PER_OP void gpu_set_op(const struct row_key *key) {
+void gpu_set_op(const struct row_key *key) {
     int stage = atomic_load_explicit(&gpu.stage, memory_order_relaxed);
     if (key && stage == READY && !gpu.is_paused && is_cuda(key->device)) {
         start(false);

@@ -221,11 +221,11 @@ void paddle_device_learn(size_t type_id, const struct paddle_string *name) {
     custom_devices[type_id].named = true;
 }
 
-PER_OP struct paddle_tensor_facts paddle_read_tensor(const struct paddle_tensor *tensor,
-                                                     struct paddle_shape *shape) {
+struct paddle_tensor_facts paddle_read_tensor(const struct paddle_tensor *tensor,
+                                              struct paddle_shape *shape) {
     shape->present = tensor != NULL;
     shape->rank = -1;
-    if (!tensor || *(const void *const *)tensor != paddle_abi.dense_tensor_methods)
+    if (RARELY(!tensor) || RARELY(*(const void *const *)tensor != paddle_abi.dense_tensor_methods))
         return (struct paddle_tensor_facts){DTYPE_OTHER, tensor ? -1 : 0};
     const struct paddle_ddim *ddim = paddle_abi.dims(tensor);
     shape->rank = ddim->rank;

@@ -114,14 +114,14 @@ static void note_once(atomic_uint *noted, unsigned bit, const char *prefix, cons
     recorder_note_flag(prefix, name);
 }
 
-PER_OP void amp_note_settings(struct amp_settings settings) {
+void amp_note_settings(struct amp_settings settings) {
     const enum dtype dtype = paddle_dtype(settings.dtype);
     note_once(&noted_levels, (unsigned)settings.level, NOTE_AMP_LEVEL_PREFIX,
               paddle_amp_level_name(settings.level));
     note_once(&noted_dtypes, dtype, NOTE_AUTOCAST_PREFIX, dtype_names[dtype]);
 }
 
-static PER_OP int32_t on_amp_dtype(const void *attributes) {
+static int32_t on_amp_dtype(const void *attributes) {
     int32_t code = amp_dtype(attributes), level = paddle_abi.amp_level(attributes);
     if (paddle_amp_level_name(level) && dtype_is_low_precision(paddle_dtype(code))) {
         paddle_thread.decision = (struct amp_settings){level, code};

@@ -12,7 +12,7 @@
 static paddle_any_call *run_backward, *run_program, *run_in_older_executor;
 static void (*enter_node)(const void *node);
 
-PER_OP void paddle_on_return(void) {
+void paddle_on_return(void) {
     script_forget_call();
     call_leave();
 }
@@ -57,7 +57,7 @@ STATIC_OBJECT_HOOK(on_older_executor, object_place result, ANY_PARAMETERS) {
     return end_program(PASS_ON(run_in_older_executor));
 }
 
-static PER_OP void on_enter_node(const void *node) {
+static void on_enter_node(const void *node) {
     script_forget_call();
     call_leave();
     paddle_sample_enter_node(node);

@@ -23,10 +23,10 @@
 static const struct work unmeasured = {.unknown = UNKNOWN_FLOPS | UNKNOWN_BYTES};
 
 /* What an op costs in its hooks, even while they rest. From the benchmark, as the next are. */
-enum { RESTING_NS = 400 };
+static const unsigned resting_ns[] = {[CALL_EAGER] = 520, [CALL_STATIC] = 320};
 
 /* What counting an op adds to that, as a multiple of the timed part. */
-static const double cost_by_key = 3, cost_by_shortcut = 3.5;
+static const double cost_by_key = 3, cost_by_shortcut = 3;
 
 THREAD_LOCAL struct paddle_thread paddle_thread;
 
@@ -43,11 +43,11 @@ static THREAD_LOCAL struct {
 static inline struct way way_of(const struct paddle_op *op, int32_t dtype, uint8_t backend,
                                 enum call_mode mode) {
     enum phase phase = paddle_phase_of(op, mode);
-    if (mode == CALL_STATIC && op->phase == PHASE_FORWARD && phase == PHASE_FORWARD)
+    if (RARELY(mode == CALL_STATIC) && op->phase == PHASE_FORWARD && phase == PHASE_FORWARD)
         phase = paddle_thread.program_op->phase;
     unsigned context = (amp_decision().level ? WAY_AUTOCAST : 0) |
                        (script_wants_gradients() ? 0 : WAY_NO_GRADIENTS);
-    bool has_context = phase == PHASE_FORWARD && mode == CALL_EAGER;
+    bool has_context = (phase == PHASE_FORWARD) & (mode == CALL_EAGER);
     return (struct way){(uint8_t)dtype, backend, phase, (uint8_t)(has_context * context)};
 }
 
@@ -57,13 +57,13 @@ static void count(const struct row_key *key, const struct work *work) {
         paddle_sample_counted(key, work, call.is_followed ? &paddle_thread.walker : NULL);
 }
 
-static PER_OP void count_waiting(const struct work *work) {
+static inline void count_waiting(const struct work *work) {
     const struct paddle_op *op = paddle_thread.waiting;
     paddle_thread.waiting = NULL;
     if (call.is_followed && !paddle_thread.is_sampled)
         samples_add_followed(&paddle_thread.walker, work);
     /* An op with no formula needs no second row. */
-    bool needs_own_row = op->formula && (work->unknown & UNKNOWN_FLOPS);
+    bool needs_own_row = RARELY(work->unknown & UNKNOWN_FLOPS) && op->formula;
     struct journal_row *rows = call.row >= 0 && !needs_own_row ? recorder_rows() : NULL;
     if (USUALLY(rows)) {
         journal_row_add(&rows[call.row], 1, work);
@@ -142,7 +142,7 @@ static inline __attribute__((always_inline)) bool admit(const struct paddle_op *
     }
     budget_before_op(op, (unsigned)dtype);
     *way = way_of(op, dtype, backend, mode); /* which may end a step */
-    budget_tick(op, RESTING_NS);
+    budget_tick(op, resting_ns[mode]);
     return USUALLY(!budget_thread_rests);
 }
 
@@ -152,10 +152,11 @@ static inline bool is_to_be_followed(const struct paddle_op *op, struct way way,
     return samples_follow(way.phase, op->op_class) && mode == CALL_EAGER;
 }
 
-static inline void end_metering(uint64_t started, double cost) {
+static inline void end_metering(uint64_t started, double cost, enum call_mode mode) {
+    if (USUALLY(!started))
+        return;
     meter_end_sample(started, cost);
-    if (RARELY(started))
-        meter_add_ns((uint64_t)RESTING_NS * METER_PERIOD);
+    meter_add_ns((uint64_t)resting_ns[mode] * METER_PERIOD);
 }
 
 static bool begin_by_key(const struct paddle_op *op, struct way way,
@@ -174,7 +175,7 @@ static bool begin_by_key(const struct paddle_op *op, struct way way,
         wait_for_shapes(op, way, -1);
     else
         count(&key, &unmeasured);
-    end_metering(started, cost_by_key);
+    end_metering(started, cost_by_key, mode);
     if (RARELY(op_times_are_wanted()))
         paddle_timing_start(op, row, backends.used, mode);
     return op->is_measured;
@@ -202,19 +203,8 @@ static __attribute__((noinline)) bool begin_and_learn(struct paddle_op *op, stru
     return waits;
 }
 
-PER_OP void call_expect(const struct paddle_op *op) {
-    __builtin_prefetch(paddle_thread.walker.state, 1);
-    const struct journal_row *rows = recorder_rows();
-    if (RARELY(!op || !rows))
-        return;
-    const union shortcut first = {
-        .word = atomic_load_explicit(&op->shortcuts[0], memory_order_relaxed)};
-    __builtin_prefetch(rows + first.row - 1, 1);
-    __builtin_prefetch(rows + first.native_row - 1, 1);
-}
-
-PER_OP bool call_begin_natively(struct paddle_op *op, int32_t dtype,
-                                struct paddle_backends backends, enum call_mode mode) {
+bool call_begin_natively(struct paddle_op *op, int32_t dtype, struct paddle_backends backends,
+                         enum call_mode mode) {
     struct way way;
     if (RARELY(!admit(op, dtype, backends.used, mode, &way)))
         return false;
@@ -226,24 +216,24 @@ PER_OP bool call_begin_natively(struct paddle_op *op, int32_t dtype,
         return begin_and_learn(op, way, backends, mode);
     uint64_t started = meter_sample();
     gpu_set_row(shortcut.row - 1);
-    if (op->op_class != CLASS_CAST)
+    if (USUALLY(op->op_class != CLASS_CAST))
         amp_forget_decision();
     if (shortcut.native_row)
         journal_row_add_call(&rows[shortcut.native_row - 1]);
-    if (op->is_measured) {
+    if (RARELY(op->is_measured)) {
         wait_for_shapes(op, way, shortcut.row - 1);
         call.is_followed = is_followed;
         paddle_thread.is_sampled = false;
     } else {
         journal_row_add_call(&rows[shortcut.row - 1]);
     }
-    end_metering(started, cost_by_shortcut);
+    end_metering(started, cost_by_shortcut, mode);
     if (RARELY(op_times_are_wanted()))
         paddle_timing_start(op, shortcut.row - 1, backends.used, mode);
     return op->is_measured;
 }
 
-PER_OP void call_add_input(const struct paddle_tensor *tensor) {
+void call_add_input(const struct paddle_tensor *tensor) {
     struct paddle_operands *operands = &call.operands;
     if (!paddle_thread.waiting)
         return;
@@ -258,9 +248,9 @@ PER_OP void call_add_input(const struct paddle_tensor *tensor) {
         call.work.bytes += (wide_count)bytes;
 }
 
-PER_OP void call_add_output(const struct paddle_tensor *tensor) {
+void call_add_output(const struct paddle_tensor *tensor) {
     struct paddle_operands *operands = &call.operands;
-    if (paddle_thread.waiting && operands->output_count < PADDLE_OPERANDS_MAX)
+    if (USUALLY(paddle_thread.waiting) && USUALLY(operands->output_count < PADDLE_OPERANDS_MAX))
         call.output_dtype =
             paddle_read_tensor(tensor, &operands->outputs[operands->output_count++]).dtype;
 }
@@ -272,7 +262,7 @@ void call_add_list(const struct paddle_tensor_vector *inputs) {
         call_add_input(*item);
 }
 
-PER_OP void call_add_context(const struct paddle_kernel_context *context) {
+void call_add_context(const struct paddle_kernel_context *context) {
     call.work = (struct work){0};
     call.operands.input_count = call.operands.output_count = 0;
     for (uint32_t i = 0; i < context->inputs.count; i++)
@@ -291,17 +281,17 @@ static void count_cast(const struct paddle_op *op) {
     recorder_count(&key, &call.work);
 }
 
-PER_OP void call_end(void) {
+void call_end(void) {
     const struct paddle_op *op = paddle_thread.waiting;
     if (!op)
         return;
-    if (!call.operands.input_count)
+    if (RARELY(!call.operands.input_count))
         call.work.unknown |= UNKNOWN_BYTES;
     call.operands.equation = paddle_thread.equation;
     paddle_thread.equation = NULL;
-    if (!op->formula || paddle_flops(op->formula, &call.operands, &call.work.flops))
+    if (RARELY(!op->formula) || RARELY(paddle_flops(op->formula, &call.operands, &call.work.flops)))
         call.work.unknown |= UNKNOWN_FLOPS;
     count_waiting(&call.work);
-    if (op->op_class == CLASS_CAST)
+    if (RARELY(op->op_class == CLASS_CAST))
         count_cast(op);
 }

@@ -9,8 +9,10 @@
 
 #include "shim/gpu/gpu.h"
 #include "shim/paddle/amp.h"
+#include "shim/paddle/row_shortcuts.h"
 #include "shim/paddle/sampler.h"
 #include "shim/paddle/timing.h"
+#include "shim/recorder.h"
 
 /* With CALL_STATIC, paddle_thread.program_op is the op's entry.
  * `op` may be NULL, which counts as a dropped call. Returns whether it waits for its shapes. */
@@ -30,7 +32,16 @@ bool call_begin_natively(struct paddle_op *op, int32_t dtype, struct paddle_back
 
 /* Starts fetching the memory that this op will probably be counted in, so that the wait for it
  * overlaps with Paddle's own work. `op` may be NULL. */
-void call_expect(const struct paddle_op *op);
+static inline void call_expect(const struct paddle_op *op) {
+    __builtin_prefetch(paddle_thread.walker.state, 1);
+    const struct journal_row *rows = recorder_rows();
+    if (RARELY(!op) || RARELY(!rows))
+        return;
+    const union shortcut first = {
+        .word = atomic_load_explicit(&op->shortcuts[0], memory_order_relaxed)};
+    __builtin_prefetch(rows + first.row - 1, 1);
+    __builtin_prefetch(rows + first.native_row - 1, 1);
+}
 
 /* A call's tensors in order, NULL for an absent one, and then call_end. Ignored unless it waits. */
 void call_add_input(const struct paddle_tensor *tensor);
@@ -41,7 +52,8 @@ void call_end(void);
 
 /* Whether the running op is to be a sample, which needs its tensors too. */
 static inline bool call_is_sampled(void) {
-    return paddle_thread.waiting ? paddle_thread.is_sampled : paddle_sample_is_held();
+    return RARELY(USUALLY(paddle_thread.waiting) ? paddle_thread.is_sampled
+                                                 : paddle_sample_is_held());
 }
 
 /* Counts a call that still waits, without its shapes. */

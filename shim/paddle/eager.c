@@ -58,12 +58,10 @@ static __attribute__((noinline)) void count_if_counter_is_skipped(int32_t dtype,
     }
 }
 
-PER_OP struct paddle_selection paddle_on_select(const void *factory,
-                                                const struct paddle_string *name,
-                                                const struct paddle_kernel_key *key, bool strided) {
+struct paddle_selection paddle_on_select(const void *factory, const struct paddle_string *name,
+                                         const struct paddle_kernel_key *key, bool strided) {
     /* The op that waited has thrown, and its outputs are gone. */
-    if (FRAME >= thread.frame)
-        thread.frame = 0;
+    thread.frame = FRAME < thread.frame ? thread.frame : 0;
     struct paddle_op *kernel = paddle_op_find(name, SPELLING_API);
     call_expect(kernel);
     struct paddle_selection selection = real.select(factory, name, key, strided);
@@ -71,14 +69,14 @@ PER_OP struct paddle_selection paddle_on_select(const void *factory,
         key->backend, selection.falls_back_to_cpu ? PADDLE_BACKEND_CPU : key->backend};
     thread.kernel = kernel;
     thread.selected = NULL;
-    if (RARELY(thread.distributed_frame || (thread.kernel && thread.kernel->has_uncounted)))
+    if (RARELY(thread.distributed_frame) || (USUALLY(kernel) && RARELY(kernel->has_uncounted)))
         count_if_counter_is_skipped(key->dtype, FRAME);
     return selection;
 }
 
 /* For an op that is not named as its kernel is, or that paddle_on_select has counted already. */
-static PER_OP __attribute__((noinline)) bool count_unusual(const struct paddle_string *name,
-                                                           int32_t dtype) {
+static __attribute__((noinline)) bool count_unusual(const struct paddle_string *name,
+                                                    int32_t dtype) {
     bool is_sparse = thread.kernel && thread.kernel->is_sparse_kernel;
     struct paddle_op *op = paddle_op_find(name, is_sparse ? SPELLING_SPARSE : SPELLING_API);
     if (!op || !thread.selected || strcmp(op->name, thread.selected->name) != 0)
@@ -87,22 +85,26 @@ static PER_OP __attribute__((noinline)) bool count_unusual(const struct paddle_s
     return false;
 }
 
-static PER_OP void on_count(void *factory, const struct paddle_string *name, const int32_t *dtype) {
+static void on_count(void *factory, const struct paddle_string *name, const int32_t *dtype) {
     struct paddle_op *op = thread.kernel;
-    bool is_usual =
-        op && !op->is_sparse_kernel && !thread.selected && paddle_op_is(op, name, SPELLING_API);
+    bool is_usual = USUALLY(op) && USUALLY(!op->is_sparse_kernel & !thread.selected) &&
+                    paddle_op_is(op, name, SPELLING_API);
     bool waits = USUALLY(is_usual) ? call_begin_natively(op, *dtype, thread.backends, CALL_EAGER)
                                    : count_unusual(name, *dtype);
-    thread.frame = waits || paddle_sample_is_held() ? FRAME : 0;
+    thread.frame = FRAME * (waits | paddle_sample_is_held());
     thread.output_count = thread.profiler_questions = 0;
     paddle_abi_count(factory, name, dtype);
 }
 
-PER_OP STATIC_OBJECT_HOOK(on_prepare, object_place place, const void *input, const void *wanted,
-                          const void *flags, bool strided) {
-    const struct paddle_tensor **result = object_address(place);
+/* Most ops' tensors are not wanted. The hooks below then only jump on to Paddle, as each return
+ * would cost as much again. The rest of each is therefore a function of its own. */
+
+static __attribute__((noinline)) object_return take_input(const struct paddle_tensor **result,
+                                                          const void *input, const void *wanted,
+                                                          const void *flags, bool strided) {
+    const uintptr_t frame = thread.frame;
     CALL_FOR_OBJECT(real.prepare, (void *)result, input, wanted, flags, strided);
-    if (RARELY(thread.frame == FRAME)) {
+    if (USUALLY(thread.frame == frame)) {
         call_add_input(*result);
         if (call_is_sampled())
             paddle_sample_add_input(input, *result);
@@ -110,25 +112,44 @@ PER_OP STATIC_OBJECT_HOOK(on_prepare, object_place place, const void *input, con
     return object_made((void *)result);
 }
 
-PER_OP STATIC_OBJECT_HOOK(on_prepare_optional, object_place place, const void *input,
-                          const void *wanted, const void *flags, bool strided) {
-    struct paddle_optional_tensor *result = object_address(place);
-    CALL_FOR_OBJECT(real.prepare_optional, result, input, wanted, flags, strided);
+STATIC_OBJECT_HOOK(on_prepare, object_place place, const void *input, const void *wanted,
+                   const void *flags, bool strided) {
     if (RARELY(thread.frame == FRAME))
+        return take_input(object_address(place), input, wanted, flags, strided);
+    return CALL_FOR_OBJECT(real.prepare, object_address(place), input, wanted, flags, strided);
+}
+
+static __attribute__((noinline)) object_return
+take_optional_input(struct paddle_optional_tensor *result, const void *input, const void *wanted,
+                    const void *flags, bool strided) {
+    const uintptr_t frame = thread.frame;
+    CALL_FOR_OBJECT(real.prepare_optional, result, input, wanted, flags, strided);
+    if (thread.frame == frame)
         call_add_input(result->present ? (const struct paddle_tensor *)&result->storage : NULL);
     return object_made(result);
 }
 
+STATIC_OBJECT_HOOK(on_prepare_optional, object_place place, const void *input, const void *wanted,
+                   const void *flags, bool strided) {
+    if (RARELY(thread.frame == FRAME))
+        return take_optional_input(object_address(place), input, wanted, flags, strided);
+    return CALL_FOR_OBJECT(real.prepare_optional, object_address(place), input, wanted, flags,
+                           strided);
+}
+
 static inline void keep_output(const struct paddle_tensor *tensor) {
-    if (thread.output_count < PADDLE_OPERANDS_MAX)
+    if (USUALLY(thread.output_count < PADDLE_OPERANDS_MAX))
         thread.outputs[thread.output_count++] = tensor;
 }
 
-static PER_OP const struct paddle_tensor *on_set_output(void *output) {
+static __attribute__((noinline)) const struct paddle_tensor *take_output(void *output) {
     const struct paddle_tensor *tensor = real.set_output(output);
-    if (RARELY(thread.frame == FRAME))
-        keep_output(tensor);
+    keep_output(tensor);
     return tensor;
+}
+
+static const struct paddle_tensor *on_set_output(void *output) {
+    return RARELY(thread.frame == FRAME) ? take_output(output) : real.set_output(output);
 }
 
 STATIC_OBJECT_HOOK(on_set_outputs, object_place place, void *outputs) {
@@ -146,9 +167,9 @@ STATIC_OBJECT_HOOK(on_describe_list, object_place result, const struct paddle_te
     return CALL_FOR_OBJECT(real.describe_list, object_address(result), list);
 }
 
-static PER_OP __attribute__((noinline)) void end_if_shapes_are_known(void) {
+static __attribute__((noinline)) bool end_if_shapes_are_known(void) {
     if (!thread.output_count || ++thread.profiler_questions != PROFILER_QUESTIONS_BEFORE_KERNEL)
-        return;
+        return real.is_profiling();
     thread.frame = 0;
     for (unsigned i = 0; i < thread.output_count; i++) {
         call_add_output(thread.outputs[i]);
@@ -156,12 +177,11 @@ static PER_OP __attribute__((noinline)) void end_if_shapes_are_known(void) {
             paddle_sample_add_output(thread.outputs[i]);
     }
     call_end();
+    return real.is_profiling();
 }
 
-static PER_OP bool on_is_profiling(void) {
-    if (RARELY(thread.frame == FRAME))
-        end_if_shapes_are_known();
-    return real.is_profiling();
+static bool on_is_profiling(void) {
+    return RARELY(thread.frame == FRAME) ? end_if_shapes_are_known() : real.is_profiling();
 }
 
 STATIC_OBJECT_HOOK(on_einsum, object_place results, const void *inputs,

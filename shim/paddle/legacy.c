@@ -47,8 +47,8 @@ STATIC_OBJECT_HOOK(on_choose_kernel_type, object_place place, const void *object
     return object_made(type);
 }
 
-static PER_OP void on_build_context(const void *object, const void *variables, void *device_context,
-                                    struct paddle_kernel_context *context) {
+static void on_build_context(const void *object, const void *variables, void *device_context,
+                             struct paddle_kernel_context *context) {
     struct program_op *entry = paddle_thread.program_op;
     if (RARELY(!entry || entry->address != object))
         entry = program_op_find(object);
@@ -85,7 +85,7 @@ static inline void end_op(const struct program_op *entry) {
     program_expect_op(NULL);
 }
 
-static PER_OP void on_run_instruction(void *interpreter, const void *instruction) {
+static void on_run_instruction(void *interpreter, const void *instruction) {
     struct program_op *entry = program_op_find(paddle_abi.operator_of(instruction));
     program_expect_op(entry);
     real.run_instruction(interpreter, instruction);

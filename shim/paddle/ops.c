@@ -112,8 +112,7 @@ static __attribute__((noinline)) struct paddle_op *add_op(const struct paddle_st
 }
 
 /* Eager ops pass a temporary string, so only its content can be the key. */
-PER_OP struct paddle_op *paddle_op_find(const struct paddle_string *name,
-                                        enum paddle_spelling spelling) {
+struct paddle_op *paddle_op_find(const struct paddle_string *name, enum paddle_spelling spelling) {
     uint64_t hash = hash_of(name);
     for (size_t probe = 0;; probe++) {
         unsigned held = atomic_load_explicit(&table[slot_of(hash, probe)], memory_order_acquire);

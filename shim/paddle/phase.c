@@ -32,7 +32,7 @@ void paddle_phase_end_program(void) {
         steps_saw_update(false);
 }
 
-PER_OP void paddle_phase_saw_update(const struct paddle_op *op, bool in_backward) {
+void paddle_phase_saw_update(const struct paddle_op *op, bool in_backward) {
     paddle_probe_update(op);
     steps_saw_update(in_backward);
 }

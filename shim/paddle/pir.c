@@ -30,7 +30,7 @@ static void on_give_operation(void *instruction, const void *operation, const vo
     give_operation(instruction, operation, values);
 }
 
-static PER_OP void on_run_instruction(void *interpreter, void *instruction) {
+static void on_run_instruction(void *interpreter, void *instruction) {
     struct program_op *entry = program_op_find(instruction);
     if (RARELY(!entry))
         program_miss_op();

@@ -129,7 +129,7 @@ void paddle_probe_end_program(void) {
         scalers_saw_step(&views[0], &views[1]);
 }
 
-PER_OP void paddle_probe_update(const struct paddle_op *op) {
+void paddle_probe_update(const struct paddle_op *op) {
     if (op->checks_gradients)
         thread.scaler_has_checked = true;
     else

@@ -21,7 +21,7 @@ static struct program_op *probed(struct program_op *entries, const void *address
     return &entries[probe_slot((uintptr_t)address * SPREAD, probe, NEAR_BITS, TABLE_BITS)];
 }
 
-PER_OP struct program_op *program_op_find(const void *address) {
+struct program_op *program_op_find(const void *address) {
     struct program_op *entries = table;
     for (size_t probe = 0; entries && probe < PROBES_MAX; probe++) {
         struct program_op *entry = probed(entries, address, probe);

@@ -14,7 +14,7 @@ static bool is_watched(const struct program_op *entry) {
                          (entry->traits & (PROGRAM_OP_MAKES_LOSS | PROGRAM_OP_TAKES_LOSS)));
 }
 
-PER_OP void program_begin_op(struct program_op *entry) {
+void program_begin_op(struct program_op *entry) {
     /* A new program may have no new row, and yet its products are at new places. */
     if (RARELY(!(entry->traits & PROGRAM_OP_HAS_RUN))) {
         entry->traits |= PROGRAM_OP_HAS_RUN;
@@ -37,7 +37,7 @@ void program_miss_op(void) {
                       "a static program that first ran before the first block is not counted");
 }
 
-PER_OP void program_expect_op(struct program_op *entry) {
+void program_expect_op(struct program_op *entry) {
     if (RARELY(paddle_thread.op_is_due) &&
         (paddle_thread.program_op->traits & PROGRAM_OP_HAS_KERNEL)) {
         program_begin_op(paddle_thread.program_op);
@@ -49,7 +49,7 @@ PER_OP void program_expect_op(struct program_op *entry) {
     paddle_thread.wants_context = entry && (entry->traits & PROGRAM_OP_HAS_KERNEL);
 }
 
-PER_OP void program_await_context(struct program_op *entry) {
+void program_await_context(struct program_op *entry) {
     if (RARELY(!paddle_thread.op_is_due || paddle_thread.program_op != entry))
         program_expect_op(entry);
     paddle_thread.wants_context = false;
@@ -68,7 +68,7 @@ static void read_tensors(const struct program_op *entry,
     call_end();
 }
 
-PER_OP void program_take_context(const struct paddle_kernel_context *context) {
+void program_take_context(const struct paddle_kernel_context *context) {
     struct program_op *entry = paddle_thread.program_op;
     if (paddle_thread.op_is_due) {
         /* Until its first run it is not known whether it falls back to the CPU. */
@@ -85,7 +85,7 @@ PER_OP void program_take_context(const struct paddle_kernel_context *context) {
         paddle_sample_flush();
 }
 
-static PER_OP __attribute__((noinline)) const void *
+static __attribute__((noinline)) const void *
 take_and_unpack(const struct paddle_kernel_context *context, size_t index) {
     if (paddle_thread.program_op)
         program_take_context(context);
@@ -94,8 +94,7 @@ take_and_unpack(const struct paddle_kernel_context *context, size_t index) {
     return unpack_output(context, index);
 }
 
-static PER_OP const void *on_unpack_output(const struct paddle_kernel_context *context,
-                                           size_t index) {
+static const void *on_unpack_output(const struct paddle_kernel_context *context, size_t index) {
     if (RARELY(paddle_thread.wants_context))
         return take_and_unpack(context, index);
     return unpack_output(context, index);

@@ -163,7 +163,7 @@ static void note_node(const void *node) {
     paddle_probe_end(&thread.sample.key);
 }
 
-static PER_OP void on_set_history(void *output, const void *const *node) {
+static void on_set_history(void *output, const void *const *node) {
     if (RARELY(paddle_thread.holds_sample))
         note_node(*node);
     set_history(output, node);

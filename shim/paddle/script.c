@@ -34,14 +34,14 @@ static __attribute__((noinline)) void judge_region(void) {
     python_leave(&pause);
 }
 
-static PER_OP void on_set_has_grad(void *tracer, bool has_grad) {
+static void on_set_has_grad(void *tracer, bool has_grad) {
     paddle_thread.lacks_gradients = !has_grad;
     paddle_thread.is_judged = false;
     set_has_grad(tracer, has_grad);
 }
 
 /* Each op that Python calls lets go of the GIL first. */
-static PER_OP void *on_save_thread(void) {
+static void *on_save_thread(void) {
     paddle_thread.is_calling = true;
     if (RARELY(paddle_thread.lacks_gradients & !paddle_thread.is_judged))
         judge_region();

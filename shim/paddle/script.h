@@ -13,7 +13,7 @@ static inline bool script_wants_gradients(void) {
 
 /* Whether an optimizer's step is running, with its clipping and its weight decay. */
 static inline bool script_is_in_optimizer(void) {
-    return paddle_thread.is_judged && paddle_thread.is_in_optimizer;
+    return paddle_thread.is_judged & paddle_thread.is_in_optimizer;
 }
 
 /* Whether Python made the call that is running. Not so for the ops of a backward pass, but for

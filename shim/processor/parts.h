@@ -18,10 +18,10 @@ struct call_room {
 #define ASM_TEXT(text) #text
 #define ASM_HIDDEN __attribute__((visibility("hidden")))
 
-/* It has no frame, and lies among the PER_OP functions. */
+/* It has no frame, and lies among the hot functions. */
 // clang-format off
 #define ASM_FUNCTION(name, instructions)                                                           \
-    __asm__(".pushsection .text.hot.stubs, \"ax\", %progbits\n"                                    \
+    __asm__(".pushsection .text.stubs, \"ax\", %progbits\n"                                    \
             ".balign " ASM_NUMBER(CALL_STUB_SIZE) "\n"                                             \
             ".type " #name ", %function\n"                                                         \
             #name ":\n"                                                                            \

@@ -287,15 +287,15 @@ struct location samples_locate(void) {
     return location;
 }
 
-static PER_OP void restore_and_look(void *state) {
+static void restore_and_look(void *state) {
     restore_thread(state);
     if (on_return)
         on_return();
-    if (thread_waits && python_state() == PYTHON_RUNNING)
+    if (RARELY(thread_waits) && python_state() == PYTHON_RUNNING)
         finish();
 }
 
-static PER_OP void on_restore_thread(void *state) {
+static void on_restore_thread(void *state) {
     budget_thread_left_op = true;
     (thread_waits || on_return ? restore_and_look : restore_thread)(state);
 }

@@ -95,7 +95,7 @@ struct torch_local_keys *abi_local_keys(void) {
     return library_symbol(abi.library_path, "_ZN3c104impl26raw_local_dispatch_key_setE");
 }
 
-PER_OP const char *abi_device_name(int device_type) {
+const char *abi_device_name(int device_type) {
     bool known = device_type >= 0 && device_type < TORCH_DEVICE_COUNT && devices[device_type].name;
     return known ? devices[device_type].name : "other";
 }

@@ -129,7 +129,7 @@ struct torch_thread_callbacks {
 };
 
 static inline bool abi_is_as_new(const struct torch_thread_callbacks *callbacks) {
-    return callbacks->first == callbacks->end && callbacks->are_enabled;
+    return (callbacks->first == callbacks->end) & callbacks->are_enabled;
 }
 
 /* c10::IValue */

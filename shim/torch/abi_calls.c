@@ -154,15 +154,15 @@ static inline struct torch_value box(enum reading reading, uintptr_t word) {
     }
 }
 
-PER_OP void abi_box(const struct signature *signature, const union call_words *words,
-                    struct torch_value values[CALL_ARGUMENTS_MAX]) {
+void abi_box(const struct signature *signature, const union call_words *words,
+             struct torch_value values[CALL_ARGUMENTS_MAX]) {
     for (size_t i = 0; i < signature->count; i++) {
         enum reading reading = signature->arguments[i].reading;
         values[i] = (struct torch_value){.tag = TORCH_TAG_NONE};
         if (reading == READ_NOTHING)
             continue;
         uintptr_t word = words->all[signature->arguments[i].word];
-        if (reading == READ_TENSOR)
+        if (USUALLY(reading == READ_TENSOR))
             values[i] = (struct torch_value){{*(const void **)pointer_in(word)}, TORCH_TAG_TENSOR};
         else
             values[i] = box(reading, word);

@@ -6,7 +6,7 @@
 #include "shim/torch/phase.h"
 
 /* Only the first call after Python had the GIL is sure to be no op's helper. */
-PER_OP void budget_rest_before_first_call(const void *op) {
+void budget_rest_before_first_call(const void *op) {
     budget_thread_left_op = false;
     budget_before_op(op, 2 * observer_sees_autocast() + abi.is_grad_enabled());
     if (steps_await_forward && budget_thread_rests && abi.backward_pass_id() < 0)

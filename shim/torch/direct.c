@@ -59,7 +59,7 @@ static __attribute__((used)) _Unwind_Reason_Code on_unwind(int version, _Unwind_
     return _URC_CONTINUE_UNWIND;
 }
 
-PER_OP STATIC_OBJECT_HOOK(on_call, object_place result, CALL_PARAMETERS) {
+STATIC_OBJECT_HOOK(on_call, object_place result, CALL_PARAMETERS) {
     ON_UNWIND(on_unwind);
     unsigned index = entered, depth = thread.depth++;
     const struct direct_call call = {&entries[index], CALL_WORDS(result)};
@@ -81,7 +81,7 @@ CALL_STUBS(direct_stubs, ENTRIES_MAX, originals, observer_in_kernel, budget_thre
            on_call);
 #endif
 
-PER_OP bool direct_take(bool is_allowed) {
+bool direct_take(bool is_allowed) {
     const struct direct_call *call = thread.starting;
     thread.starting = thread.to_check = NULL;
     if (!call)
@@ -117,7 +117,7 @@ static bool agrees(const struct direct_call *call, const struct torch_op *op,
            measure_alike(op, (struct torch_values){values, inputs.count}, inputs);
 }
 
-PER_OP void direct_check(const struct torch_record *record) {
+void direct_check(const struct torch_record *record) {
     const struct direct_call *call = thread.to_check;
     const struct torch_op *op;
     thread.to_check = NULL;

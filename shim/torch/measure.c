@@ -11,13 +11,12 @@ static inline void add_device(struct input_summary *summary, int device_type) {
 
 static inline void add_tensor(struct input_summary *summary, const struct torch_tensor *tensor) {
     summary->keys |= tensor->keys;
-    if (abi_is_python_scalar(tensor)) {
+    if (RARELY(abi_is_python_scalar(tensor))) {
         summary->has_python_scalar = true;
         summary->operands.has_python_float |= tensor->scalar_type == TORCH_FLOAT64;
         return;
     }
-    if (!summary->first)
-        summary->first = tensor;
+    summary->first = summary->first ? summary->first : tensor;
     add_device(summary, tensor->device_type);
     struct torch_scalar_type type = torch_scalar_type(tensor->scalar_type);
     summary->bytes += (wide_count)(uint64_t)tensor->numel * type.size;
@@ -39,25 +38,25 @@ static void add_list(struct input_summary *summary, struct torch_values list, in
     }
 }
 
-PER_OP void measure_inputs(const struct torch_op *op, struct torch_values all,
-                           struct input_summary *summary) {
+void measure_inputs(const struct torch_op *op, struct torch_values all,
+                    struct input_summary *summary) {
     size_t count = all.count > op->out_count ? all.count - op->out_count : all.count;
     *summary = (struct input_summary){.inputs = {all.items, count}};
     for (size_t i = 0; i < count; i++) {
         const struct torch_value *value = &all.items[i];
         const struct torch_tensor *tensor = abi_tensor(value);
-        if (tensor) {
+        if (USUALLY(tensor)) {
             add_tensor(summary, tensor);
-        } else if (value->tag == abi.list_tag) {
+        } else if (RARELY(value->tag == abi.list_tag)) {
             add_list(summary, abi_list(value), 1);
-        } else if (value->tag == abi.device_tag) {
+        } else if (RARELY(value->tag == abi.device_tag)) {
             add_device(summary, value->as.device_type);
             /* Tensor options are always (dtype, layout, device, pin_memory). */
             summary->dtype_argument = i >= 2 ? value - 2 : NULL;
         }
     }
     /* An out= tensor is no input, but it takes part in dispatch. */
-    for (size_t i = count; i < all.count; i++) {
+    for (size_t i = count; RARELY(i < all.count); i++) {
         const struct torch_tensor *tensor = abi_tensor(&all.items[i]);
         if (tensor) {
             summary->keys |= tensor->keys;
@@ -70,7 +69,7 @@ static enum dtype default_dtype(void) {
     return torch_dtype(abi.default_scalar_type());
 }
 
-static PER_OP struct torch_arg read_arg(const void *items, size_t index) {
+static struct torch_arg read_arg(const void *items, size_t index) {
     const struct torch_value *value = (const struct torch_value *)items + index;
     const struct torch_tensor *tensor = abi_tensor(value);
     struct torch_arg arg = TORCH_NO_ARG;
@@ -91,7 +90,7 @@ static PER_OP struct torch_arg read_arg(const void *items, size_t index) {
 
 static enum dtype compute_dtype(const struct torch_op *op, const struct input_summary *summary,
                                 struct torch_args inputs) {
-    if (summary->first)
+    if (USUALLY(summary->first))
         return torch_call_dtype(&op->rule, inputs, &summary->operands, default_dtype);
     int64_t fallback = op->rule.traits & OP_MAKES_FLOATS ? abi.default_scalar_type() : -1;
     return torch_dtype(abi_int(summary->dtype_argument, fallback));
@@ -100,8 +99,8 @@ static enum dtype compute_dtype(const struct torch_op *op, const struct input_su
 /* The recorder tells strings apart by address. */
 static const char no_text[] = "";
 
-PER_OP void measure_call(const struct torch_op *op, const struct input_summary *summary,
-                         struct row_key *key, struct work *work) {
+void measure_call(const struct torch_op *op, const struct input_summary *summary,
+                  struct row_key *key, struct work *work) {
     const struct torch_args inputs = {summary->inputs.items, 0, summary->inputs.count, read_arg};
     *key = (struct row_key){
         .name = op->name,
@@ -112,7 +111,7 @@ PER_OP void measure_call(const struct torch_op *op, const struct input_summary *
         .dtype = compute_dtype(op, summary, inputs),
     };
     *work = (struct work){.bytes = summary->bytes};
-    if (summary->has_unknown_size || (summary->keys & abi.shapeless_keys))
+    if (RARELY(summary->has_unknown_size) || RARELY(summary->keys & abi.shapeless_keys))
         *work = (struct work){.unknown = UNKNOWN_BYTES};
     wide_count flops = 0;
     if (torch_call_flops(&op->rule, inputs, &flops))
@@ -121,8 +120,8 @@ PER_OP void measure_call(const struct torch_op *op, const struct input_summary *
         work->unknown |= UNKNOWN_FLOPS;
 }
 
-static PER_OP void record_cast(const struct torch_value *source_value, int64_t to,
-                               const struct row_key *call) {
+static void record_cast(const struct torch_value *source_value, int64_t to,
+                        const struct row_key *call) {
     const struct torch_tensor *source = abi_tensor(source_value);
     if (!source || to < 0 || to == source->scalar_type || abi_is_python_scalar(source))
         return;
@@ -148,8 +147,8 @@ static void record_copy(const struct torch_value *destination_value,
         record_cast(source, destination->scalar_type, call);
 }
 
-PER_OP void measure_record_casts(const struct torch_op *op, const struct input_summary *summary,
-                                 const struct row_key *key) {
+void measure_record_casts(const struct torch_op *op, const struct input_summary *summary,
+                          const struct row_key *key) {
     const struct torch_value *first = abi_at(summary->inputs, 0);
     const struct torch_value *second = abi_at(summary->inputs, 1);
     if (op->rule.traits & OP_CONVERTS) {

@@ -88,7 +88,7 @@ static bool prepare_thread(void) {
     return thread.keys != NULL;
 }
 
-PER_OP bool observer_sees_autocast(void) {
+bool observer_sees_autocast(void) {
     return (thread.keys || prepare_thread()) &&
            abi_active_keys(abi.autocast_keys, thread.keys) & abi.autocast_keys;
 }
@@ -97,15 +97,15 @@ bool observer_is_in_op(void) {
     return observer_in_kernel || thread.custom_depth || thread.view;
 }
 
-static PER_OP void start_call(struct call *call, const void *id, const struct torch_op *op,
-                              const struct input_summary *summary, uint64_t keys) {
+static void start_call(struct call *call, const void *id, const struct torch_op *op,
+                       const struct input_summary *summary, uint64_t keys) {
     call->id = id;
     call->op = op;
     call->exceptions_at_start = thread.exceptions->uncaught;
     call->classes_inside = 0;
     measure_call(op, summary, &call->key, &call->work);
     call->key.phase = phase_of_call(op, summary);
-    if (op->rule.traits & (OP_CONVERTS | OP_COPIES))
+    if (RARELY(op->rule.traits & (OP_CONVERTS | OP_COPIES)))
         measure_record_casts(op, summary, &call->key);
     bool is_forward = samples_follow(call->key.phase, op->rule.op_class);
     if (is_forward)
@@ -133,7 +133,7 @@ static PER_OP void start_call(struct call *call, const void *id, const struct to
     call->is_probed = call->is_sampled | op_probes_want_any_op();
     if (RARELY(call->is_probed))
         call->sample.may_be_blamed = op_probe_begin(&call->probe, op, &call->key, summary);
-    if (op->rule.traits & OP_LEADS_TO_BYPASS)
+    if (RARELY(op->rule.traits & OP_LEADS_TO_BYPASS))
         remark_if_bypass(op->name);
     call->timing.started_ns = 0;
     if (RARELY(op_times_are_wanted()) && summary->device_type == TORCH_DEVICE_CPU &&
@@ -207,8 +207,7 @@ static void begin_traced(const void *call, const struct torch_op *op, struct inp
     }
 }
 
-PER_OP void observer_begin(const void *call, const struct torch_op *op,
-                           struct torch_values inputs) {
+void observer_begin(const void *call, const struct torch_op *op, struct torch_values inputs) {
     /* A kernel's worker threads call helper ops of their own. */
     if (abi.in_parallel_region())
         return;
@@ -222,7 +221,7 @@ PER_OP void observer_begin(const void *call, const struct torch_op *op,
     uint64_t keys = abi_active_keys(summary.keys, thread.keys);
     /* Before the test for meta tensors: compiled code shows its autocast only as it is traced. */
     uint64_t autocast_keys = keys & op->kernels.autocast_keys;
-    if (autocast_keys)
+    if (RARELY(autocast_keys))
         remark_autocast(autocast_keys);
     /* Meta tensors have shapes and no data; torch.compile traces on them. Nor is arithmetic on
      * Python numbers alone any work of the model's. */
@@ -249,7 +248,7 @@ PER_OP void observer_begin(const void *call, const struct torch_op *op,
         return;
     }
 
-    if (!(op->rule.traits & OP_CUSTOM)) {
+    if (USUALLY(!(op->rule.traits & OP_CUSTOM))) {
         observer_in_kernel = true;
         start_call(&thread.kernel, call, op, &summary, keys);
     } else if (thread.custom_depth < CUSTOM_DEPTH_MAX) {
@@ -257,7 +256,7 @@ PER_OP void observer_begin(const void *call, const struct torch_op *op,
     }
 }
 
-PER_OP void observer_begin_record(const struct torch_record *record) {
+void observer_begin_record(const struct torch_record *record) {
     const struct torch_op *op = NULL;
     if (torch_op_find(record, &op) == -ENOENT)
         on_named_scope(record);
@@ -268,12 +267,12 @@ PER_OP void observer_begin_record(const struct torch_record *record) {
 /* Activation checkpointing ends its recomputation by throwing, as soon as the last tensor that it
  * needs is saved. Autograd saves inputs before the kernel runs, and results after it. */
 static bool kernel_ran(const struct call *call) {
-    return thread.exceptions->uncaught <= call->exceptions_at_start ||
+    return USUALLY(thread.exceptions->uncaught <= call->exceptions_at_start) ||
            (call->key.phase == PHASE_BACKWARD && (call->op->rule.traits & OP_SAVES_RESULT));
 }
 
 static void tell_enclosing_custom_op(unsigned classes) {
-    if (thread.custom_depth)
+    if (RARELY(thread.custom_depth))
         thread.custom[thread.custom_depth - 1].classes_inside |= classes;
 }
 
@@ -283,10 +282,10 @@ bool observer_admits_graph(unsigned classes) {
     return !observer_in_kernel;
 }
 
-static PER_OP void count(struct call *call, const struct torch_record *record) {
+static void count(struct call *call, const struct torch_record *record) {
     if (RARELY(call->timing.started_ns))
         op_times_add(call->row, 1, op_times_stop(&call->timing));
-    struct journal_row *rows = call->row >= 0 ? recorder_rows() : NULL;
+    struct journal_row *rows = USUALLY(call->row >= 0) ? recorder_rows() : NULL;
     if (USUALLY(rows))
         journal_row_add(&rows[call->row], 1, &call->work);
     else
@@ -333,11 +332,11 @@ static void end_traced(const struct torch_record *record) {
     thread.traced_op = NULL;
 }
 
-PER_OP void observer_end(const void *call, const struct torch_record *record) {
-    if (call == thread.kernel.id) {
+void observer_end(const void *call, const struct torch_record *record) {
+    if (USUALLY(call == thread.kernel.id)) {
         thread.kernel.id = NULL;
         observer_in_kernel = false;
-        if (thread.kernel.op && kernel_ran(&thread.kernel))
+        if (USUALLY(thread.kernel.op) && USUALLY(kernel_ran(&thread.kernel)))
             count(&thread.kernel, record);
         else if (RARELY(thread.traced_op))
             end_traced(record);
@@ -354,5 +353,5 @@ PER_OP void observer_end(const void *call, const struct torch_record *record) {
             own_kernels_leave();
         return;
     }
-    gpu_set_row(thread.custom_depth ? thread.custom[thread.custom_depth - 1].row : -1);
+    gpu_set_row(RARELY(thread.custom_depth) ? thread.custom[thread.custom_depth - 1].row : -1);
 }

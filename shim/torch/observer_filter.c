@@ -18,10 +18,10 @@
 #include "shim/torch_values/training_calls.h"
 
 /* What a call costs in all, as a multiple of the part up to its kernel. From the benchmark. */
-static const double observed_cost = 2.0, direct_cost = 2.1;
+static const double observed_cost = 1.8, direct_cost = 1.85;
 
 /* What a call costs while the hooks rest, less the answer that PyTorch is spared. Likewise. */
-enum { RESTING_NS = 24 };
+enum { RESTING_NS = 18 };
 
 /* The direct path's stubs cost up to 1% even while the hooks rest. */
 static const double direct_path_from_budget = 0.04;
@@ -37,7 +37,7 @@ static void (*open_scope)(struct torch_record *record, uint8_t scope);
 /* The code in autograd's engine that opens a scope around each node. */
 static const void *_Atomic engine_site;
 
-PER_OP STATIC_OBJECT_HOOK(on_start, object_place result, const struct torch_record *record) {
+STATIC_OBJECT_HOOK(on_start, object_place result, const struct torch_record *record) {
     if (RARELY(!engine_site) && record == thread.latest_scope &&
         text_starts_with(abi.record_name(record), TORCH_NODE_SCOPE))
         engine_site = thread.its_opener;
@@ -50,14 +50,14 @@ PER_OP STATIC_OBJECT_HOOK(on_start, object_place result, const struct torch_reco
     return abi_no_context(result);
 }
 
-static PER_OP void on_end(const struct torch_record *record, void *context) {
+static void on_end(const struct torch_record *record, void *context) {
     (void)context;
     observer_end(record, record);
 }
 
 /* Only samples need the scope around a node, and the engine formats a name for it if it is
  * observed. That takes longer than counting the node's ops. */
-static PER_OP void on_open_scope(struct torch_record *record, uint8_t scope) {
+static void on_open_scope(struct torch_record *record, uint8_t scope) {
     const void *opener = __builtin_return_address(0);
     const bool is_node = opener == atomic_load_explicit(&engine_site, memory_order_relaxed);
     const bool is_needed =
@@ -120,8 +120,8 @@ static inline object_return nobody(struct torch_observers *observers) {
     return object_made(observers);
 }
 
-static PER_OP __attribute__((noinline)) object_return route_op(struct torch_observers *observers,
-                                                               torch_step_callbacks *ask) {
+static __attribute__((noinline)) object_return route_op(struct torch_observers *observers,
+                                                        torch_step_callbacks *ask) {
     uint64_t started = meter_sample();
     const bool must_ask = RARELY(!others_are_absent());
     if (must_ask) {
@@ -129,8 +129,8 @@ static PER_OP __attribute__((noinline)) object_return route_op(struct torch_obse
         CALL_FOR_OBJECT(ask, observers, SCOPE_FUNCTION);
     }
     thread.is_alone = !must_ask || is_only(observers, on_start);
-    bool wants_outputs = sampling_is_on() || op_probes_want_whole_op();
-    if (direct_take(thread.is_alone && !wants_outputs)) {
+    bool wants_outputs = sampling_is_on() | op_probes_want_whole_op();
+    if (USUALLY(direct_take(thread.is_alone & !wants_outputs))) {
         meter_end_sample(started, direct_cost);
         return nobody(observers);
     }
@@ -159,16 +159,17 @@ static inline object_return pass_by(struct torch_observers *observers, uint8_t s
 }
 
 /* A backward pass may run no op that is seen, and still belongs to a step. */
-static PER_OP __attribute__((noinline)) object_return route_node(struct torch_observers *observers,
-                                                                 torch_step_callbacks *ask) {
+static __attribute__((noinline)) object_return route_node(struct torch_observers *observers,
+                                                          torch_step_callbacks *ask) {
     budget_between_ops();
     phase_check_backward();
     return sampling_is_on() ? CALL_FOR_OBJECT(ask, observers, SCOPE_NODE)
                             : pass_by(observers, SCOPE_NODE, ask, on_node_start);
 }
 
-static PER_OP __attribute__((noinline)) object_return
-route_under_budget(struct torch_observers *observers, torch_step_callbacks *ask, const void *op) {
+static __attribute__((noinline)) object_return route_under_budget(struct torch_observers *observers,
+                                                                  torch_step_callbacks *ask,
+                                                                  const void *op) {
     if (budget_thread_left_op)
         budget_rest_before_first_call(op);
     budget_tick(op, RESTING_NS);
@@ -180,7 +181,7 @@ route_under_budget(struct torch_observers *observers, torch_step_callbacks *ask,
 /* Wraps the function through which the dispatcher asks who observes an op. If we are the only one
  * and do not need PyTorch to box the arguments, it answers "nobody", and the op takes the fast
  * path. Any program that loads libtorch calls this, whether or not we have attached. */
-PER_OP STATIC_OBJECT_HOOK(wrap_step_callbacks, object_place place, uint8_t scope) {
+STATIC_OBJECT_HOOK(wrap_step_callbacks, object_place place, uint8_t scope) {
     struct torch_observers *result = object_address(place);
     static _Atomic(torch_step_callbacks *) found;
     torch_step_callbacks *ask = atomic_load_explicit(&found, memory_order_relaxed);
@@ -192,7 +193,7 @@ PER_OP STATIC_OBJECT_HOOK(wrap_step_callbacks, object_place place, uint8_t scope
         return CALL_FOR_OBJECT(ask, result, scope);
     if (scope == SCOPE_NODE)
         return route_node(result, ask);
-    if (budget_ticks.is_on)
+    if (RARELY(budget_ticks.is_on))
         return route_under_budget(result, ask, __builtin_return_address(0));
     return observer_in_kernel && thread.is_alone ? nobody(result) : route_op(result, ask);
 }

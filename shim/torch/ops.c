@@ -67,7 +67,7 @@ add_op(const struct torch_record *record, const char *schema_name, const struct 
     return 0;
 }
 
-PER_OP int torch_op_find(const struct torch_record *record, const struct torch_op **found) {
+int torch_op_find(const struct torch_record *record, const struct torch_op **found) {
     const char *name = abi.record_name(record);
     for (size_t i = first_slot(name);; i = (i + 1) % TABLE_SLOTS) {
         const struct torch_op *op = atomic_load_explicit(&table[i], memory_order_acquire);

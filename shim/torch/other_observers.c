@@ -15,7 +15,7 @@ static uint64_t on_add_global(struct torch_callback callback) {
 
 /* Autograd does this before and after each node. PyTorch would then sort all global callbacks by
  * scope again, ours among them, although nothing has changed. */
-static PER_OP void on_set_on_thread(const struct torch_thread_callbacks *callbacks) {
+static void on_set_on_thread(const struct torch_thread_callbacks *callbacks) {
     if (RARELY(!others_are_absent() || !abi_is_as_new(callbacks)))
         set_on_thread(callbacks);
 }

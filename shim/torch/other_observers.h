@@ -24,8 +24,8 @@ static inline void others_prepare_thread(void) {
 
 /* If this is true, PyTorch would name the shim's callbacks and no others. */
 static inline bool others_are_absent(void) {
-    return others_on_thread && abi_is_as_new(others_on_thread) &&
-           !atomic_load_explicit(&others_may_be_global, memory_order_relaxed);
+    return USUALLY(others_on_thread) && USUALLY(abi_is_as_new(others_on_thread)) &&
+           USUALLY(!atomic_load_explicit(&others_may_be_global, memory_order_relaxed));
 }
 
 #endif

@@ -126,8 +126,7 @@ static void push(const struct torch_record *record, struct function *function) {
     thread.scopes[thread.depth++] = (struct scope){record, function};
 }
 
-PER_OP void own_kernels_enter(const struct torch_record *record, const char *name,
-                              bool is_unread_graph) {
+void own_kernels_enter(const struct torch_record *record, const char *name, bool is_unread_graph) {
     bool is_node = text_starts_with(name, TORCH_NODE_SCOPE);
     own_kernels_missed_node &= !is_node;
     if (thread.depth == DEPTH_MAX || is_muted())

@@ -71,7 +71,7 @@ static bool is_in_closure(const struct torch_op *op, const struct input_summary 
     return thread.in_closure;
 }
 
-PER_OP enum phase phase_of_call(const struct torch_op *op, const struct input_summary *summary) {
+enum phase phase_of_call(const struct torch_op *op, const struct input_summary *summary) {
     bool backward = phase_check_backward();
     if (op->rule.traits & OP_ENDS_STEP)
         steps_saw_update(backward);

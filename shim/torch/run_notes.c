@@ -22,7 +22,7 @@ static const struct {
      "tensors were put in oneDNN's layout: TorchScript's work on those is not counted"},
 };
 
-PER_OP void remark_if_bypass(const char *name) {
+void remark_if_bypass(const char *name) {
     static PER_JOURNAL atomic_bool noted[COUNT_OF(bypasses)];
     for (size_t i = 0; i < COUNT_OF(bypasses); i++)
         if (name[0] == bypasses[i].prefix[0] && text_starts_with(name, bypasses[i].prefix) &&
@@ -63,7 +63,7 @@ void remark_library(const char *path) {
                                "an AOTInductor model was loaded: its work is not counted");
 }
 
-PER_OP void remark_autocast(uint64_t autocast_keys) {
+void remark_autocast(uint64_t autocast_keys) {
     static PER_JOURNAL atomic_bool noted[DTYPE_COUNT];
     const enum dtype dtype = abi_autocast_dtype(autocast_keys);
     if (is_first_time(&noted[dtype]))

@@ -28,7 +28,7 @@ static bool autocast_is_on(const struct enclosing_calls *enclosing, uint64_t key
     return enclosing->autocast || (keys & abi.autocast_keys);
 }
 
-PER_OP const char *sampler_context(const struct enclosing_calls *enclosing, uint64_t keys) {
+const char *sampler_context(const struct enclosing_calls *enclosing, uint64_t keys) {
     return row_context(autocast_is_on(enclosing, keys), abi.is_grad_enabled());
 }
 
