@@ -29,7 +29,7 @@ enum { NAMED_GRAPHS_MAX = 1024 };
 
 /* What a call at known sizes costs, with the helper's Python and the scopes around it, as a
  * multiple of the part that is timed. From the benchmark. */
-static const double call_cost = 7;
+static const double call_cost = 12;
 
 struct counted_kind {
     struct op_kind kind;

@@ -23,7 +23,7 @@
 static const struct work unmeasured = {.unknown = UNKNOWN_FLOPS | UNKNOWN_BYTES};
 
 /* What an op costs in its hooks, even while they rest. From the benchmark, as the next are. */
-static const unsigned resting_ns[] = {[CALL_EAGER] = 520, [CALL_STATIC] = 320};
+static const unsigned resting_ns[] = {[CALL_EAGER] = 520, [CALL_STATIC] = 420};
 
 /* What counting an op adds to that, as a multiple of the timed part. */
 static const double cost_by_key = 3, cost_by_shortcut = 3;

@@ -52,8 +52,8 @@ void call_end(void);
 
 /* Whether the running op is to be a sample, which needs its tensors too. */
 static inline bool call_is_sampled(void) {
-    return RARELY(USUALLY(paddle_thread.waiting) ? paddle_thread.is_sampled
-                                                 : paddle_sample_is_held());
+    const bool waits = paddle_thread.waiting;
+    return RARELY(USUALLY(waits) ? paddle_thread.is_sampled : paddle_sample_is_held());
 }
 
 /* Counts a call that still waits, without its shapes. */

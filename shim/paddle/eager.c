@@ -91,14 +91,13 @@ static void on_count(void *factory, const struct paddle_string *name, const int3
                     paddle_op_is(op, name, SPELLING_API);
     bool waits = USUALLY(is_usual) ? call_begin_natively(op, *dtype, thread.backends, CALL_EAGER)
                                    : count_unusual(name, *dtype);
-    thread.frame = FRAME * (waits | paddle_sample_is_held());
+    thread.frame = FRAME * (waits | paddle_sample_is_held()); /* without a jump */
     thread.output_count = thread.profiler_questions = 0;
     paddle_abi_count(factory, name, dtype);
 }
 
-/* Most ops' tensors are not wanted. The hooks below then only jump on to Paddle, as each return
- * would cost as much again. The rest of each is therefore a function of its own. */
-
+/* Most ops' tensors are not wanted, and the hooks below then only jump on to Paddle. So what they
+ * do otherwise is kept out of line. Preparing an input may run another op, which ends the wait. */
 static __attribute__((noinline)) object_return take_input(const struct paddle_tensor **result,
                                                           const void *input, const void *wanted,
                                                           const void *flags, bool strided) {

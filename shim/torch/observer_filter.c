@@ -21,7 +21,7 @@
 static const double observed_cost = 1.8, direct_cost = 1.85;
 
 /* What a call costs while the hooks rest, less the answer that PyTorch is spared. Likewise. */
-enum { RESTING_NS = 18 };
+enum { RESTING_NS = 8 };
 
 /* The direct path's stubs cost up to 1% even while the hooks rest. */
 static const double direct_path_from_budget = 0.04;
