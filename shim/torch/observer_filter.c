@@ -129,7 +129,7 @@ static __attribute__((noinline)) object_return route_op(struct torch_observers *
         CALL_FOR_OBJECT(ask, observers, SCOPE_FUNCTION);
     }
     thread.is_alone = !must_ask || is_only(observers, on_start);
-    bool wants_outputs = sampling_is_on() | op_probes_want_whole_op();
+    bool wants_outputs = RARELY(sampling_is_on()) || RARELY(op_probes_want_whole_op());
     if (USUALLY(direct_take(thread.is_alone & !wants_outputs))) {
         meter_end_sample(started, direct_cost);
         return nobody(observers);
