@@ -21,7 +21,7 @@ struct call_room {
 /* It has no frame, and lies among the hot functions. */
 // clang-format off
 #define ASM_FUNCTION(name, instructions)                                                           \
-    __asm__(".pushsection .text.stubs, \"ax\", %progbits\n"                                    \
+    __asm__(".pushsection .text.stubs, \"ax\", %progbits\n"                                        \
             ".balign " ASM_NUMBER(CALL_STUB_SIZE) "\n"                                             \
             ".type " #name ", %function\n"                                                         \
             #name ":\n"                                                                            \
