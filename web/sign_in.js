@@ -4,6 +4,7 @@ import { bearing, keepSession } from "./lib/session.js";
 
 const form = document.getElementsByTagName("form")[0];
 const input = document.getElementsByTagName("input")[0];
+const controls = /** @type {HTMLElement} */ (document.querySelector(".toolbar"));
 const problem = /** @type {HTMLElement} */ (document.querySelector("[role=alert]"));
 let next = "/";
 
@@ -51,6 +52,9 @@ form.addEventListener("submit", (event) => {
   event.preventDefault();
   signIn(input.value.trim(), "That is not the token.");
 });
+// The form can be sent only through that listener, so it was not offered until now.
+controls.hidden = false;
+input.focus();
 addEventListener("hashchange", readLink);
 // Another tab has signed in.
 addEventListener("storage", (event) => event.newValue && goOn());

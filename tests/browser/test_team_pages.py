@@ -74,6 +74,22 @@ def test_any_page_asks_for_the_token_and_then_shows_itself(amp, page):
     forgive_refusals(page)
 
 
+def test_the_token_is_not_asked_for_until_a_slow_script_can_take_it(amp, page):
+    url = amp.json("daemon", "start", env={"AMPPROF_TOKEN": TOKEN})["url"]
+    held = []
+    page.route("**/sign_in.js", lambda route: held.append(route))
+    page.goto(f"{url}/sign-in", wait_until="commit")
+    expect(page.locator("h1")).to_be_visible()
+    expect(page.get_by_label("Token")).to_be_attached()
+    expect(page.get_by_label("Token")).to_be_hidden()
+
+    wait_for(lambda: page.title() and held)  # a call lets Playwright handle its events
+    held[0].continue_()
+    expect(page.get_by_label("Token")).to_be_focused()
+    page.keyboard.type(TOKEN + "\n")
+    expect(page).to_have_url(f"{url}/")
+
+
 @contextlib.contextmanager
 def web_server(respond):
     """Its address. respond(request) gives the status, the headers and the body of an answer."""
