@@ -1,7 +1,7 @@
-"""Python runs this as each job starts. The tests load a framework hundreds of times, and this
-spares them most of what the garbage collector would spend on the framework's own objects."""
+"""Python runs this as each job starts. It makes the tests' jobs quick, and their exits safe."""
 
 import atexit
+import contextlib
 import gc
 import os
 import sys
@@ -13,6 +13,26 @@ QUICK_TO_END = {
     *("cuda_faults.py", "cuda_graphs.py", "cuda_policy.py", "cuda_train.py", "cuda_zoo.py"),
 }
 
+
+def has_busy_worker():
+    """A read lets go of the GIL, so a thread that waits for the GIL shows as running."""
+    for thread in os.listdir("/proc/self/task"):
+        with contextlib.suppress(OSError), open(f"/proc/self/task/{thread}/stat", "rb") as stat:
+            name, _, rest = stat.read().partition(b"(")[2].rpartition(b") ")
+            if name.startswith((b"pt_autograd", b"pt_gloo")) and not rest.startswith(b"S"):
+                return True
+    return False
+
+
+@atexit.register
+def wait_for_workers():
+    """PyTorch's threads drop Python objects after they report their work done. If Python has begun
+    to shut down by then, the process aborts, with or without ampprof."""
+    while "torch" in sys.modules and has_busy_worker():
+        os.sched_yield()
+
+
+# The tests load a framework hundreds of times, and the collector would keep walking its objects.
 gc.set_threshold(1_000_000)
 
 if QUICK_TO_END.intersection(map(os.path.basename, getattr(sys, "orig_argv", [])[:2])):
