@@ -30,7 +30,8 @@ from typing import Any
 
 HERE = Path(__file__).parent
 AMPPROF = str(Path(os.environ.get("AMPPROF_BUILD", HERE.parent.parent / "build")) / "ampprof")
-WARM_UP_ROUNDS = 20
+WARM_UP_ROUNDS = 20  # are left out of the median
+START_UP_STEPS = 2  # are left out of the total, as they are of a run's own estimate
 EXACT, BUDGET, OBSERVER = "ampprof", "--budget 1%", "no direct path"
 UNTRACED, TRACED = "--gpu off", "--gpu always"
 WRAPPERS = {
@@ -144,10 +145,12 @@ def read_run(run_id: str, steps: int) -> Any:
     return document
 
 
-def typical_times(workers: list[Worker]) -> list[float]:
-    return list(
-        map(statistics.median, zip(*(w.times[WARM_UP_ROUNDS:] for w in workers), strict=True))
-    )
+def typical_times(workers: list[Worker], first: int = WARM_UP_ROUNDS) -> list[float]:
+    return list(map(statistics.median, zip(*(w.times[first:] for w in workers), strict=True)))
+
+
+def total_time(workers: list[Worker]) -> float:
+    return sum(typical_times(workers, START_UP_STEPS))
 
 
 def paces(workers: list[Worker], typical: list[float]) -> list[float]:
@@ -163,7 +166,7 @@ def compare(workers: list[Worker], bare: list[Worker], typical: list[float]) -> 
     return Side(
         statistics.mean(own) / statistics.mean(of_bare) - 1,
         math.sqrt(spread / len(own) + statistics.variance(of_bare) / len(bare)),
-        sum(typical_times(workers)) / sum(typical_times(bare)) - 1,
+        total_time(workers) / total_time(bare) - 1,
         memory_of(workers) - memory_of(bare),
     )
 
