@@ -16,6 +16,9 @@ struct deadline {
     const atomic_uint *cancelled; /* may be NULL */
 };
 
+/* The longest that a wait may go without looking whether its deadline was cancelled. */
+enum { CANCEL_CHECK_MS = 10 };
+
 static inline int64_t clock_ms(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);

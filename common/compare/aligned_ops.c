@@ -190,20 +190,13 @@ struct op_pair aligned_pair(const struct aligned_ops *aligned, size_t a, size_t 
                             aligned->by.basis};
 }
 
-static double covered_part(const struct aligned_ops *aligned, const double amounts[DTYPE_COUNT]) {
-    double covered = 0;
-    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (measure_covers(aligned->by, dtype))
-            covered += amounts[dtype];
-    return covered;
-}
-
 double aligned_op_share(const struct aligned_ops *aligned, size_t run) {
     return dtypes_total(aligned->uses[run].work.of[ALL_PHASES]) / aligned->runs[run].work;
 }
 
 double aligned_op_covered(const struct aligned_ops *aligned, size_t run) {
-    return covered_part(aligned, aligned->uses[run].work.of[ALL_PHASES]) / aligned->runs[run].work;
+    return measure_covered_part(aligned->by, aligned->uses[run].work.of[ALL_PHASES]) /
+           aligned->runs[run].work;
 }
 
 double aligned_delta(const struct aligned_ops *aligned, size_t a, size_t b) {
@@ -239,7 +232,7 @@ cJSON *aligned_describe_use(const struct aligned_ops *aligned, size_t run) {
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
         if (mix[dtype] > 0)
             json_add_share(dtypes, dtype_names[dtype], mix[dtype] / total);
-    json_add_share(object, "coverage", covered_part(aligned, mix) / total);
+    json_add_share(object, "coverage", measure_covered_part(aligned->by, mix) / total);
     json_add_share(object, "share", work / whole->work);
     json_add_amount(object, "calls", calls / (aligned->per_step ? whole->steps : whole->calls));
     json_add_amount(object, "work", work / (aligned->per_step ? whole->steps : whole->work));

@@ -157,9 +157,12 @@ static void find_in_op(struct search *search, const struct op_shift *shift) {
     }
 }
 
+static int family_of(const struct op_shift *shift) {
+    return op_class_has_flops(shift->op_class) ? FAMILY_FLOPS : (int)shift->op_class;
+}
+
 static bool is_in_family(const struct op_shift *shift, int family) {
-    return family == FAMILY_ALL ||
-           family == (op_class_has_flops(shift->op_class) ? FAMILY_FLOPS : (int)shift->op_class);
+    return family == FAMILY_ALL || family == family_of(shift);
 }
 
 /* The op that speaks for those of a family that gave up (RUN_A) or took on (RUN_B) calls in one of
@@ -232,9 +235,7 @@ void dtype_moves_find(const struct op_shift *const *shifts, size_t count,
         const struct op_shift *shift = shifts[i];
         find_in_op(&search, shift);
         if (shift->rose | shift->fell)
-            has_any =
-                has_moved[op_class_has_flops(shift->op_class) ? CLASS_MATMUL : shift->op_class] =
-                    true;
+            has_any = has_moved[family_of(shift)] = true;
     }
     for (int family = 0; family < FAMILY_ALL; family++)
         if (has_moved[family])

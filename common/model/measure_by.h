@@ -37,6 +37,15 @@ static inline bool measure_covers(struct measure_by by, int dtype) {
     return by.dtype < 0 ? dtype_is_low_precision(dtype) : dtype == by.dtype;
 }
 
+/* The sum of the amounts in those dtypes. */
+static inline double measure_covered_part(struct measure_by by, const double amounts[DTYPE_COUNT]) {
+    double covered = 0;
+    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+        if (measure_covers(by, dtype))
+            covered += amounts[dtype];
+    return covered;
+}
+
 /* Either name may be NULL. */
 int measure_by_parse(struct measure_by *by, const char *basis, const char *dtype,
                      struct error *error);

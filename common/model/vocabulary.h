@@ -116,6 +116,11 @@ static inline bool dtype_is_wide(enum dtype dtype) {
     return dtype == DTYPE_FP64 || dtype == DTYPE_FP32;
 }
 
+/* Tensor Cores take 16 bytes at a time, so a product's sizes should be multiples of this. */
+static inline unsigned dtype_size_multiple(enum dtype dtype) {
+    return dtype == DTYPE_FP8 || dtype == DTYPE_FP4 ? 16 : 8;
+}
+
 /* What a product of two operands counts under: the first, unless both are narrow and the second is
  * the wider. */
 static inline enum dtype dtype_of_product(enum dtype left, enum dtype right) {

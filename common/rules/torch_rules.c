@@ -166,8 +166,7 @@ uint32_t torch_unaligned_size(const struct torch_rule *rule, enum dtype dtype,
     enum { WORTH_A_WORD_ABOVE = 64 };
     if (rule->flops != flops_matmul || !dtype_is_low_precision(dtype))
         return 0;
-    /* Tensor Cores take 16 bytes at a time. */
-    int64_t multiple = dtype == DTYPE_FP16 || dtype == DTYPE_BF16 ? 8 : 16;
+    int64_t multiple = dtype_size_multiple(dtype);
     for (size_t i = 0; i < (is_on_cpu ? 1u : 2u); i++)
         if (sizes[i] > WORTH_A_WORD_ABOVE && sizes[i] <= UINT32_MAX && sizes[i] % multiple)
             return (uint32_t)sizes[i];

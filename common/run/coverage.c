@@ -79,12 +79,10 @@ int coverage_shared_basis(int one, int other) {
 }
 
 double coverage_share(const struct coverage *coverage, struct measure_by by) {
-    double total = by.basis < 0 ? 0 : coverage_total(coverage, by.basis), covered = 0;
+    double total = by.basis < 0 ? 0 : coverage_total(coverage, by.basis);
     if (total == 0)
         return NAN;
-    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (measure_covers(by, dtype))
-            covered += coverage->work[by.basis][dtype];
+    double covered = measure_covered_part(by, coverage->work[by.basis]);
     bool is_mostly_unknown = coverage->work[by.basis][DTYPE_UNKNOWN] > total / 2;
     return is_mostly_unknown && covered < SMALL_SHARE * total ? (double)NAN : covered / total;
 }

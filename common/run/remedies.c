@@ -342,13 +342,8 @@ static void write_obstacles(const struct wording *wording, struct buffer *out) {
                                 "`with sdpa_kernel(SDPBackend.FLASH_ATTENTION):`");
 }
 
-/* Tensor Cores take 16 bytes at a time. */
-static unsigned multiple_for(const struct wording *wording) {
-    return wording->dtype == DTYPE_FP8 || wording->dtype == DTYPE_FP4 ? 16 : 8;
-}
-
 static void write_multiple(const struct wording *wording, struct buffer *out) {
-    buffer_printf(out, "%u", multiple_for(wording));
+    buffer_printf(out, "%u", dtype_size_multiple(wording->dtype));
 }
 
 static void write_sizes(const struct wording *wording, struct buffer *out) {
@@ -357,7 +352,7 @@ static void write_sizes(const struct wording *wording, struct buffer *out) {
 }
 
 static void write_paddings(const struct wording *wording, struct buffer *out) {
-    const uint64_t multiple = multiple_for(wording);
+    const uint64_t multiple = dtype_size_multiple(wording->dtype);
     for (size_t i = 0; i < WORDING_DETAILS_MAX && wording->details[i]; i++)
         buffer_printf(out, "%s%" PRIu32 " to %" PRIu64, i ? " and from " : "", wording->details[i],
                       (wording->details[i] + multiple - 1) / multiple * multiple);

@@ -13,8 +13,6 @@
 
 #include "common/format/framing.h"
 
-enum { CANCEL_CHECK_MS = 10 };
-
 void req_close(struct req_socket *req) {
     guarded_fd_close(&req->fd);
     req->greeted = false;

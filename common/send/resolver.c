@@ -6,7 +6,7 @@
 
 #include "common/base/thread.h"
 
-enum { ADDRESSES_MAX = 8, REFRESH_MS = 10000, SETTLE_MS = 50, CANCEL_CHECK_MS = 10 };
+enum { ADDRESSES_MAX = 8, REFRESH_MS = 10000, SETTLE_MS = 50 };
 
 struct addresses {
     union ip_address items[ADDRESSES_MAX];
