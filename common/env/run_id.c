@@ -24,15 +24,13 @@ static int64_t find_launcher(struct buffer *scratch, const struct framework_fact
 }
 
 uint64_t run_id_hash_namespace(uint64_t hash, const char *kind) {
-    struct buffer boot = {0};
+    SCOPED(buffer) boot = {0};
     char path[32], name[64] = "";
     snprintf(path, sizeof path, "/proc/self/ns/%s", kind);
     if (filesystem_read(&boot, "/proc/sys/kernel/random/boot_id") ||
         readlink(path, name, sizeof name - 1) < 0)
         gethostname(name, sizeof name - 1);
-    hash = id_hash(id_hash(hash, buffer_text(&boot)), name);
-    buffer_free(&boot);
-    return hash;
+    return id_hash(id_hash(hash, buffer_text(&boot)), name);
 }
 
 /* Random if there is no such process. */
@@ -52,16 +50,15 @@ static void name_after_process(char id[ID_MAX + 1], struct buffer *scratch, int6
 }
 
 void run_id_choose(char id[ID_MAX + 1], const char *const *labels) {
-    struct buffer scratch = {0};
+    SCOPED(buffer) scratch = {0};
     int64_t pid = -1;
     for (size_t i = 0; pid < 0 && i < FRAMEWORK_COUNT; i++)
         pid = find_launcher(&scratch, &frameworks[i]);
     name_after_process(id, &scratch, pid, labels);
-    buffer_free(&scratch);
 }
 
 bool run_id_of_family(char id[ID_MAX + 1]) {
-    struct buffer scratch = {0};
+    SCOPED(buffer) scratch = {0};
     int64_t top = getpid(), pid = getppid();
     for (int i = 0; i < ANCESTORS_MAX && pid > 0; i++) {
         if (process_classify(&scratch, pid) == PROCESS_PROFILED)
@@ -69,6 +66,5 @@ bool run_id_of_family(char id[ID_MAX + 1]) {
         pid = process_stat_field(&scratch, pid, STAT_PARENT);
     }
     name_after_process(id, &scratch, top, (const char *const[]){"family", NULL});
-    buffer_free(&scratch);
     return top == getpid();
 }

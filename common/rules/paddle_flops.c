@@ -172,7 +172,7 @@ static const struct paddle_formula formulas[] = {
 
 const struct paddle_formula *paddle_formula_of(const char *name) {
     for (size_t i = 0; i < COUNT_OF(formulas); i++)
-        if (text_in_list(name, strlen(name), formulas[i].names))
+        if (text_is_among(name, formulas[i].names))
             return &formulas[i];
     return NULL;
 }

@@ -204,10 +204,10 @@ enum op_class paddle_op_class(const char *name) {
 }
 
 enum phase paddle_op_phase(const char *name) {
-    if (text_in_list(name, strlen(name), optimizers))
+    if (text_is_among(name, optimizers))
         return PHASE_OPTIMIZER;
-    bool is_gradient = name[stem_of(name).length] ||
-                       text_in_list(name, strlen(name), "grad_add fused_linear_param_grad_add");
+    bool is_gradient =
+        name[stem_of(name).length] || text_is_among(name, "grad_add fused_linear_param_grad_add");
     return is_gradient ? PHASE_BACKWARD : PHASE_FORWARD;
 }
 

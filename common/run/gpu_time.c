@@ -16,21 +16,17 @@ static int compare_ops(const struct gpu_row *a, const struct gpu_row *b) {
                           or_else(word_name(phase_names, b->phase), ""));
 }
 
-static int larger_first(double a, double b) {
-    return (a < b) - (a > b);
-}
-
 static int by_op_time(const void *left, const void *right) {
     const struct ranked_row *a = left, *b = right;
-    int order = larger_first(a->op_time, b->op_time);
+    int order = ORDER_OF(b->op_time, a->op_time);
     if (!order)
         order = compare_ops(a->row, b->row);
-    return order ? order : larger_first(a->time, b->time);
+    return order ? order : ORDER_OF(b->time, a->time);
 }
 
 static int by_missed_time(const void *left, const void *right) {
     const struct ranked_row *a = left, *b = right;
-    int order = larger_first(a->op_missed_time, b->op_missed_time);
+    int order = ORDER_OF(b->op_missed_time, a->op_missed_time);
     if (!order && !compare_ops(a->row, b->row))
         order = b->has_missed - a->has_missed;
     return order ? order : by_op_time(left, right);

@@ -64,7 +64,7 @@ static int main_dtype(const struct differing_rank *rank) {
 /* The ranks that have the main dtype of `first`. Returns their number. */
 static size_t write_group(struct buffer *out, const struct run *run,
                           const struct differing_rank *first) {
-    struct buffer numbers = {0};
+    SCOPED(buffer) numbers = {0};
     struct ranges ranges = {.out = &numbers};
     const char *host = first->host;
     bool are_alike = true;
@@ -84,7 +84,6 @@ static size_t write_group(struct buffer *out, const struct run *run,
                   label_basis(first->basis), are_alike ? "" : " in the first");
     label_write_shares(out, first->typical, label_percent);
     buffer_append(out, "", 1);
-    buffer_free(&numbers);
     return ranges.count;
 }
 

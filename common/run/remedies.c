@@ -55,7 +55,7 @@ static bool in_transformers_experts(const struct wording *wording) {
 }
 
 static bool is_cast(const struct wording *wording) {
-    return text_in_list(wording->op, strlen(wording->op), "aten::_to_copy cast");
+    return text_is_among(wording->op, "aten::_to_copy cast");
 }
 
 static bool multiplies(const struct wording *wording) {
@@ -71,7 +71,7 @@ static bool is_paddle_product(const struct wording *wording) {
 }
 
 static bool is_form_of_matmul(const struct wording *wording) {
-    return text_in_list(wording->op, strlen(wording->op), "mv bmm");
+    return text_is_among(wording->op, "mv bmm");
 }
 
 static bool convolves(const struct wording *wording) {
@@ -473,12 +473,10 @@ void wording_add_detail(struct wording *wording, uint32_t detail) {
 
 static const char *keep_sentence(struct run *run, const char *sentence,
                                  const struct wording *wording) {
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
     fill_in(or_else(sentence, ""), wording, &text);
-    const char *kept = run_keep(run, buffer_text(&text));
     run->failed |= text.failed;
-    buffer_free(&text);
-    return kept;
+    return run_keep(run, buffer_text(&text));
 }
 
 void finding_explain(struct run *run, struct finding *finding, const struct wording *wording) {

@@ -46,8 +46,7 @@ const char *run_keep(struct run *run, const char *text) {
 }
 
 void run_append(struct run *run, void *list, const void *item, size_t size) {
-    struct any_list own;
-    memcpy(&own, list, sizeof own);
+    struct any_list own = any_list_at(list);
     /* A list doubles while it is short and then grows in steps, since a run may have thousands. */
     size_t count = own.count;
     if (count < LIST_STEP ? !(count & (count - 1)) : count % LIST_STEP == 0) {
