@@ -1,5 +1,4 @@
-/* Several runs, lined up op by op on one basis: what the comparison and the matrix
- * share.
+/* Several runs, lined up op by op on one basis: what the comparison and the matrix share.
  *
  * Call aligned_start, then aligned_next for each op, adding an entry for it, and always
  * aligned_end. The runs are borrowed. The cost is n log n in their rows. One thread for each. */

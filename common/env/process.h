@@ -4,7 +4,7 @@
 
 #include "common/base/buffer.h"
 
-/* A part of its path. */
+/* A part of the shim's path. */
 #define SHIM_LIBRARY "/libampprof"
 
 enum { STAT_PARENT = 4, STAT_START_TIME = 22, ANCESTORS_MAX = 16 };

@@ -3,7 +3,7 @@
  * Layout, little-endian: the header, padded to JOURNAL_HEADER_SIZE; `row_capacity` rows;
  * `note_capacity` notes; `text_capacity` bytes of NUL-ended UTF-8 strings; `kernel_capacity`
  * kernels; `kernel_text_capacity` bytes of their strings; and the same two for sites. From version
- * 2, a process's goes on with a time for each row, facts for each site, and MARK_SLOTS marks.
+ * 2, a process's journal then has a time for each row, facts for each site, and MARK_SLOTS marks.
  * Entries name their strings by offset, and in the first text offset 0 is the empty string. Entries
  * are only ever appended, and are published once they are whole, so the file is valid whenever its
  * writer dies. Version 1 holds plain values; common/format/journal_file.h has the checks that

@@ -6,9 +6,9 @@
  *   seal, which holds the number of its entries in the high half and the hash of their fixed bytes
  *   in the low half. The header's own counts of entries are not written.
  * - A number that changes is stored as JOURNAL_UNIT times its value, plus JOURNAL_ZERO. A single
- * instruction thus changes it and its check together, and no kill can fall between them. Of a
- * double, the highest 54 bits are the value. A row's `unknown` holds its two bits three times in
- * each byte, below a bit that is always set.
+ *   instruction thus changes it and its check together, and no kill can fall between them. Of a
+ *   double, the highest 54 bits are the value. A row's `unknown` holds its two bits three times in
+ *   each byte, below a bit that is always set.
  *
  * That finds any change of one byte or of two bits, and any number that was overwritten with zeros.
  */

@@ -5,7 +5,7 @@
  *   message   "AMPW" | u16 version | u16 type | body
  *   record    u8 tag | u32 size | `size` bytes
  *
- *   REPORT    records: one SOURCE; the kinds below, to NOTE    answered by ACK
+ *   REPORT    records: one SOURCE, then ROW to NOTE below     answered by ACK
  *   QUERY     records: one PATH, then PARAMETERs              answered by ANSWER
  *   CHANGE    u16 change | JSON text                          answered by ANSWER
  *   HELLO     the token, as a string                          answered by ACK
@@ -37,7 +37,8 @@
  *
  * Counts are cumulative, so a report can be repeated. A reader skips records whose tag it does not
  * know, and bytes at the end of a record: both leave room to add things within a version.
- * So a SITE's first reason is "unknown" for those from WIRE_FIRST_REASONS on, and the last has any.
+ * A SITE gives its reason twice. The first must be below WIRE_FIRST_REASONS, or else it is written
+ * as "unknown". The second may be any reason, and a reader that knows it takes that one.
  * An ACK stays under 25 bytes because a larger late reply aborts a libnanomsg 1.1.5 client. */
 #ifndef COMMON_FORMAT_WIRE_H
 #define COMMON_FORMAT_WIRE_H

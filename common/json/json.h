@@ -27,7 +27,7 @@ void json_init(void);
 /* Whether an allocation has failed on this thread since the last call. */
 bool json_failed(void);
 
-/* For one that was not cJSON's own. */
+/* Tells json_failed of a failed allocation that was not cJSON's own. */
 void json_note_failure(void);
 
 /* Not known is NULL for text, NaN for an amount or a share, and negative for the rest. */

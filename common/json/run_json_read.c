@@ -283,7 +283,7 @@ int run_json_read(struct run *run, const cJSON *document, enum run_origin origin
     int result = read_object(&(struct reader){run, origin, error}, &run_type, document, NULL, run);
     if (!result)
         result = check_timeline(run->timeline, error);
-    /* Before findings had kinds, all were about speed. */
+    /* A finding that names no kind is about speed. */
     FOR_EACH(finding, run->findings)
         finding->kind = finding->kind < 0 ? FINDING_SPEED : finding->kind;
     return !result && run->failed ? fail(error, ENOMEM, "out of memory") : result;

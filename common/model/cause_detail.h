@@ -18,7 +18,8 @@ enum {
 /* For any reason that Paddle's ops can have. */
 enum { DETAIL_IN_LEGACY_PROGRAM = 1 << 10, DETAIL_IN_PROGRAM = 1 << 19 };
 
-/* A symptom's has one of these, and the step from which it was seen, or 0 if that does not fit. */
+/* A symptom's detail may have one of these two bits. Above them is the step from which it was seen,
+ * or 0 if that does not fit. */
 enum {
     DETAIL_OF_AVERAGES = 1 << 8,     /* lost-updates */
     DETAIL_LACKS_GRADIENTS = 1 << 8, /* stale-cast */

@@ -20,7 +20,7 @@ enum health_number {
     HEALTH_SCALER_STEPS,
     HEALTH_SKIPPED_STEPS,
     HEALTH_STALLED_STEP, /* since which the scaler skips for no good reason, while that lasts */
-    HEALTH_LOSS_SCALE,   /* see below */
+    HEALTH_LOSS_SCALE,   /* a health_number_of_scale */
     /* Two shares, each as a whole and a part of it. */
     HEALTH_UPDATES,
     HEALTH_LOST_UPDATES,

@@ -8,7 +8,7 @@
 struct coverage {
     /* Bytes are NaN once a part is not known. FLOPs leave out the calls that have none. */
     double work[BASIS_COUNT][DTYPE_COUNT];
-    double product_calls, unweighed_calls; /* of matmul, conv and attention: all, and those */
+    double product_calls, unweighed_calls; /* all products, and those that have no FLOPs */
     /* The GPU time that no op weighs, and the part of it that is known to hold no product. See
      * coverage_add_missed. */
     double missed_ns, missed_light_ns;

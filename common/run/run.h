@@ -62,7 +62,7 @@ struct run_facts {
     word_index kind, status;
     bool is_sampled, is_complete;
     int64_t exit_code, signal, started_ms, ended_ms, steps, processes, ranks, world_size;
-    int64_t reasons_version; /* REASONS_VERSION of its shim; not known for the first */
+    int64_t reasons_version; /* REASONS_VERSION of its shim; version 1 leaves it unknown */
     double overhead;
     struct run_amp {
         word_index dtype;
@@ -131,7 +131,7 @@ struct differing_rank {
     struct as_read as_read;
 };
 
-enum { FINDING_OPS_MAX = 8 }; /* that count; a file may list more */
+enum { FINDING_OPS_MAX = 8 }; /* only so many of a finding's ops count; a file may list more */
 
 struct finding {
     const char *reason; /* any name, so that a later ampprof can have more of them */
@@ -310,8 +310,7 @@ bool run_has_low_precision(const struct run *run);
 /* Whether it has wide matmul, conv or attention work, and no low precision at all. */
 bool run_lacks_mixed_precision(const struct run *run);
 
-/* For values that may not be known: a word's name or NULL, a count or NaN, and text or a stand-in.
- */
+/* For values that may not be known: a word's name or NULL, and a count or NaN. */
 static inline const char *word_name(const char *const *names, word_index value) {
     return value < 0 ? NULL : names[value];
 }

@@ -21,7 +21,7 @@ void verdict_write_with_findings(struct buffer *out, const struct run *run);
  * all is well, or nothing if its findings say it all. */
 void verdict_write_assurance(struct buffer *out, const struct run *run);
 
-/* Appends such a ground: "97.0% of FLOPs ran in bf16". */
+/* Appends the ground of a verdict, as in "97.0% of FLOPs ran in bf16". */
 void verdict_write_share(struct buffer *out, const struct run *run, double share,
                          const char *dtype);
 
