@@ -1,6 +1,5 @@
 #include "common/env/time_text.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 #include <time.h>
@@ -117,7 +116,7 @@ static int64_t length_of_unit(const char *text) {
     if (!length || length >= sizeof name || strchr(text, ' '))
         return 0;
     for (size_t i = 0; i <= length; i++)
-        name[i] = (char)tolower((unsigned char)text[i]);
+        name[i] = (char)small_letter(text[i]);
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (text_in_list(name, length, units[i].names))
             return units[i].ms;

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "common/base/ascii.h"
+
 /* A word that holds one of these names a secret. */
 static const char *const sure_stems[] = {"password",   "passwd",     "passphrase",   "passcode",
                                          "secret",     "credential", "apikey",       "accesskey",
@@ -97,7 +99,7 @@ static void split(struct span name, struct words *words) {
             start--;
         char *word = words->text[words->count];
         for (const char *at = start; at < end; at++)
-            *word++ = (char)tolower((unsigned char)*at);
+            *word++ = (char)small_letter(*at);
         *word = '\0';
         end = start;
     }

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "common/base/ascii.h"
+
 #define DIGITS "0123456789"
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -102,9 +104,9 @@ static const char *const followers['z' - 'a' + 1] = {"bcdgiklmnprstuvxy",
 static bool is_like_word(struct span word) {
     size_t odd_pairs = 0;
     for (size_t i = 1; i < word.length; i++) {
-        unsigned first = (unsigned)tolower((unsigned char)word.at[i - 1]) - 'a';
+        unsigned first = (unsigned)small_letter(word.at[i - 1]) - 'a';
         odd_pairs += first >= COUNT_OF(followers) ||
-                     !is_among((char)tolower((unsigned char)word.at[i]), followers[first]);
+                     !is_among((char)small_letter(word.at[i]), followers[first]);
     }
     if (word.length < 3)
         return false;
@@ -197,7 +199,7 @@ static bool is_made_of(struct span text, const char *characters) {
 static bool is_word_among(struct span value, const char *words) {
     char lower[8];
     for (size_t i = 0; i < value.length && i < sizeof lower; i++)
-        lower[i] = (char)tolower((unsigned char)value.at[i]);
+        lower[i] = (char)small_letter(value.at[i]);
     return value.length <= sizeof lower && span_in((struct span){lower, value.length}, words);
 }
 

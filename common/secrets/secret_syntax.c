@@ -1,7 +1,8 @@
 #include "common/secrets/secret_syntax.h"
 
 #include <ctype.h>
-#include <strings.h>
+
+#include "common/base/user_spelling.h"
 
 #define AFTER_QUOTE SECRET_BLANKS ",;&|)]}"
 
@@ -15,7 +16,7 @@ static size_t count_among(const char *text, const char *characters) {
 }
 
 size_t secret_separator_length(const char *after) {
-    if (strncasecmp(after, "%3D", strlen("%3D")) == 0)
+    if (typed_starts_with(after, "%3D"))
         return strlen("%3D");
     const char *at = after + count_among(after, SECRET_QUOTES "]\\");
     const char *sign = at + count_among(at, " \t");
@@ -83,7 +84,7 @@ static const char *skip_until(const char *value, const char *ends) {
 static size_t scheme_length(const char *value) {
     static const char *const schemes[] = {"bearer ", "basic ", "token "};
     for (size_t i = 0; i < COUNT_OF(schemes); i++)
-        if (strncasecmp(value, schemes[i], strlen(schemes[i])) == 0)
+        if (typed_starts_with(value, schemes[i]))
             return strlen(schemes[i]);
     return 0;
 }
