@@ -2,7 +2,7 @@
 
 import csv
 import io
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from playwright.sync_api import expect
 
@@ -53,7 +53,8 @@ def heading(page):
 
 
 def query(page):
-    return dict(parse_qsl(urlsplit(page.url).query))
+    """Asks the page, because `page.url` can lag behind a change that a script has made."""
+    return dict(parse_qsl(page.evaluate("location.search").removeprefix("?")))
 
 
 def parse_csv(text):

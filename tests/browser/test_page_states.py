@@ -82,7 +82,7 @@ def test_awkward_names_stay_text_on_every_page_and_in_csv(amp, page):
     click_point(page, 1)
     arrived_at(f".. → {AWKWARD}")
     link(page, "Ops by version").click()
-    field(page, "Show").select_option("all")
+    field(settled(page), "Show").select_option("all")
     arrived_at("Ops by version")
     assert f"'{AWKWARD} coverage" in download(page, "Ops")[0]
     link(table(page, "Ops").locator("tbody"), AWKWARD).click()
@@ -165,7 +165,7 @@ def test_a_long_list_is_paged_and_filtered_and_downloads_whole(amp, page):
     assert settled(page).evaluate("scrollY") == scrolled
     page.go_forward()
 
-    link(page, "More filters").click()
+    link(settled(page), "More filters").click()
     field(page, "Tag").fill("third=0")
     field(page, "From (UTC)").fill("0002-01-26")
     assert "since" not in query(page)
