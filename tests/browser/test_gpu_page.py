@@ -1,7 +1,5 @@
 """A run's GPU figures on the pages."""
 
-import json
-
 from playwright.sync_api import expect
 from reading import (
     PHONE,
@@ -16,6 +14,7 @@ from reading import (
     visit,
 )
 
+from documents import store
 from support import DRIVE_RECORDER
 
 
@@ -34,8 +33,7 @@ def store_changed_run(amp, gpu, gpu_note):
     for op in [*document["ops"], *document["by_rank"][0]["ops"]]:
         op["device"] = "cuda"
     document["run"].update(id="0123456789abcdef", gpu_note=gpu_note)
-    (amp.folder / "run.json").write_text(json.dumps(document))
-    amp("import", "run.json")
+    store(amp, document)
     return amp.daemon()["url"] + "/runs/0123456789abcdef"
 
 

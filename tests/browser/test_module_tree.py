@@ -1,12 +1,12 @@
 """The module tree while a job runs, when it is large, and when there is none."""
 
-import json
 from collections import Counter
 
 import pytest
 from playwright.sync_api import expect
 from reading import PHONE, download, field, fold, link, query, rows, scrolls_sideways, table, visit
 
+from documents import store
 from support import DRIVE_RECORDER, wait_for
 
 AWKWARD = '=1,"a"@b/&c#d<img/src=x>模型'
@@ -57,8 +57,7 @@ def import_with_modules(amp, dtypes, **members):
         totals.append({**op, "dtype": dtype, **amounts})
     document.update(ops=totals or [op], by_rank=[])
     document["run"].update(id="0123456789abcdef", **members)
-    (amp.folder / "run.json").write_text(json.dumps(document))
-    amp("import", "run.json")
+    store(amp, document)
     return amp.daemon()["url"] + "/runs/0123456789abcdef"
 
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from reading import column, download, field, fold, rows, visit
 
-from documents import document, op, save
+from documents import document, op, save, store
 from support import DRIVE_RECORDER, fetch, fetch_json
 
 
@@ -51,7 +51,7 @@ def test_everything_prints_the_same_verdict(amp, page, state, work):
 
 
 def test_a_run_that_was_not_all_seen_is_unknown_on_the_pages(amp, page):
-    amp("import", save(amp, "run.json", document(op("mm", "bf16", flops=9), complete=False)))
+    store(amp, document(op("mm", "bf16", flops=9), complete=False))
     visit(page, amp.daemon()["url"])
     assert column(page, "Runs", "Verdict") == ["unknown"]
     visit(page, amp.daemon()["url"] + "/runs/latest")
@@ -74,7 +74,7 @@ def test_the_page_has_the_terminals_tree(amp, page):
         {**finding, "share": 0.2, "line": i, "module": f"h.{i}.up", "modules": [f"h.{i}.up"]}
         for i in (1, 3)
     ]
-    amp("import", save(amp, "run.json", made))
+    store(amp, made)
     printed = amp("show", "--by", "module").stdout
     assert re.findall(r"\* .(\d) \((.*?)\)", printed) == [("3", "0, 2, 4"), ("2", "1, 3")]
     assert "fp32 75.0%, bf16 25.0% of bytes" in printed
@@ -96,7 +96,7 @@ def test_the_page_has_the_terminals_tree(amp, page):
 
 
 def test_the_filter_offers_the_daemons_frameworks(amp, page):
-    amp("import", save(amp, "run.json", document(op("mm", "bf16", flops=9))))
+    store(amp, document(op("mm", "bf16", flops=9)))
     url = amp.daemon()["url"]
     names = fetch_json(url + "/api/v1/frameworks")["frameworks"]
     assert {"torch", "paddle"} <= set(names)

@@ -4,22 +4,16 @@ import json
 
 from reading import download, parse_csv, visit
 
+from documents import document, op, store
+
 NAMES = ["-", "-1.5", "+7", "\ttab", "=1+1", "-2+3", "+A1", "@SUM(1)", " \n=x"]
 TAGS = {"note": "a=1, b=2"}
 
 
-def row(name, dtype, flops):
-    place = {"class": "matmul", "phase": "forward", "device": "cpu"}
-    return {"op": name, "dtype": dtype, "calls": 1, "flops": flops, "bytes": 1, **place}
-
-
 def test_cells_are_the_values_themselves(amp, page):
-    ops = [row("mix", "bf16", 1), row("mix", "fp32", 2), *(row(name, "fp32", 1) for name in NAMES)]
-    run = {"id": "made", "kind": "live", "status": "finished", "model": "m", "tags": TAGS}
-    (amp.folder / "run.json").write_text(
-        json.dumps({"format": "ampprof.run/1", "run": run, "ops": ops})
-    )
-    amp("import", "run.json")
+    ops = [op("mix", "bf16", flops=1), op("mix", "fp32", flops=2)]
+    ops += [op(name, "fp32", flops=1) for name in NAMES]
+    store(amp, document(*ops, id="made", model="m", tags=TAGS))
     url = amp.daemon()["url"]
 
     visit(page, f"{url}/runs/made")

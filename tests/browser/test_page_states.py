@@ -1,6 +1,5 @@
 """The pages when they are empty, live, long or refused, and with names that are hard to carry."""
 
-import json
 import re
 import uuid
 
@@ -24,7 +23,7 @@ from reading import (
     visit,
 )
 
-from documents import document, op, save
+from documents import document, op, store
 from support import DRIVE_RECORDER, ROOT, fetch, wait_for
 
 AWKWARD = '=1+1,"a"@b/../%2F&c#d?<img/src=x/onerror=alert(1)>\'模型'
@@ -36,12 +35,9 @@ def record(amp, *labels, commands="count mm 2 1500\n"):
 
 def import_copies(amp, changes):
     """Stores a copy of the latest run for each of `changes`, with those members of `run` set."""
-    document = amp.show()
-    paths = [amp.folder / f"copy{i}.json" for i in range(len(changes))]
-    for path, members in zip(paths, changes, strict=True):
-        run = {**document["run"], "id": uuid.uuid4().hex[:16], **members}
-        path.write_text(json.dumps({**document, "run": run}))
-    amp("import", *paths)
+    latest = amp.show()
+    runs = [{**latest["run"], "id": uuid.uuid4().hex[:16], **members} for members in changes]
+    store(amp, *({**latest, "run": run} for run in runs))
 
 
 def expect_refusals(page):
@@ -255,7 +251,7 @@ def test_a_compiled_run_says_so_and_its_long_verdict_stays_readable(amp, page, w
     ]
     finding = {"reason": "backward-lowered", "basis": "flops", "cause": "c", "advice": "a"}
     made["findings"] = [{**finding, "kind": "numerics", "share": 0.2, "modules": []}]
-    amp("import", save(amp, "run.json", made))
+    store(amp, made)
     page.set_viewport_size({"width": width, "height": 800})
     visit(page, amp.daemon()["url"] + "/runs/latest")
     expect(page.locator("#facts")).to_contain_text("2 graphs")

@@ -1,4 +1,4 @@
-"""The five pages, in a real browser, on a daemon that the demo has filled with real runs."""
+"""The pages, in a real browser, on a daemon that the demo has filled with real runs."""
 
 import json
 import re
