@@ -4,7 +4,7 @@ import { parameter, runAddress } from "../lib/address.js";
 import { element, muted, spoken } from "../lib/dom.js";
 import { BASIS_NAMES, capitalized, count, counted, percent, work } from "../lib/format.js";
 import { choice, input, matchesSearch, toolbar } from "../widgets/controls.js";
-import { NO_MODULE, moduleLink, opLink } from "../widgets/names.js";
+import { NO_MODULE, SIDES, moduleLink, opLink } from "../widgets/names.js";
 import { changeLabel, deltaMeter, shareBar, sharesValue } from "../widgets/shares.js";
 import { tablePanel } from "../widgets/table.js";
 
@@ -49,10 +49,9 @@ export function noOpsAdvice() {
 
 /**
  * @param {"a" | "b"} side
- * @param {string} title
  * @returns {Column[]}
  */
-function sideColumns(side, title) {
+function sideColumns(side) {
   /** @param {"coverage" | "share" | "calls" | "work"} member */
   const numberColumn = (member) => ({
     name: `${side}_${member}`,
@@ -60,7 +59,7 @@ function sideColumns(side, title) {
   });
   return [
     {
-      name: `${side}_dtypes`, title,
+      name: `${side}_dtypes`, title: SIDES[side],
       value: ({ [side]: seen }) => seen && sharesValue(seen.dtypes),
       cell: ({ [side]: seen }) => (seen ? shareBar(seen.dtypes) : muted("did not run")),
     },
@@ -121,8 +120,8 @@ function opColumns(comparison, ops) {
         element("span", { title: phases.join(", ") }, changeLabel(change)),
     },
     { name: "phases", value: ({ phases }) => phases.join(" ") },
-    ...sideColumns("a", "Before"),
-    ...sideColumns("b", "After"),
+    ...sideColumns("a"),
+    ...sideColumns("b"),
     { name: "unit", value: () => unit },
   ];
 }

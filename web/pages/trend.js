@@ -9,7 +9,7 @@ import { HEALTH_COLUMNS } from "../widgets/health.js";
 import { buttonLink, figure, link } from "../widgets/layout.js";
 import { anyRunning, pairName, runLink, trail, versionName } from "../widgets/names.js";
 import { deltaLabel } from "../widgets/shares.js";
-import { isSetback } from "../widgets/trend_config.js";
+import { setbacks } from "../widgets/trend_config.js";
 import { changeWords, chartPanel, fetchTrend, historyTable, steps } from "./history.js";
 
 /** @typedef {import("../lib/documents.js").Trend} Trend */
@@ -29,8 +29,7 @@ function changesLink({ run, changes: [first], changed_ops: total }) {
 function summary({ points, reason }) {
   const measured = steps(points).filter(({ share }) => share !== null);
   const newest = measured[measured.length - 1];
-  const [worst] = measured.filter(isSetback)
-    .sort((a, b) => Math.abs(Number(b.delta)) - Math.abs(Number(a.delta)));
+  const [worst] = setbacks(measured);
   const changed = points.filter(({ changes }) => changes.length).pop();
   const which = newest === undefined || newest.run === points[points.length - 1].run
     ? "the newest" : "the newest with data";

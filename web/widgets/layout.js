@@ -76,7 +76,7 @@ export function factList(facts) {
 }
 
 /**
- * A large number, with what it is below it.
+ * A large number with its caption.
  * @param {Content} number
  * @param {Content[]} caption
  */

@@ -125,15 +125,15 @@ export function moduleLink(path, href) {
 }
 
 /**
- * Leads to the trend of a module or of a reason, which needs a model.
- * @param {string | null} model
+ * Leads to the trend of a module or of a reason.
+ * @param {string} model
  * @param {{module: string} | {reason: string}} subject
  * @param {import("../lib/dom.js").Content} content
  */
 export function trendLink(model, subject, content) {
   const href = pageAddress("/trend", { model, ...subject });
   const title = `The trend of ${Object.values(subject)}`;
-  return model ? element("a", { href, title }, content) : content;
+  return element("a", { href, title }, content);
 }
 
 /**

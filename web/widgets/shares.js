@@ -37,7 +37,6 @@ function ordered(shares) {
 
 /**
  * @param {[string, number][]} parts
- * @returns {string[]}
  * @param {(share: number) => string} print
  */
 function partTexts(parts, print = percent) {

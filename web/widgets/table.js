@@ -18,7 +18,7 @@ import { panel } from "./layout.js";
  * @property {(row: Row) => Value} [value] sorts, and fills the CSV; by default the member `name`
  * @property {(row: Row) => Content | Content[]} [cell] by default the value
  * @property {Content} [heading] in place of the title
- * @property {string} [style] classes: "number", "wide-only" to drop it on a phone, "fill"
+ * @property {string} [style] classes, such as "number", or "wide-only" to drop it on a phone
  */
 
 /**

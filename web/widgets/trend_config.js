@@ -19,8 +19,18 @@ function setbackSign() {
 }
 
 /** @param {{delta: number | null}} point */
-export function isSetback({ delta }) {
+function isSetback({ delta }) {
   return direction(delta) * setbackSign() > 0;
+}
+
+/**
+ * The largest first.
+ * @template {{delta: number | null}} Point
+ * @param {Point[]} points
+ */
+export function setbacks(points) {
+  return points.filter(isSetback)
+    .sort((a, b) => Math.abs(Number(b.delta)) - Math.abs(Number(a.delta)));
 }
 
 /**
@@ -62,9 +72,7 @@ const annotations = {
       ctx.stroke();
     }
     ctx.fillStyle = colour(tone(setbackSign()));
-    const setbacks = placed.filter(isSetback)
-      .sort((a, b) => Math.abs(Number(b.delta)) - Math.abs(Number(a.delta)));
-    for (const point of setbacks.slice(0, SETBACKS_LABELLED)) {
+    for (const point of setbacks(placed).slice(0, SETBACKS_LABELLED)) {
       const below = point.y + 2 * FONT_SIZE;
       write(`${measuresReason() ? "+" : "−"}${pointsText(Number(point.delta))}`, point.x,
         below < scales.y.bottom && !measuresReason() ? below : point.y - FONT_SIZE);
