@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 RunName = Union[str, "os.PathLike[str]", "Profile"]
 
+# The keywords whose option has another name.
+OPTION_NAMES = {"version": "model-version", "tags": "tag"}
+
 
 class Error(Exception):
     """ampprof refused or failed. The text is the program's own message."""
@@ -25,9 +28,7 @@ def spell(options: Mapping[str, object]) -> list[str]:
     """Turns keyword arguments into a command's options."""
     words = []
     for name, value in options.items():
-        option = "--" + {"version": "model-version", "tags": "tag"}.get(name, name).replace(
-            "_", "-"
-        )
+        option = "--" + OPTION_NAMES.get(name, name).replace("_", "-")
         if isinstance(value, Mapping):
             words += [f"{option}={key}={item}" for key, item in value.items()]
         elif value is True:
