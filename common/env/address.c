@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "common/base/text.h"
 #include "common/base/user_spelling.h"
@@ -33,7 +32,7 @@ int address_parse_tcp(const char *text, struct host_port *parsed) {
 
 bool address_from_number(const char *host, union ip_address *address) {
     *address = (union ip_address){.v6 = {.sin6_family = AF_INET}};
-    const char *number = strcasecmp(host, "localhost") == 0 ? "127.0.0.1" : host;
+    const char *number = typed_is(host, "localhost") ? "127.0.0.1" : host;
     if (inet_pton(AF_INET, number, &address->v4.sin_addr) == 1)
         return true;
     char bare[INET6_ADDRSTRLEN];

@@ -135,7 +135,7 @@ static enum dtype lone_tag(const char *name, unsigned bits) {
     enum dtype found = DTYPE_UNKNOWN;
     for (size_t i = 0; i < COUNT_OF(spelled_out); i++) {
         enum dtype dtype = spelled_out[i].dtype;
-        if (!strcasestr(name, spelled_out[i].text) || (bits && dtype_bits[dtype] != bits))
+        if (!holds_in_any_case(name, spelled_out[i].text) || (bits && dtype_bits[dtype] != bits))
             continue;
         if (found != DTYPE_UNKNOWN && found != dtype)
             return DTYPE_UNKNOWN;

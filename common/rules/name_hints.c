@@ -15,7 +15,7 @@ static const char other_work[] =
 
 /* As on both sides of the "Norm" in "RMSNormFunction" and of the "conv" in "causal_conv1d". */
 static bool is_between_words(const char *name, const char *at) {
-    if (at == name || !(is_small(at[-1]) || is_capital(at[-1])))
+    if (at == name || !is_letter(at[-1]))
         return true;
     return is_capital(*at) ? is_small(at[-1]) || is_small(at[1]) : !is_small(*at);
 }
@@ -25,7 +25,7 @@ static bool has_any(const char *name, const char *words) {
     for (size_t length; *words; words += length + (words[length] == ' ')) {
         length = strcspn(words, " ");
         for (const char *at = name; *at; at++)
-            if (strncasecmp(at, words, length) == 0 &&
+            if (starts_in_any_case(at, words, length) &&
                 (is_between_words(name, at) || strncmp(words, "gem", 3) == 0) &&
                 is_between_words(name, at + length + (at[length] == 's')))
                 return true;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/ascii.h"
 #include "common/base/text.h"
 #include "common/rules/kernel_names.h"
 #include "common/run/kernel_label.h"
@@ -44,7 +45,7 @@ bool gpu_row_multiplies(const struct gpu_row *row) {
             return false;
     struct kernel_label label = label_kernel(kernel);
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strcasestr(label.text, words[i]))
+        if (holds_in_any_case(label.text, words[i]))
             return true;
     return false;
 }

@@ -1,7 +1,5 @@
 #include "common/secrets/secret_names.h"
 
-#include <ctype.h>
-
 #include "common/base/ascii.h"
 
 /* A word that holds one of these names a secret. */
@@ -75,14 +73,10 @@ bool span_has(struct span span, const char *characters) {
     return false;
 }
 
-static bool is_letter(char c) {
-    return isalpha((unsigned char)c);
-}
-
 /* Between at[-1] and at[0], as in hubToken and APIToken. */
 static bool is_hump(const char *at) {
-    return isupper((unsigned char)at[0]) &&
-           (islower((unsigned char)at[-1]) || islower((unsigned char)at[1]));
+    return is_capital(at[0]) &&
+           (is_small(at[-1]) || is_small(at[1]));
 }
 
 static void split(struct span name, struct words *words) {
@@ -185,7 +179,7 @@ bool secret_is_everyday(struct span text) {
     struct words words;
     size_t digits = 0;
     for (size_t i = 0; i < text.length; i++) {
-        digits += isdigit((unsigned char)text.at[i]) != 0;
+        digits += is_digit(text.at[i]);
         if (!is_among(text.at[i], SECRET_NAME_CHARACTERS "/"))
             return false;
     }

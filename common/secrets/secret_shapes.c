@@ -1,7 +1,5 @@
 #include "common/secrets/secret_shapes.h"
 
-#include <ctype.h>
-
 #include "common/base/ascii.h"
 
 #define DIGITS "0123456789"
@@ -45,31 +43,31 @@ struct census {
 static struct census census_of(struct span text) {
     struct census census = {0};
     for (size_t i = 0; i < text.length; i++) {
-        unsigned char c = (unsigned char)text.at[i];
-        census.lower += islower(c) != 0;
-        census.upper += isupper(c) != 0;
-        census.digits += isdigit(c) != 0;
-        census.hex += isxdigit(c) != 0;
-        census.others += !isalnum(c);
+        const char c = text.at[i];
+        census.lower += is_small(c);
+        census.upper += is_capital(c);
+        census.digits += is_digit(c);
+        census.hex += is_among(c, DIGITS "abcdefABCDEF");
+        census.others += !is_letter_or_digit(c);
         census.repeats += i && text.at[i] == text.at[i - 1];
     }
     return census;
 }
 
-static size_t count_while(const char *at, const char *end, int (*is_wanted)(int)) {
+static size_t count_while(const char *at, const char *end, bool (*is_wanted)(char)) {
     size_t count = 0;
-    while (at + count < end && is_wanted((unsigned char)at[count]))
+    while (at + count < end && is_wanted(at[count]))
         count++;
     return count;
 }
 
 /* Of the number, the word or the capitals at the start: "Res", "Net", "50", "XL". */
 static size_t piece_length(const char *at, const char *end) {
-    size_t capitals = count_while(at, end, isupper);
-    size_t small = count_while(at + capitals, end, islower);
+    size_t capitals = count_while(at, end, is_capital);
+    size_t small = count_while(at + capitals, end, is_small);
     if (capitals > 1)
         return capitals - (small > 0);
-    size_t length = capitals + small ? capitals + small : count_while(at, end, isdigit);
+    size_t length = capitals + small ? capitals + small : count_while(at, end, is_digit);
     return length ? length : 1;
 }
 
@@ -111,7 +109,7 @@ static bool is_like_word(struct span word) {
     if (word.length < 3)
         return false;
     /* A capital and a row of small letters is rare in random text, and common in names. */
-    bool is_capitalized = isupper((unsigned char)word.at[0]) && islower((unsigned char)word.at[1]);
+    bool is_capitalized = is_capital(word.at[0]) && is_small(word.at[1]);
     return odd_pairs <= word.length / (is_capitalized ? 4 : 6);
 }
 
@@ -122,9 +120,9 @@ static bool is_wordy(struct span text) {
     bool follows_word = false;
     for (struct span piece = {text.at, 0}; (piece.at += piece.length) < end;) {
         piece.length = piece_length(piece.at, end);
-        bool is_word = isalpha((unsigned char)*piece.at) &&
+        bool is_word = is_letter(*piece.at) &&
                        (is_like_word(piece) || span_in(piece, abbreviations));
-        if (is_word || (follows_word && !isalpha((unsigned char)*piece.at)))
+        if (is_word || (follows_word && !is_letter(*piece.at)))
             in_words += piece.length;
         follows_word = is_word;
     }
@@ -134,9 +132,9 @@ static bool is_wordy(struct span text) {
 /* The next run of letters and digits after `run`, inside `text`. */
 static bool next_run(struct span text, struct span *run) {
     const char *end = text.at + text.length, *at = run->at + run->length;
-    while (at < end && !isalnum((unsigned char)*at))
+    while (at < end && !is_letter_or_digit(*at))
         at++;
-    *run = (struct span){at, count_while(at, end, isalnum)};
+    *run = (struct span){at, count_while(at, end, is_letter_or_digit)};
     return run->length > 0;
 }
 
@@ -221,7 +219,7 @@ static bool is_path(struct span value) {
             memcmp(value.at + value.length - length, file_endings[i], length) == 0)
             return is_made_of(value, SECRET_NAME_CHARACTERS "/~");
     }
-    size_t start = count_while(value.at, value.at + value.length, ispunct);
+    size_t start = count_while(value.at, value.at + value.length, is_punctuation);
     return memchr(value.at, '/', start) && is_made_of(value, SECRET_NAME_CHARACTERS "/~:") &&
            census_of(value).upper * 5 <= value.length;
 }

@@ -1,7 +1,6 @@
 #include "common/secrets/secret_syntax.h"
 
-#include <ctype.h>
-
+#include "common/base/ascii.h"
 #include "common/base/user_spelling.h"
 
 #define AFTER_QUOTE SECRET_BLANKS ",;&|)]}"
@@ -173,7 +172,7 @@ size_t secret_password_length(const char *password) {
         size_t dots = 0;
         for (size_t k = 0; k < host.length; k++)
             dots += host.at[k] == '.';
-        bool is_number = isdigit((unsigned char)host.at[*host.at == 'v']);
+        bool is_number = is_digit(host.at[*host.at == 'v']);
         if (is_number ? dots == 3
                       : *host.at == '[' || dots ||
                             (!has_slash && host.length &&

@@ -1,6 +1,6 @@
 #include "common/secrets/secret_words.h"
 
-#include <ctype.h>
+#include "common/base/ascii.h"
 
 #define LOGIN_FLAGS "-p -P -k -t -w"
 
@@ -159,7 +159,7 @@ void secret_words_pass(struct command_state *state, const char *word, enum suspi
                        bool stands_alone) {
     const struct span name = secret_word_name(word);
     /* Neither `python -u train.py` nor `docker run -u 1000` names an account to log in to. */
-    if (state->next_is_user && isalpha((unsigned char)*name.at) && name.length &&
+    if (state->next_is_user && is_letter(*name.at) && name.length &&
         !memchr(name.at, '.', name.length) && !span_in(name, "root"))
         state->has_user = true;
     state->next_is_setting = state->next_is_user = false;

@@ -245,6 +245,8 @@ def test_the_shim_needs_only_an_old_libc_and_exports_five_symbols(amp):
     ]
     used = set(re.findall(r"^\w+", amp.bare("nm", "-Dju", SHIM).stdout, re.MULTILINE))
     assert not used & {"abort", "__assert_fail", "exit", "fprintf", "write"}
+    # These go by the job's locale. In a Turkish one, DB_CREDENTIAL would not name a secret.
+    assert [name for name in used if re.search("ctype|case|to(lower|upper)|strtod", name)] == []
 
 
 def test_the_shim_loads_into_glibc_2_17(amp):
