@@ -21,6 +21,13 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return f"<table><thead>{line('th', heads)}</thead><tbody>{body}</tbody></table>" if body else ""
 
 
+def percent(share: float) -> str:
+    """As the command line does, it never rounds to none or to all."""
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
+
+
 def finding_cells(finding: dict[str, Any]) -> list[str]:
     line = ":".join(str(part) for part in (finding["file"], finding["line"]) if part)
     where = "<br>".join(escape(part) for part in (finding["module"], line) if part)
@@ -43,7 +50,7 @@ def render(document: dict[str, Any]) -> str:
             table(
                 ["dtype", f"Share by {coverage['basis']}", ""],
                 (
-                    [name, f"{share:.1%}", f'<meter value="{share}"></meter>']
+                    [name, escape(percent(share)), f'<meter value="{share}"></meter>']
                     for name, share in shares
                 ),
             ),

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from documents import dated, store
+from documents import dated, document, op, store
 
 pytestmark = pytest.mark.quick
 
@@ -37,6 +37,13 @@ def test_each_query_is_its_commands_document(amp):
 
     stored = json.loads(evaluate(amp, "ampprof.metrics('b')").stdout)
     assert stored["amp/coverage"] == amp.show("b")["coverage"]["low_precision"]
+
+
+def test_a_notebook_rounds_no_share_to_none_or_all(amp):
+    store(amp, document(op("aten::mm", "bf16", flops=9997), op("aten::mm", "fp32", flops=3)))
+    html = evaluate(amp, "__import__('ampprof._html')._html.render(ampprof.show())").stdout
+    assert "&gt;99.9%" in html
+    assert "&lt;0.1%" in html
 
 
 def test_a_refusal_is_raised_with_the_programs_message(amp):
