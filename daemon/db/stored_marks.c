@@ -39,9 +39,7 @@ static void save_landmarks(struct db *db, int64_t source, const struct buffer *s
 }
 
 void stored_marks_update(struct db *db, int64_t source, const struct wire_report *report) {
-    if (!report->mark_count ||
-        db_run(db, "SELECT sequence < ? OR updated_ms <= ? FROM sources WHERE key = ?", "iii",
-               (int64_t)report->source.sequence, report->source.updated_ms, source) <= 0)
+    if (!report->mark_count)
         return;
     SCOPED(buffer) slots = {0};
     stored_marks_load(db, source, &slots);

@@ -13,7 +13,7 @@ void stored_marks_load(struct db *db, int64_t source, struct buffer *slots);
  * precision. They tell where a timeline's points lie, for a small part of the reading. */
 void stored_marks_load_landmarks(struct db *db, int64_t source, struct buffer *slots);
 
-/* Call it before the source's own row is updated, which tells whether the report is old news. */
+/* Overwrites the slots that the report names, so it must be the source's latest. */
 void stored_marks_update(struct db *db, int64_t source, const struct wire_report *report);
 
 #endif

@@ -26,6 +26,7 @@ struct source_keys {
     int64_t source, run;
     bool is_new, had_ended;
     bool is_repeat;        /* for the ack; it is applied all the same */
+    bool is_latest;        /* no later report of the source is stored */
     int64_t dropped_calls; /* before this report */
 };
 
@@ -85,7 +86,7 @@ static void add_source(struct db *db, const struct wire_source *source, enum rep
     /* A journal from the future may have waited for the very job that has started this daemon. */
     const int64_t waited_ms =
         origin == FROM_JOURNAL && ahead_ms > TRANSIT_MAX_MS ? TRANSIT_MAX_MS : 0;
-    keys->is_new = true;
+    keys->is_new = keys->is_latest = true;
     if (keys->run < 0)
         keys->run = db_run(
             db, "INSERT INTO runs (id, started_ms, received_ms) VALUES (?, ?, ?) RETURNING key",
@@ -128,8 +129,9 @@ static int find_source(struct store *store, const struct wire_source *source,
         db_query(db,
                  "SELECT key, run, state IN ('exited', 'vanished'), dropped_calls, sequence,"
                  " state = 'vanished' AND updated_ms < ?1, processes,"
-                 " state = 'snapshot' AND updated_ms >= ?1 FROM sources WHERE id = ?2",
-                 "it", source->updated_ms, source->source_id);
+                 " state = 'snapshot' AND updated_ms >= ?1, sequence < ?3 OR updated_ms <= ?1"
+                 " FROM sources WHERE id = ?2",
+                 "iti", source->updated_ms, source->source_id, (int64_t)source->sequence);
     if (!db_next(db, known))
         return admit_source(store, source, origin, keys);
     *keys = (struct source_keys){.source = db_integer(known, 0),
@@ -137,6 +139,7 @@ static int find_source(struct store *store, const struct wire_source *source,
                                  .had_ended = db_integer(known, 2) == 1,
                                  .is_repeat =
                                      may_be_snapshot(source, origin) && db_integer(known, 7) == 1,
+                                 .is_latest = db_integer(known, 8) == 1,
                                  .dropped_calls = db_integer(known, 3)};
     bool is_news = origin == FROM_JOURNAL ? !keys->had_ended || db_integer(known, 5) == 1
                                           : (int64_t)source->sequence > db_integer(known, 4);
@@ -147,21 +150,20 @@ static int find_source(struct store *store, const struct wire_source *source,
 
 /* The overhead's two parts belong together, and both fall as start-up is left out of them. */
 static void update_source(struct db *db, const struct wire_source *source, const char *state,
-                          int64_t key) {
-    stored_health_update(db, key, source);
+                          struct source_keys keys) {
     db_run(db,
-           "UPDATE sources SET state = ?, heard_ms = ?, sequence = max(sequence, ?3),"
-           " updated_ms = max(updated_ms, ?4), steps = max(steps, ?),"
+           "UPDATE sources SET state = ?, heard_ms = ?, sequence = max(sequence, ?),"
+           " updated_ms = max(updated_ms, ?), steps = max(steps, ?),"
            " dropped_calls = max(dropped_calls, ?), traced_ms = max(traced_ms, ?),"
            " gpu_wall_ms = max(gpu_wall_ms, ?), dropped_kernels = max(dropped_kernels, ?),"
            " untimed_kernels = max(untimed_kernels, ?),"
-           " overhead_ns = iif(sequence < ?3 OR updated_ms <= ?4, ?, overhead_ns),"
-           " measured_ns = iif(sequence < ?3 OR updated_ms <= ?4, ?, measured_ns) WHERE key = ?",
-           "tiiiiiiiiiiii", state, wall_ms(), (int64_t)source->sequence, source->updated_ms,
+           " overhead_ns = iif(?11, ?12, overhead_ns), measured_ns = iif(?11, ?13, measured_ns)"
+           " WHERE key = ?14",
+           "tiiiiiiiiiiiii", state, wall_ms(), (int64_t)source->sequence, source->updated_ms,
            (int64_t)source->steps, (int64_t)source->dropped_calls, (int64_t)source->traced_ms,
            (int64_t)source->gpu_wall_ms, (int64_t)source->dropped_kernels,
-           (int64_t)source->untimed_kernels, (int64_t)source->overhead_ns,
-           (int64_t)source->measured_ns, key);
+           (int64_t)source->untimed_kernels, (int64_t)keys.is_latest, (int64_t)source->overhead_ns,
+           (int64_t)source->measured_ns, keys.source);
 }
 
 /* The first launch names the run. Its later reports must not undo what a user has changed. */
@@ -272,8 +274,11 @@ static int apply(struct store *store, const struct wire_report *report, enum rep
         return result;
     const char *state =
         may_be_snapshot(source, origin) ? "snapshot" : source_state_names[source->state];
-    stored_marks_update(db, keys.source, report);
-    update_source(db, source, state, keys.source);
+    if (keys.is_latest) {
+        stored_marks_update(db, keys.source, report);
+        stored_health_update(db, keys.source, source);
+    }
+    update_source(db, source, state, keys);
     if (keys.is_new && source->role == ROLE_LAUNCH)
         describe_run(db, report, keys.run);
     for (size_t i = 0; !result && i < report->note_count; i++)

@@ -11,13 +11,12 @@ void stored_health_update(struct db *db, int64_t key, const struct wire_source *
         "UPDATE sources SET probed_steps = ?, first_non_finite_step = nullif(?, 0), losses = ?,"
         " non_finite_losses = ?, scaler_steps = ?, skipped_steps = ?, stalled_step = nullif(?, 0),"
         " loss_scale = ?, updates = ?, lost_updates = ?, gradients = ?, underflows = ?"
-        " WHERE key = ? AND (sequence < ? OR updated_ms <= ?)",
-        "iiiiiiidiiiiiii", own[HEALTH_PROBED_STEPS], own[HEALTH_FIRST_NON_FINITE_STEP],
+        " WHERE key = ?",
+        "iiiiiiidiiiii", own[HEALTH_PROBED_STEPS], own[HEALTH_FIRST_NON_FINITE_STEP],
         own[HEALTH_LOSSES], own[HEALTH_NON_FINITE_LOSSES], own[HEALTH_SCALER_STEPS],
         own[HEALTH_SKIPPED_STEPS], own[HEALTH_STALLED_STEP],
         health_scale_in(source->health[HEALTH_LOSS_SCALE]), own[HEALTH_UPDATES],
-        own[HEALTH_LOST_UPDATES], own[HEALTH_GRADIENTS], own[HEALTH_UNDERFLOWS], key,
-        (int64_t)source->sequence, source->updated_ms);
+        own[HEALTH_LOST_UPDATES], own[HEALTH_GRADIENTS], own[HEALTH_UNDERFLOWS], key);
 }
 
 /* With max(), SQLite takes the scale from the process that reported last. */

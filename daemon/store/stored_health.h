@@ -5,7 +5,7 @@
 #include "common/format/wire.h"
 #include "daemon/db/db.h"
 
-/* Call it before the source's time and sequence are raised: an older report changes nothing. */
+/* Overwrites the stored numbers, so `source` must be from its latest report. */
 void stored_health_update(struct db *db, int64_t key, const struct wire_source *source);
 
 /* `skipped_steps` is the run's, or negative if it has no scaler. */
