@@ -66,8 +66,7 @@ static void describe_series(struct dtype_changes *changes, struct series_entry *
     sqlite3_stmt *row =
         db_query(changes->db,
                  "SELECT op, class, dtype, phase, instr(context, '" ROW_CONTEXT_COMPILED "')"
-                 " FROM series WHERE key = ?1 AND kind = 'op'"
-                 " AND (?2 IS NULL OR phase = ?2) AND (?3 IS NULL OR device = ?3)",
+                 " FROM series WHERE key = ?1 AND kind = 'op'" AND_WORK_FILTER,
                  "itt", entry->key, changes->only.phase, changes->only.device);
     if (!db_next(changes->db, row))
         return;

@@ -3,9 +3,6 @@
 #include "common/model/notes.h"
 #include "common/run/gpu_time.h"
 
-/* A struct work_filter, as ?2 and ?3. */
-#define ONLY " AND (?2 IS NULL OR phase = ?2) AND (?3 IS NULL OR device = ?3)"
-
 enum run_data run_data_of(struct db *db, int64_t run) {
     int64_t came_far = db_run(db,
                               "SELECT max(status = 'finished' OR basis_includes('flops', class))"
@@ -37,16 +34,17 @@ static void add_missed_time(struct db *db, int64_t run, struct work_filter only,
                             struct coverage *coverage) {
     coverage->ops_weigh_graphs = !run_is_blind_to(db, run, BLIND_IN_GRAPHS);
     if (!coverage->has_own_kernels &&
-        db_run(
-            db,
-            "SELECT 2 * total(gpu_ns * (class = 'other')) > ?4 FROM run_totals WHERE run = ?1" ONLY,
-            "ittd", run, only.phase, only.device, coverage_total(coverage, BASIS_GPU_TIME)) <= 0)
+        db_run(db,
+               "SELECT 2 * total(gpu_ns * (class = 'other')) > ?4"
+               " FROM run_totals WHERE run = ?1" AND_WORK_FILTER,
+               "ittd", run, only.phase, only.device, coverage_total(coverage, BASIS_GPU_TIME)) <= 0)
         return;
-    sqlite3_stmt *row = db_query(db,
-                                 "SELECT op, family, tensor_core, time_ns FROM run_counts"
-                                 " CROSS JOIN series ON series.key = series"
-                                 " WHERE run = ?1 AND kind = 'kernel' AND class = 'other'" ONLY,
-                                 "itt", run, only.phase, only.device);
+    sqlite3_stmt *row =
+        db_query(db,
+                 "SELECT op, family, tensor_core, time_ns FROM run_counts"
+                 " CROSS JOIN series ON series.key = series"
+                 " WHERE run = ?1 AND kind = 'kernel' AND class = 'other'" AND_WORK_FILTER,
+                 "itt", run, only.phase, only.device);
     while (db_next(db, row))
         coverage_add_missed(
             coverage, &(struct gpu_row){.op = db_text(row, 0),
@@ -60,8 +58,8 @@ static void add_missed_time(struct db *db, int64_t run, struct work_filter only,
 void run_add_totals(struct db *db, int64_t run, struct work_filter only,
                     struct coverage *coverage) {
     sqlite3_stmt *row = db_query(db,
-                                 "SELECT class, dtype, calls, flops, bytes, gpu_ns, time_ns FROM "
-                                 "run_totals WHERE run = ?1" ONLY,
+                                 "SELECT class, dtype, calls, flops, bytes, gpu_ns, time_ns"
+                                 " FROM run_totals WHERE run = ?1" AND_WORK_FILTER,
                                  "itt", run, only.phase, only.device);
     run_add_work(db, row, coverage);
     coverage->has_own_kernels = run_is_blind_to(db, run, BLIND_OWN_KERNELS);

@@ -13,6 +13,9 @@ struct work_filter {
 };
 #define ALL_WORK ((struct work_filter){NULL, NULL})
 
+/* The filter in SQL, for a query that takes its phase and its device as ?2 and ?3. */
+#define AND_WORK_FILTER " AND (?2 IS NULL OR phase = ?2) AND (?3 IS NULL OR device = ?3)"
+
 static inline bool work_filter_passes(struct work_filter only, const struct op_row *row) {
     return (!only.phase || strcmp(only.phase, phase_names[row->phase]) == 0) &&
            (!only.device || strcmp(only.device, row->device) == 0);

@@ -56,9 +56,8 @@ void stored_run_load_op(struct db *db, int64_t key, const char *op, struct work_
         db_query(db,
                  "SELECT " OP_COLUMNS
                  " FROM series CROSS JOIN run_counts ON run = ?1 AND series = series.key"
-                 " WHERE op = ?2 AND kind = 'op' AND (?3 IS NULL OR phase = ?3)"
-                 " AND (?4 IS NULL OR device = ?4)" OP_GROUPS,
-                 "ittt", key, op, only.phase, only.device);
+                 " WHERE op = ?4 AND kind = 'op'" AND_WORK_FILTER OP_GROUPS,
+                 "ittt", key, only.phase, only.device, op);
     db_read_list(db, rows, &ops_type, &run->ops, run);
 }
 

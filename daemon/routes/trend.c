@@ -76,9 +76,8 @@ static void add_op_work(const struct trend *trend, int64_t run, struct coverage 
                  " iif(kind = 'op', dtype, to_dtype), iif(kind = 'op', calls, 0),"
                  " flops, bytes, iif(kind = 'op', 0, time_ns), iif(kind = 'op', time_ns, 0)"
                  " FROM series CROSS JOIN run_counts ON run = ?1 AND series = key"
-                 " WHERE op = ?2 AND kind IN ('op', 'kernel')"
-                 " AND (?3 IS NULL OR phase = ?3) AND (?4 IS NULL OR device = ?4)",
-                 "ittt", run, trend->op, trend->only.phase, trend->only.device);
+                 " WHERE op = ?4 AND kind IN ('op', 'kernel')" AND_WORK_FILTER,
+                 "ittt", run, trend->only.phase, trend->only.device, trend->op);
     run_add_work(trend->db, row, coverage);
 }
 
