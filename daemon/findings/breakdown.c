@@ -89,7 +89,7 @@ static void add_modules(struct run *run, struct parts scratch) {
 }
 
 void breakdown_add(struct run *run, struct parts parts) {
-    struct buffer all = {0}, wide = {0};
+    SCOPED(buffer) all = {0}, wide = {0};
     FOR_EACH(part, parts) {
         if (run->members & WITH_MODULES)
             buffer_append(&all, part, sizeof *part);
@@ -99,6 +99,4 @@ void breakdown_add(struct run *run, struct parts parts) {
     run->reasons = sum_up(run, parts_in(&wide), compare_with_reason);
     add_modules(run, parts_in(&all));
     run->failed |= all.failed || wide.failed;
-    buffer_free(&all);
-    buffer_free(&wide);
 }

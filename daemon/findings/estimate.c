@@ -269,7 +269,7 @@ static struct part read_work(struct estimate *estimate, sqlite3_stmt *row) {
         .op_class = word_at(row, 3, op_class_names, CLASS_COUNT),
         .dtype = word_at(row, 4, dtype_names, DTYPE_COUNT),
         .phase = word_at(row, 5, phase_names, PHASE_COUNT),
-        .cause = {.op = "", .location = {"", "", 0}},
+        .cause = cause_without_blame(REASON_NONE),
         .amounts = {db_integer(row, 6), db_real(row, 7), db_real(row, 8), 0},
     };
 }
@@ -319,9 +319,8 @@ void estimate_read(struct db *db, int64_t run, struct estimate *estimate) {
 }
 
 void estimate_free(struct estimate *estimate) {
-    char **texts = (char **)estimate->texts.data;
-    for (size_t i = 0; i < estimate->texts.size / sizeof *texts; i++)
-        free(texts[i]);
+    BUFFER_EACH(char *, text, estimate->texts)
+        free(*text);
     buffer_free(&estimate->texts);
     buffer_free(&estimate->parts);
 }

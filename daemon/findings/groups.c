@@ -343,7 +343,8 @@ int groups_find(struct groups *groups, struct parts parts, const struct run_trai
         sum_where(parts, is_weighed), sum_where(parts, has_known_bytes).bytes,
         run->has_own_kernels,         run->time_ns};
     regions_build(&groups->regions, parts);
-    struct buffer excuse_list = {0}, by_reach[REACH_COUNT] = {0};
+    SCOPED(buffer) excuse_list = {0};
+    struct buffer by_reach[REACH_COUNT] = {0};
     const struct parts excuses = collect_excuses(parts, &excuse_list);
     for (size_t i = 0; i < parts.count; i++)
         if (is_suspect(&parts.items[i], run) && !is_excused(&parts.items[i], excuses))
@@ -357,7 +358,6 @@ int groups_find(struct groups *groups, struct parts parts, const struct run_trai
     while (modules.count)
         unite_region(parts_take_alike(&modules, compare_by_module));
     bool failed = groups->regions.failed || excuse_list.failed;
-    buffer_free(&excuse_list);
     for (int reach = 0; reach < REACH_COUNT; reach++) {
         if (by_reach[reach].size)
             buffer_append(&groups->suspects, by_reach[reach].data, by_reach[reach].size);

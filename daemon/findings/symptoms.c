@@ -111,10 +111,8 @@ static uint64_t distance(const struct part *part, int64_t step) {
  */
 static void add_alarm(struct parts all, enum reason reason, double share, int64_t step,
                       struct buffer *findings) {
-    struct part unplaced = {.op = "",
-                            .device = "",
-                            .module = "",
-                            .cause = {.op = "", .location = {"", "", 0}, .reason = reason}};
+    struct part unplaced = {
+        .op = "", .device = "", .module = "", .cause = cause_without_blame(reason)};
     struct part *first = NULL;
     for (struct part *part = all.items; part && part < all.items + all.count; part++)
         if (part->cause.reason == reason &&

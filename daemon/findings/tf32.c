@@ -67,7 +67,7 @@ static void find_in_class(const struct run_gpu *gpu, enum op_class op_class, dou
         .device = "cuda",
         .op_class = op_class,
         .dtype = DTYPE_FP32,
-        .cause = {.op = op, .location = {"", "", 0}, .reason = REASON_TF32_OFF},
+        .cause = {.op = op, .location = nowhere, .reason = REASON_TF32_OFF},
     };
     if (op && finding.share >= reason_rules[REASON_TF32_OFF].least_with_flops)
         buffer_append(findings, &finding, sizeof finding);

@@ -47,7 +47,7 @@ static int compare_importance(const void *left, const void *right) {
 }
 
 static void list_modules(struct change change, struct run *run, struct dtype_change *listed) {
-    struct buffer layers = {0}, folded = {0};
+    SCOPED(buffer) layers = {0}, folded = {0};
     for (size_t i = 0; i < change.count; i++) {
         const char *module = change.moves[i].move.module;
         if (!module)
@@ -68,8 +68,6 @@ static void list_modules(struct change change, struct run *run, struct dtype_cha
         run->failed |= layers.failed || folded.failed;
         buffer_clear(&layers);
     }
-    buffer_free(&layers);
-    buffer_free(&folded);
 }
 
 static void append_joined(struct buffer *out, text_list texts, size_t most, const char *between) {
@@ -101,14 +99,13 @@ static void add_change(struct change change, struct run *run, struct trend_point
                                   .replaced = run_keep(run, move->replaced),
                                   .previous = run_keep(run, change.moves->previous),
                                   .op_class = (word_index)move->op_class};
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
     dtype_set_list(move->from, run, &listed.from);
     dtype_set_list(move->to, run, &listed.to);
     list_modules(change, run, &listed);
     write_text(&listed, move->kind, &text);
     listed.text = run_keep(run, buffer_text(&text));
     run->failed |= text.failed;
-    buffer_free(&text);
     RUN_APPEND(run, point->changes, listed);
 }
 

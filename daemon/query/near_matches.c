@@ -1,9 +1,9 @@
 #include "daemon/query/near_matches.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/base/ascii.h"
 #include "common/base/buffer.h"
 #include "common/base/text.h"
 
@@ -20,7 +20,7 @@ static struct letters letters_of(const char *text) {
     uint32_t code;
     for (size_t size; *text && letters.count < LETTERS_MAX && (size = utf8_decode(text, &code));
          text += size)
-        letters.codes[letters.count++] = code < 0x80 ? (uint32_t)tolower((int)code) : code;
+        letters.codes[letters.count++] = code < 0x80 ? (uint32_t)small_letter((char)code) : code;
     return letters;
 }
 

@@ -16,14 +16,13 @@ int reason_select(const char *typed, const char **reason, struct error *error) {
         return 0;
     }
     struct near_matches matches = {.wanted = typed};
-    struct buffer choices = {0};
+    SCOPED(buffer) choices = {0};
     for (int i = REASON_NONE + 1; i < REASON_COUNT; i++) {
         near_matches_add(&matches, reason_names[i], reason_names[i]);
         buffer_printf(&choices, "%s%s", choices.size ? ", " : ": use one of ", reason_names[i]);
     }
     error_set(error, "unknown reason '%s'%s", typed, matches.count ? "" : buffer_text(&choices));
     near_matches_offer(&matches, error);
-    buffer_free(&choices);
     return -EINVAL;
 }
 

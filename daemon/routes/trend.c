@@ -215,12 +215,12 @@ static int write_points(const struct api_call *call, const struct trend *trend,
     cJSON *list = cJSON_AddArrayToObject(document, "points"), *first_change = NULL;
     struct lineage executed = {NAN, {trend->db, trend->op, trend->module, .only = trend->only}};
     struct lineage saved = executed;
-    struct buffer framework = {0};
+    SCOPED(buffer) framework = {0};
     bool failed = trend->points.failed;
     while (count--) {
         const struct point *point = &points[count];
         cJSON *object = json_append_object(list);
-        struct run run;
+        SCOPED(run) run = {0};
         stored_run_load(call->db, point->run, WITH_GPU, call->by, &run);
         struct trend_point told =
             describe_point(trend, point, point->is_static ? &saved : &executed, &run);
@@ -235,11 +235,9 @@ static int write_points(const struct api_call *call, const struct trend *trend,
             first_change = create_first_change(&run, told.changes.items);
         failed |= run.failed;
         fields_free(&trend_point_type, &told);
-        run_free(&run);
     }
     json_add_item(document, "first_change", first_change ? first_change : cJSON_CreateNull());
     failed |= framework.failed || executed.changes.failed || saved.changes.failed;
-    buffer_free(&framework);
     dtype_changes_free(&executed.changes);
     dtype_changes_free(&saved.changes);
     return failed ? fail(error, ENOMEM, "out of memory") : 0;

@@ -101,9 +101,10 @@ static int take_in(struct pass *pass, const char *name, struct error *error) {
 
 static int commit(struct pass *pass, struct error *error) {
     int result = pass->began ? store_commit(pass->store, error) : 0;
-    const struct buffer *names = &pass->stored;
-    for (size_t at = 0; !result && at < names->size; at += strlen(names->data + at) + 1) {
-        unlinkat(pass->folder, names->data + at, 0);
+    if (result)
+        buffer_clear(&pass->stored);
+    BUFFER_EACH_TEXT(name, pass->stored) {
+        unlinkat(pass->folder, name, 0);
         pass->status->journals_stored++;
     }
     buffer_free(&pass->stored);

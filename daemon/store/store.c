@@ -256,7 +256,7 @@ static size_t store_sites(struct db *db, const struct wire_report *report,
         int64_t limit = site.cause.location.line ? 2 * RUN_SAMPLES_MAX : RUN_SAMPLES_MAX;
         if (stored >= limit && !site_is_in_run(db, &site, keys.run)) {
             site.module = MODULE_NOT_SEEN;
-            site.cause = (struct cause){.op = "", .location = {"", "", 0}};
+            site.cause = cause_without_blame(REASON_NONE);
             left_out++;
         }
         store_site(db, keys, &site, steps_before);
