@@ -207,14 +207,14 @@ int change_import(struct db *db, const cJSON *request, cJSON *answer, struct err
     SCOPED(run) run = {0};
     run_init(&run, RUN_WHOLE);
     int result = run_json_read(&run, request, FROM_FILE, error);
-    if (!result) {
-        remove_snapshot(db, &run);
-        int64_t key = db_run(db, "SELECT run FROM run_ids WHERE id = ?", "t", run.facts.id);
-        json_add_text(answer, "id", run.facts.id);
-        json_add_flag(answer, "added", key < 0);
-        json_add_text(answer, "differs", key < 0 ? NULL : find_difference(db, key, &run));
-        if (key < 0)
-            add_run(db, &run);
-    }
-    return result;
+    if (result)
+        return result;
+    remove_snapshot(db, &run);
+    int64_t key = db_run(db, "SELECT run FROM run_ids WHERE id = ?", "t", run.facts.id);
+    json_add_text(answer, "id", run.facts.id);
+    json_add_flag(answer, "added", key < 0);
+    json_add_text(answer, "differs", key < 0 ? NULL : find_difference(db, key, &run));
+    if (key < 0)
+        add_run(db, &run);
+    return 0;
 }

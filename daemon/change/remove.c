@@ -46,19 +46,16 @@ static int remove_chosen(struct db *db, const struct buffer *chosen, bool dry_ru
 /* All are found before any goes, because a removal changes what "latest" means. */
 int change_remove(struct db *db, const cJSON *request, cJSON *answer, struct error *error) {
     SCOPED(buffer) chosen = {0};
-    int result = 0;
     JSON_EACH(selector, member(request, "runs")) {
         int64_t run;
-        result = run_select_to_change(db, cJSON_IsString(selector) ? selector->valuestring : "",
-                                      &run, error);
+        int result = run_select_to_change(db, cJSON_IsString(selector) ? selector->valuestring : "",
+                                          &run, error);
         if (result)
-            break;
+            return result;
         if (!is_chosen(&chosen, run))
             buffer_append(&chosen, &run, sizeof run);
     }
-    if (!result)
-        result = remove_chosen(db, &chosen, false, answer, error);
-    return result;
+    return remove_chosen(db, &chosen, false, answer, error);
 }
 
 int change_prune(struct db *db, const cJSON *request, cJSON *answer, struct error *error) {

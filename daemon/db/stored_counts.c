@@ -36,6 +36,61 @@ void source_counts_add(struct db *db, struct count_set *set, struct count_entry 
         db_fail(db, EBADMSG, "an op's count is too large");
 }
 
+void run_counts_load(struct db *db, int64_t run, struct count_set *set) {
+    sqlite3_stmt *row = db_query(
+        db, "SELECT series, calls, flops, bytes, time_ns FROM run_counts WHERE run = ? ORDER BY 1",
+        "i", run);
+    while (db_next(db, row)) {
+        const struct count_entry entry = {sqlite3_column_int64(row, 0),
+                                          {sqlite3_column_int64(row, 1), db_real(row, 2),
+                                           db_real(row, 3), sqlite3_column_int64(row, 4)}};
+        buffer_append(&set->entries, &entry, sizeof entry);
+    }
+    db_check_memory(db, &set->entries);
+}
+
+/* count_in(entries, series, name): the count of that name, or NULL if the series is not there. The
+ * entries are those of a count_set, bound as they lie in memory. */
+static void count_in(sqlite3_context *result, int argc, sqlite3_value **argv) {
+    (void)argc;
+    const struct count_set set = {{.data = (char *)sqlite3_value_blob(argv[0]),
+                                   .size = (size_t)sqlite3_value_bytes(argv[0])}};
+    const struct count_entry *entry = count_set_find(&set, sqlite3_value_int64(argv[1]));
+    const unsigned char *name = sqlite3_value_text(argv[2]);
+    if (!entry || !name)
+        return;
+    if (*name == 'f' || *name == 'b')
+        sqlite3_result_double(result, *name == 'f' ? entry->counts.flops : entry->counts.bytes);
+    else
+        sqlite3_result_int64(result, *name == 'c' ? entry->counts.calls : entry->counts.time_ns);
+}
+
+void run_counts_save(struct db *db, int64_t run, const struct count_set *stored,
+                     const struct count_set *wanted) {
+    SCOPED(buffer) raised = {0};
+    BUFFER_EACH(const struct count_entry, now, wanted->entries) {
+        const struct count_entry *was = count_set_find(stored, now->series);
+        if (!was)
+            db_run(db, "INSERT INTO run_counts VALUES (?, ?, ?, ?, ?, ?)", "iiiddi", run,
+                   now->series, now->counts.calls, now->counts.flops, now->counts.bytes,
+                   now->counts.time_ns);
+        else if (was->counts.calls != now->counts.calls ||
+                 was->counts.time_ns != now->counts.time_ns)
+            buffer_append(&raised, now, sizeof *now);
+    }
+    db_check_memory(db, &raised);
+    /* One pass over the run's rows. A statement for each would spend most of its time finding it.
+     */
+    if (raised.size)
+        db_run(db,
+               "UPDATE run_counts SET calls = count_in(?2, series, 'calls'),"
+               " flops = count_in(?2, series, 'flops'), bytes = count_in(?2, series, 'bytes'),"
+               " time_ns = count_in(?2, series, 'time_ns')"
+               " WHERE run = ?1 AND count_in(?2, series, 'calls') IS NOT NULL",
+               "ib", run, &raised);
+}
+
+/* The rest is the virtual table source_counts. */
 enum column { SOURCE, SERIES, CALLS, FLOPS, BYTES, TIME_NS };
 
 struct table {
@@ -170,60 +225,6 @@ static int on_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
     const struct cursor *cursor = (struct cursor *)base;
     *rowid = (sqlite3_int64)((uint64_t)cursor->source << 32 | cursor->place);
     return SQLITE_OK;
-}
-
-void run_counts_load(struct db *db, int64_t run, struct count_set *set) {
-    sqlite3_stmt *row = db_query(
-        db, "SELECT series, calls, flops, bytes, time_ns FROM run_counts WHERE run = ? ORDER BY 1",
-        "i", run);
-    while (db_next(db, row)) {
-        const struct count_entry entry = {sqlite3_column_int64(row, 0),
-                                          {sqlite3_column_int64(row, 1), db_real(row, 2),
-                                           db_real(row, 3), sqlite3_column_int64(row, 4)}};
-        buffer_append(&set->entries, &entry, sizeof entry);
-    }
-    db_check_memory(db, &set->entries);
-}
-
-/* count_in(entries, series, name): the count of that name, or NULL if the series is not there. The
- * entries are those of a count_set, bound as they lie in memory. */
-static void count_in(sqlite3_context *result, int argc, sqlite3_value **argv) {
-    (void)argc;
-    const struct count_set set = {{.data = (char *)sqlite3_value_blob(argv[0]),
-                                   .size = (size_t)sqlite3_value_bytes(argv[0])}};
-    const struct count_entry *entry = count_set_find(&set, sqlite3_value_int64(argv[1]));
-    const unsigned char *name = sqlite3_value_text(argv[2]);
-    if (!entry || !name)
-        return;
-    if (*name == 'f' || *name == 'b')
-        sqlite3_result_double(result, *name == 'f' ? entry->counts.flops : entry->counts.bytes);
-    else
-        sqlite3_result_int64(result, *name == 'c' ? entry->counts.calls : entry->counts.time_ns);
-}
-
-void run_counts_save(struct db *db, int64_t run, const struct count_set *stored,
-                     const struct count_set *wanted) {
-    SCOPED(buffer) raised = {0};
-    BUFFER_EACH(const struct count_entry, now, wanted->entries) {
-        const struct count_entry *was = count_set_find(stored, now->series);
-        if (!was)
-            db_run(db, "INSERT INTO run_counts VALUES (?, ?, ?, ?, ?, ?)", "iiiddi", run,
-                   now->series, now->counts.calls, now->counts.flops, now->counts.bytes,
-                   now->counts.time_ns);
-        else if (was->counts.calls != now->counts.calls ||
-                 was->counts.time_ns != now->counts.time_ns)
-            buffer_append(&raised, now, sizeof *now);
-    }
-    db_check_memory(db, &raised);
-    /* One pass over the run's rows. A statement for each would spend most of its time finding it.
-     */
-    if (raised.size)
-        db_run(db,
-               "UPDATE run_counts SET calls = count_in(?2, series, 'calls'),"
-               " flops = count_in(?2, series, 'flops'), bytes = count_in(?2, series, 'bytes'),"
-               " time_ns = count_in(?2, series, 'time_ns')"
-               " WHERE run = ?1 AND count_in(?2, series, 'calls') IS NOT NULL",
-               "ib", run, &raised);
 }
 
 void stored_counts_register(struct db *db) {

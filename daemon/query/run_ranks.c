@@ -202,21 +202,20 @@ static void list_differing(struct db *db, int64_t key, struct yardstick by, stru
                            struct run *run) {
     struct rank_mix *mixes = (struct rank_mix *)(void *)store.data;
     size_t count = store.size / sizeof *mixes;
-    if (count > 1) {
-        const struct rank_mix typical = rank_mix_typical(mixes, count);
-        qsort(mixes, count, sizeof *mixes, by_rank);
-        for (const struct rank_mix *mix = mixes; mix < mixes + count; mix++) {
-            if (!rank_mix_differs(mix, &typical))
-                continue;
-            struct differing_rank rank = {mix->rank, run_keep(run, host_of(db, key, mix->rank)),
-                                          .phase = (word_index)by.phase,
-                                          .basis = (word_index)by.basis};
-            for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-                rank.shares[dtype] = rank_mix_share(mix, dtype);
-                rank.typical[dtype] = rank_mix_share(&typical, dtype);
-            }
-            RUN_APPEND(run, run->differing_ranks, rank);
+    if (count < 2)
+        return;
+    const struct rank_mix typical = rank_mix_typical(mixes, count);
+    qsort(mixes, count, sizeof *mixes, by_rank);
+    for (const struct rank_mix *mix = mixes; mix < mixes + count; mix++) {
+        if (!rank_mix_differs(mix, &typical))
+            continue;
+        struct differing_rank rank = {mix->rank, run_keep(run, host_of(db, key, mix->rank)),
+                                      .phase = (word_index)by.phase, .basis = (word_index)by.basis};
+        for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+            rank.shares[dtype] = rank_mix_share(mix, dtype);
+            rank.typical[dtype] = rank_mix_share(&typical, dtype);
         }
+        RUN_APPEND(run, run->differing_ranks, rank);
     }
 }
 

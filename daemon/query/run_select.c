@@ -51,8 +51,8 @@ int version_check(struct db *db, const char *model, const char *version, struct 
 static int select_by_id(struct db *db, const char *prefix, int64_t *run, struct error *error) {
     /* '~' sorts after every character that an id can hold. */
     sqlite3_stmt *match = db_query(db,
-                                   "SELECT run, min(id) FROM run_ids WHERE id >= ?1 AND id < ?1 || "
-                                   "'~' GROUP BY run ORDER BY 2",
+                                   "SELECT run, min(id) FROM run_ids"
+                                   " WHERE id >= ?1 AND id < ?1 || '~' GROUP BY run ORDER BY 2",
                                    "t", prefix);
     if (!*prefix || !db_next(db, match)) {
         error_set(error, "no run matches '%s': give an id or its prefix, 'latest' or MODEL@VERSION",

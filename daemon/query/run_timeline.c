@@ -20,14 +20,13 @@ static union mark_dtypes dtypes_of(const struct step_mark *mark) {
 
 /* Keeps the earliest, in order. */
 static void add_change(struct run *run, int64_t step, union mark_dtypes dtypes, int64_t rank) {
-    struct precision_change change;
     FOR_EACH(known, run->changes) {
         if (known->step == step) {
             known->ranks++;
             return;
         }
     }
-    change = (struct precision_change){
+    struct precision_change change = {
         step, rank, 1, dtypes.from, dtypes.to, .line = -1, .caller_line = -1};
     RUN_APPEND(run, run->changes, change);
     if (run->failed)

@@ -46,8 +46,8 @@ static const char *const merge_steps[] = {
     "INSERT INTO counted_work SELECT ?1, basis, dtype, work FROM counted_work WHERE run = ?2"
     " ON CONFLICT DO UPDATE SET work = work + excluded.work",
     "UPDATE OR IGNORE folded_sources SET run = ?1 WHERE run = ?2",
-    "UPDATE runs SET overflowed = 1 WHERE key = ?1 AND (SELECT overflowed FROM runs WHERE key = "
-    "?2)",
+    "UPDATE runs SET overflowed = 1 WHERE key = ?1"
+    " AND (SELECT overflowed FROM runs WHERE key = ?2)",
     "UPDATE runs SET last_launch = NULL WHERE key IN (?1, ?2)",
     "UPDATE OR IGNORE run_members SET run = ?1 WHERE run = ?2",
     "UPDATE run_aliases SET run = ?1 WHERE run = ?2",

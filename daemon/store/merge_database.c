@@ -27,9 +27,12 @@ struct pair {
     " CROSS JOIN main." table " AS own USING (" columns ");"
 
 /* Rows pass through the last two tables, where their keys are changed. */
-static const char make_helpers[] = MAP_KEYS("series", SERIES_COLUMNS) MAP_KEYS(
-    "sites", SITE_COLUMNS) "CREATE TEMP TABLE run_row AS SELECT * FROM other.runs WHERE 0;"
-                           "CREATE TEMP TABLE source_row AS SELECT * FROM other.sources WHERE 0";
+/* clang-format off */
+static const char make_helpers[] =
+    MAP_KEYS("series", SERIES_COLUMNS) MAP_KEYS("sites", SITE_COLUMNS)
+    "CREATE TEMP TABLE run_row AS SELECT * FROM other.runs WHERE 0;"
+    "CREATE TEMP TABLE source_row AS SELECT * FROM other.sources WHERE 0";
+/* clang-format on */
 static const char drop_helpers[] =
     "DROP TABLE IF EXISTS temp.series_keys; DROP TABLE IF EXISTS temp.sites_keys;"
     "DROP TABLE IF EXISTS temp.run_row; DROP TABLE IF EXISTS temp.source_row";
@@ -87,6 +90,7 @@ static void copy_source(struct pair run, int64_t source) {
 #define PROGRESS(source)                                                                           \
     "(" source ".processes, " source ".updated_ms, " source ".sequence, " source                   \
     ".state IN ('exited', 'vanished'))"
+#define OURS_IS_AS_FAR PROGRESS("own") " >= " PROGRESS("far")
 
 /* Those that are new here, or have come further there. Returns whether there was any. */
 static bool copy_sources(struct pair run) {
@@ -94,11 +98,9 @@ static bool copy_sources(struct pair run) {
         run.db,
         "SELECT key, id FROM other.sources AS far WHERE run = ?1 AND (role = 'imported' OR"
         " NOT EXISTS (SELECT 1 FROM main.sources AS own WHERE own.id = far.id"
-        "  AND (own.run != ?2 OR " PROGRESS("own") " >= " PROGRESS(
-            "far") "))"
-                   " AND NOT (?3 AND EXISTS (SELECT 1 FROM main.removed_runs JOIN other.runs USING "
-                   "(id)"
-                   "  WHERE key = ?1 AND far.started_ms <= ignored_until_ms))) ORDER BY key",
+        "  AND (own.run != ?2 OR " OURS_IS_AS_FAR "))"
+        " AND NOT (?3 AND EXISTS (SELECT 1 FROM main.removed_runs JOIN other.runs USING (id)"
+        "  WHERE key = ?1 AND far.started_ms <= ignored_until_ms))) ORDER BY key",
         "iii", run.theirs, run.ours, (int64_t)(run.scope == MERGE_NEWS));
     bool is_any = false;
     while (db_next(run.db, source)) {
@@ -127,8 +129,8 @@ static void copy_samples(struct pair run, bool do_overlap) {
         "INSERT INTO main.run_samples SELECT ?1, series_keys.ours, sites_keys.ours, kind, calls,"
         " flops, bytes, " SITE_FACT_COLUMNS
         " FROM other.run_samples CROSS JOIN series_keys ON series_keys.theirs = series"
-        " CROSS JOIN sites_keys ON sites_keys.theirs = site WHERE run = ?2 ON CONFLICT DO UPDATE "
-        "SET"
+        " CROSS JOIN sites_keys ON sites_keys.theirs = site WHERE run = ?2"
+        " ON CONFLICT DO UPDATE SET"
         " calls = iif(?3, max(calls, excluded.calls), calls + excluded.calls),"
         " flops = iif(?3, max(flops, excluded.flops), flops + excluded.flops),"
         " bytes = iif(?3, max(bytes, excluded.bytes), bytes + excluded.bytes)," SITE_FACTS_MERGED,

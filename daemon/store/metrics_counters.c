@@ -1,7 +1,7 @@
 #include "daemon/store/metrics_counters.h"
 
 #include "common/base/clock.h"
-#include "daemon/query/stored_run.h"
+#include "daemon/query/run_sums.h"
 
 #define OTHER_MODELS "(other)"
 
