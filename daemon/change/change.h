@@ -22,8 +22,8 @@ typedef int change_handler(struct db *db, const cJSON *request, cJSON *answer, s
 
 change_handler change_edit, change_import, change_prune, change_remove;
 
-/* Only such a run has an age. It counts from the end, so that a month of training is not old on the
- * day it finishes. */
+/* Only a run that has ended has an age. It counts from the end, so that a month of training is not
+ * old on the day it finishes. */
 #define RUN_HAS_ENDED "status != 'running'"
 
 /* After runs were removed, in the same transaction. It reads every run's counts. */

@@ -1,5 +1,5 @@
-/* The kinds of work that counts refer to, and the sites that samples do. Runs inside the writer's
- * transaction. */
+/* Gives keys to series, the kinds of work that counts refer to, and to the sites that samples refer
+ * to. Runs inside the writer's transaction. */
 #ifndef DAEMON_DB_SERIES_H
 #define DAEMON_DB_SERIES_H
 
@@ -42,7 +42,7 @@ int64_t site_key(struct db *db, const struct site *site);
 /* -1 if no run has sampled it. */
 int64_t site_find(struct db *db, const struct site *site);
 
-/* Sites too. It reads every run's counts, so call it once after many removals. */
+/* Deletes unused sites too. It reads every run's counts, so call it once after many removals. */
 void series_delete_unused(struct db *db);
 
 /* Remembers the keys of series, so that a report's rows cost no query. For the writer's thread.

@@ -1,6 +1,5 @@
 /* The parts behind one finding, and what is known of the run that it is about. Plain values;
- * strings are borrowed.
- */
+ * strings are borrowed. */
 #ifndef DAEMON_FINDINGS_FAULT_H
 #define DAEMON_FINDINGS_FAULT_H
 

@@ -220,8 +220,7 @@ static bool is_suspect(const struct part *part, const struct run_traits *run) {
     enum without_amp rule = reason_rules[part->cause.reason].without_amp;
     if (part->cause.reason == REASON_UNKNOWN && run->has_unread_graphs)
         return false;
-    /* Such a cast leads out of the unseen layers, and what follows may be only a small head.
-     */
+    /* Such a cast leads out of the unseen layers, and what follows may be only a small head. */
     if (run->saw_only_edges && part->cause.reason == REASON_EXPLICIT_CAST)
         return false;
     return part->cause.reason != REASON_NONE && is_weighed(part) &&

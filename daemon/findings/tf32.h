@@ -6,7 +6,7 @@
 #include "common/run/run.h"
 
 /* Appends to `findings` a struct fault for matmuls and one for convolutions, which have separate
- * settings, if the document's GPU rows call for them. They borrow its strings. */
+ * settings, if the run's GPU rows call for them. They borrow its strings. */
 void tf32_find(const struct run *run, struct buffer *findings);
 
 #endif

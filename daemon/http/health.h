@@ -1,5 +1,5 @@
-/* /healthz: whether the daemon can store, found out by storing. All who ask at about
- * the same time share one trial. The loop's thread alone. */
+/* /healthz: whether the daemon can store, found out by storing. All who ask at about the same time
+ * share one trial. The loop's thread alone. */
 #ifndef DAEMON_HTTP_HEALTH_H
 #define DAEMON_HTTP_HEALTH_H
 

@@ -287,7 +287,7 @@ static bool finish_stage(struct peer *peer) {
     return false;
 }
 
-/* Returns likewise. */
+/* Returns whether there is more to read now. */
 static bool receive_some(struct peer *peer) {
     char chunk[CHUNK_SIZE];
     size_t left = stage_size(peer) - peer->done;

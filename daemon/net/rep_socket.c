@@ -103,7 +103,7 @@ int rep_submit(struct rep *rep, int ticket, bool is_remote, const struct buffer 
     return nn_sendmsg(rep->feed, &header, NN_DONTWAIT) < 0 ? -EIO : 0;
 }
 
-/* The library aborts or hangs if it cannot have its first few. */
+/* The library aborts or hangs if it cannot have its first few descriptors. */
 static int check_descriptors(struct error *error) {
     int trial[LIBRARY_DESCRIPTORS], count = 0;
     while (count < LIBRARY_DESCRIPTORS && (trial[count] = eventfd(0, EFD_CLOEXEC)) >= 0)

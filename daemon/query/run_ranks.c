@@ -155,7 +155,7 @@ static void add_source(struct rank_mix *mix, const struct count_set *set,
     }
 }
 
-/* What the series that were met last are. */
+/* Remembers the class and the dtype of recent series, so that most rows cost no query. */
 struct series_memo {
     struct series_facts {
         int64_t key;

@@ -153,7 +153,7 @@ static double read_memory(const char *line, struct run *run) {
     return sum;
 }
 
-/* That of the process which holds the most, since that is what must fit. */
+/* A run's memory is that of the process which holds the most, since that is what must fit. */
 static void load_memory(struct db *db, int64_t key, struct run *run) {
     const char *largest = "";
     double most = 0;
@@ -167,7 +167,8 @@ static void load_memory(struct db *db, int64_t key, struct run *run) {
     read_memory(largest, run);
 }
 
-/* Those of an export are complete. A trace brings only those of its ops. */
+/* Whether the imported findings replace those that were worked out from the GPU rows. An export's
+ * findings are complete, but a trace brings only those of its ops. */
 static bool replace_gpu_findings(const struct run *run, const cJSON *findings) {
     JSON_EACH(finding, findings)
         if (run->facts.kind != RUN_TRACE ||

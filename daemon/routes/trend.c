@@ -142,8 +142,8 @@ static int common_basis(struct db *db, const struct point *points, size_t count,
     return basis < 0 ? of_setups : basis;
 }
 
-/* That of its findings. If they differ, the later basis counts more kinds of work. A reason with no
- * finding may still have work, as a norm has, that only its bytes show. */
+/* A reason's basis is that of its findings. If they differ, the later basis counts more kinds of
+ * work. A reason with no finding may still have work, as a norm has, that only its bytes show. */
 static int reason_basis(const struct point *points, size_t count) {
     int of_findings = -1;
     bool has_flops = false, has_bytes = false;

@@ -25,7 +25,8 @@ static const struct lane {
     [LANE_NEW_RULES] = {PENDING "turn < 0 ORDER BY turn", 0.5, 250},
 };
 
-/* No release can forget to change this. A program that cannot read itself is new at each start. */
+/* Tells builds apart, and unlike a version number no release can forget to change it. A program
+ * that cannot read itself is new at each start. */
 static int64_t hash_own_program(void) {
     FILE *program = fopen("/proc/self/exe", "rbe");
     if (!program)

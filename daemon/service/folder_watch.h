@@ -14,7 +14,7 @@ struct folder_watch {
     int fd;             /* negative if inotify is not to be had; the timer then runs all the time */
     int journals, data; /* the watches on those folders */
     struct stat socket;
-    bool starts_over; /* that is why it has stopped the loop */
+    bool starts_over; /* it has stopped the loop so that the daemon opens the database anew */
     uint64_t recheck_ms;
     uv_poll_t poll;
     uv_timer_t timer;

@@ -42,7 +42,7 @@ static void defer(struct service *service, struct request *request, const char *
     acknowledge(request, VERDICT_RETRY, BACKLOG_INTERVAL_MS);
 }
 
-/* How long senders should wait between reports, now that one has waited for its answer since then.
+/* How long senders should wait between reports, given that one has waited since `queued_ms`.
  * A steeper rise would let one slow write to the disk leave the data stale for long. */
 static uint32_t next_interval(struct service *service, int64_t queued_ms) {
     static const double HARMLESS_WAIT_MS = 200, INTERVAL_PER_WAIT = 2, HALF_LIFE_MS = 3000;
@@ -116,7 +116,7 @@ static void try_writing(struct service *service, struct buffer *reply) {
     }
 }
 
-/* Each of these wants a sweep first. */
+/* Serves a batch that has no reports. Each kind of request in it wants a sweep first. */
 static void serve_others(struct service *service, struct request *batch) {
     uint64_t journals = service->status->journals_stored;
     service->journals_left = sweep_journals(&service->sweep, &service->store, service->status);

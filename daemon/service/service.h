@@ -29,8 +29,8 @@ struct service {
     struct lost_database rescue;
     struct sweep sweep;
     struct fallback fallback;
-    double wait_ms; /* the longest recent wait of a report, as it was at the next; it fades */
-    int64_t waited_at_ms;
+    double wait_ms;       /* the longest recent wait of a report; it fades with time */
+    int64_t waited_at_ms; /* when wait_ms was set, by the steady clock */
     struct upkeep upkeep;
     struct diagnoser diagnoser;
     struct request diagnoser_request;
@@ -70,6 +70,7 @@ void service_query(struct service *service, struct request *request);
 /* Answers whether the daemon can store now. `finish` may be called before this returns. */
 void service_check(struct service *service, struct request *request);
 
+/* Has the writer take in the journals of ended processes, and then calls `on_swept`. */
 void service_sweep(struct service *service);
 
 #endif

@@ -17,7 +17,7 @@ struct upkeep {
     uint64_t failures;
 };
 
-/* Reads the two variables. */
+/* Reads ENV_RETENTION and ENV_LOST_AFTER. */
 int upkeep_init(struct upkeep *upkeep, struct error *error);
 
 /* How soon after a write there can be work, in milliseconds. Any thread. */

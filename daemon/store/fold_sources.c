@@ -60,7 +60,7 @@ static void fold(struct db *db, int64_t run, int64_t keeper, int64_t source) {
 }
 
 void fold_sources_after(struct db *db, int64_t run, int64_t source) {
-    /* They served only to tell what each report added to run_samples. */
+    /* A source's own samples serve only to tell what each of its reports adds to run_samples. */
     db_run(db, "DELETE FROM source_samples WHERE source = ?", "i", source);
     while (db_run(db, "SELECT count(*)" ALIKE, "ii", run, source) > ALIKE_KEPT) {
         sqlite3_stmt *oldest = db_query(db,

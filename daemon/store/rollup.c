@@ -258,8 +258,8 @@ static void refresh_blind_spots(struct db *db, int64_t run, const struct census 
            "i", run);
 }
 
-/* Beside products in low precision they change no verdict. Without any, they may be the only
- * low-precision work that the job has. */
+/* Light kernels that were not seen change no verdict beside products in low precision. Without any
+ * such products, they may be the only low-precision work that the job has. */
 static bool light_kernels_matter(struct db *db, int64_t run) {
     if (!run_is_blind_to(db, run, BLIND_LIGHT_KERNELS))
         return false;

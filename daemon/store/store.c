@@ -244,8 +244,7 @@ static bool site_is_in_run(struct db *db, const struct site *site, int64_t run) 
  * row of one that it leaves out gets work that may be any module's. Returns their number. */
 static size_t store_sites(struct db *db, const struct wire_report *report,
                           struct source_keys keys) {
-    /* Once a source has ended, folding has taken what would tell the new samples from the old.
-     */
+    /* Once a source has ended, folding has taken what would tell the new samples from the old. */
     if (!report->site_count || keys.had_ended)
         return 0;
     int64_t stored = db_run(db, "SELECT count(*) FROM run_samples WHERE run = ?", "i", keys.run);
