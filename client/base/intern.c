@@ -15,7 +15,7 @@ struct interned {
 static int compare_entries(const void *left, const void *right) {
     const struct interned *a = left, *b = right;
     if (a->size != b->size)
-        return a->size < b->size ? -1 : 1;
+        return ORDER_OF(a->size, b->size);
     return memcmp(a->bytes, b->bytes, a->size);
 }
 

@@ -76,7 +76,7 @@ static void count_row(struct judge *judge, struct matched *matched, const struct
     matched->narrow_calls += (double)row->calls;
     if (matched->narrow_rows++ < JUDGE_NAMED_MAX)
         buffer_printf(&judge->detail, "%s%s%s%s %s %s (%s)",
-                      matched->narrow_rows == 1 ? " left fp32: " : ", ", module ? module : "",
+                      matched->narrow_rows == 1 ? " left fp32: " : ", ", or_else(module, ""),
                       module ? "'s " : "", row->op, is_narrow(row) ? "in" : "from",
                       dtype_names[row->dtype], phase_names[row->phase]);
 }

@@ -219,8 +219,7 @@ static int compare_slots(const void *a, const void *b) {
 }
 
 static bool is_setting(const char *slot) {
-    static const char slots[] = "ScaleTensor ValueTensor Min Max MinTensor MaxTensor Rtol Atol";
-    return text_in_list(slot, strlen(slot), slots);
+    return text_is_among(slot, "ScaleTensor ValueTensor Min Max MinTensor MaxTensor Rtol Atol");
 }
 
 /* Paddle goes through slots in the order of their names, whatever their order in the file. */

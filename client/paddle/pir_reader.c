@@ -73,8 +73,7 @@ static const struct {
 /* Compares the type's name without its dialect. */
 static bool type_is(const cJSON *type, const char *names) {
     const char *name = text_or(type, "#", ""), *dot = strchr(name, '.');
-    name = dot ? dot + 1 : name;
-    return text_in_list(name, strlen(name), names);
+    return text_is_among(dot ? dot + 1 : name, names);
 }
 
 static const cJSON *part_of(const cJSON *type, int index) {
@@ -139,7 +138,7 @@ static const char *spell_out(struct buffer *name, const char *saved) {
 
 static const cJSON *attribute_of(const cJSON *json, const char *name) {
     JSON_EACH(attribute, member(json, "A"))
-        if (strcmp(text_or(attribute, "N", ""), name) == 0)
+        if (text_is(attribute, "N", name))
             return member(attribute, "AT");
     return NULL;
 }
@@ -216,7 +215,7 @@ static bool is_own_op_of(const cJSON *json, const char *layer) {
 }
 
 static void read_attributes(const cJSON *json, struct op *op) {
-    op->asks_for_fp32 = strcmp(text_or(attribute_of(json, "dtype"), "D", ""), "float32") == 0;
+    op->asks_for_fp32 = text_is(attribute_of(json, "dtype"), "D", "float32");
     op->adds_mask =
         op_is(op, "add") && op->inputs.count == 2 && is_own_op_of(json, "MultiHeadAttention");
     /* Of the list that it takes, `slice` passes on one tensor. */
@@ -278,7 +277,7 @@ static int take_op(void *context, cJSON *const *path, size_t depth) {
 }
 
 static int check_outline(const cJSON *rest, struct error *error) {
-    if (strcmp(text_or(member(rest, "base_code"), "magic", ""), "pir") != 0)
+    if (!text_is(member(rest, "base_code"), "magic", "pir"))
         return fail(error, EINVAL,
                     "it is JSON, but not a Paddle program, whose base_code.magic is \"pir\"");
     const cJSON *region = cJSON_GetArrayItem(member(member(rest, "program"), "regions"), 0);

@@ -1,7 +1,6 @@
 #include "client/paddle/plan_report.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "client/report/run_report.h"
 #include "client/report/shares.h"
@@ -15,7 +14,7 @@ static void write_verdict(struct buffer *line, const cJSON *settings,
     double share = coverage->covered;
     buffer_printf(line, "%s with Paddle %s%s%s: ", text_or(settings, "level", "?"),
                   text_or(settings, "framework_version", "?"), device ? " on " : "",
-                  device ? device : "");
+                  or_else(device, ""));
     if (isnan(share)) {
         buffer_append_text(line, "coverage is not known: the program has no floating-point work "
                                  "that can be measured");
@@ -57,8 +56,7 @@ static void add_casts(struct table *table, const cJSON *op) {
 /* PIR spends most of its ops on parameters, constants and lists, which would bury the rest. */
 static bool is_clutter(const cJSON *op) {
     const char *name = text_or(op, "op", "");
-    return text_starts_with(name, "builtin.") ||
-           text_in_list(name, strlen(name), "full full_int_array");
+    return text_starts_with(name, "builtin.") || text_is_among(name, "full full_int_array");
 }
 
 static void print_ops(const cJSON *document, enum format format) {

@@ -139,7 +139,7 @@ void program_free(struct program *program) {
 }
 
 bool op_is(const struct op *op, const char *names) {
-    return text_in_list(op->type->name, strlen(op->type->name), names);
+    return text_is_among(op->type->name, names);
 }
 
 bool operand_is(const struct operand *operand, const char *slot, uint32_t position) {

@@ -86,17 +86,15 @@ static void print_kernels(const struct run *run, enum format format) {
     double total = gpu_time_of(&run->gpu, NULL, COMPUTING_KERNELS);
     for (size_t i = 0; i < ranking.count; i++) {
         const struct gpu_row *row = ranking.rows[i].row;
-        double time = ranking.rows[i].time, kernels = (double)row->kernels;
-        double share = gpu_row_share(row, total);
         table_add(&table, or_else(row->op, "(no op)"));
         table_add(&table, row->op ? word_name(dtype_names, row->dtype) : NULL);
         table_add(&table, word_name(phase_names, row->phase));
         table_add(&table, label_kernel(or_else(row->kernel, "?")).text);
         table_add(&table, dtype_names[row->kernel_dtype]);
         table_add(&table, tensor_core_names[row->tensor_core]);
-        table_add_number(&table, kernels, label_count(kernels).text);
-        table_add_number(&table, time, label_duration(time).text);
-        table_add_number(&table, share, label_percent(share).text);
+        table_add_amount(&table, (double)row->kernels, label_count);
+        table_add_amount(&table, ranking.rows[i].time, label_duration);
+        table_add_amount(&table, gpu_row_share(row, total), label_percent);
     }
     free(ranking.rows);
     table_print(&table);

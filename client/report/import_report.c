@@ -1,14 +1,12 @@
 #include "client/report/import_report.h"
 
-#include <string.h>
-
 #include "client/base/display.h"
 #include "client/files/run_file.h"
 #include "common/json/read.h"
 
 static void name_files(struct buffer *text, const cJSON *files) {
     const char *first = cJSON_GetStringValue(cJSON_GetArrayItem(files, 0));
-    buffer_append_text(text, first ? first : "?");
+    buffer_append_text(text, or_else(first, "?"));
     if (cJSON_GetArraySize(files) > 1)
         buffer_printf(text, " and %d more", cJSON_GetArraySize(files) - 1);
 }
@@ -48,10 +46,10 @@ int import_report_print(const cJSON *document, enum format format, struct error 
 }
 
 static void advise_on_difference(const cJSON *outcome) {
-    const char *id = text_or(outcome, "id", "?"), *differs = text_or(outcome, "differs", "");
-    if (strcmp(differs, "labels") == 0)
+    const char *id = text_or(outcome, "id", "?");
+    if (text_is(outcome, "differs", "labels"))
         say("run %s keeps the labels that it had; 'ampprof edit %s' changes them", id, id);
-    else if (strcmp(differs, "content") == 0)
+    else if (text_is(outcome, "differs", "content"))
         say("run %s is stored with other content; to replace it, 'ampprof rm %s' and import again",
             id, id);
 }
@@ -59,12 +57,10 @@ static void advise_on_difference(const cJSON *outcome) {
 /* True also if that cannot be told, as there is then nothing to advise. */
 static bool includes_latest(struct link *link, const cJSON *outcomes) {
     SCOPED(run) latest = {0};
-    struct error ignored;
-    bool is_included =
-        run_load(link, "latest", RUN_SUMMARY, DEFAULT_MEASURE, &latest, &ignored) != 0;
+    bool is_included = run_load(link, "latest", RUN_SUMMARY, DEFAULT_MEASURE, &latest, NULL) != 0;
     const char *id = or_else(latest.facts.id, "");
     JSON_EACH(outcome, outcomes)
-        is_included |= strcmp(text_or(outcome, "id", "?"), id) == 0;
+        is_included |= text_is(outcome, "id", id);
     return is_included;
 }
 

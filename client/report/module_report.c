@@ -68,7 +68,7 @@ static void add_reasons(struct table *table, uint32_t reasons) {
 static void add_share(struct printer *printer, const struct coverage *coverage, enum basis basis) {
     double whole = coverage_total(&printer->whole, basis);
     double share = whole > 0 ? coverage_total(coverage, basis) / whole : (double)NAN;
-    table_add_number(&printer->table, share, label_percent(share).text);
+    table_add_amount(&printer->table, share, label_percent);
 }
 
 static bool has_low_precision(const struct coverage *coverage) {

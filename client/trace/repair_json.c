@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/ascii.h"
 #include "common/base/text.h"
 
 static bool is_escape(const char *backslash) {
@@ -11,7 +12,7 @@ static bool is_escape(const char *backslash) {
 }
 
 static bool is_of_number(char byte) {
-    return (byte >= '0' && byte <= '9') || byte == '.' || byte == 'e' || byte == 'E';
+    return is_digit(byte) || byte == '.' || byte == 'e' || byte == 'E';
 }
 
 /* A memory copy that took no time has a bandwidth of inf. */
