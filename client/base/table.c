@@ -189,6 +189,12 @@ void print_paragraph(enum format format, const char *text) {
     print_styled(format, LINE_PLAIN, "%s", text);
 }
 
+void print_and_clear(enum format format, struct buffer *line) {
+    if (line->size)
+        print_paragraph(format, buffer_text(line));
+    buffer_clear(line);
+}
+
 int print_json(const cJSON *document, struct error *error) {
     char *json = json_print(document);
     bool is_whole = !json_failed() && json;

@@ -55,6 +55,9 @@ void table_print(struct table *table);
 /* Prints a line of prose in the same format; nothing in CSV. */
 void print_paragraph(enum format format, const char *text);
 
+/* Prints the line as a paragraph, unless it is empty, and clears it. */
+void print_and_clear(enum format format, struct buffer *line);
+
 /* As print_paragraph, for formatted text. In Markdown a headline is bold, and an item is in a list.
  */
 enum line_style { LINE_PLAIN, LINE_HEADLINE, LINE_ITEM };

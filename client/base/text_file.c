@@ -48,15 +48,19 @@ static int convert_utf16(struct buffer *bytes, struct error *error) {
     return is_whole ? 0 : fail(error, EINVAL, "it is cut short, or is not valid UTF-16");
 }
 
+bool text_file_has_mark(const char *text) {
+    return text_starts_with(text, UTF8_MARK) || text_starts_with(text, "\xFF\xFE") ||
+           text_starts_with(text, "\xFE\xFF");
+}
+
 int text_file_decode(struct buffer *bytes, struct error *error) {
-    static const char utf8_mark[] = "\xEF\xBB\xBF";
     const char *text = buffer_text(bytes);
     int result = 0;
-    if (text_starts_with(text, "\xFF\xFE") || text_starts_with(text, "\xFE\xFF")) {
+    if (text_starts_with(text, UTF8_MARK)) {
+        bytes->size -= strlen(UTF8_MARK);
+        memmove(bytes->data, text + strlen(UTF8_MARK), bytes->size + 1);
+    } else if (text_file_has_mark(text)) {
         result = convert_utf16(bytes, error);
-    } else if (text_starts_with(text, utf8_mark)) {
-        bytes->size -= strlen(utf8_mark);
-        memmove(bytes->data, text + strlen(utf8_mark), bytes->size + 1);
     }
     if (!result && strlen(buffer_text(bytes)) != bytes->size)
         return fail(error, EINVAL,

@@ -9,6 +9,11 @@
 
 enum { TEXT_FILE_MAX = 256 << 20 };
 
+#define UTF8_MARK "\xEF\xBB\xBF"
+
+/* Whether the text starts with the byte order mark of UTF-8 or of UTF-16. */
+bool text_file_has_mark(const char *text);
+
 /* Fills `bytes`, an empty buffer, from a file or a pipe. The error does not name the path. */
 int text_file_read(const char *path, struct buffer *bytes, struct error *error);
 

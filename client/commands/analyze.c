@@ -67,7 +67,7 @@ static void parse(int argc, char **argv, struct request *request) {
     if (!(request->path = operands[0]))
         command_usage_error(&analyze_command, "name a saved program, or its folder");
     request->stores = labels->model;
-    if (!request->stores && (labels->version || labels->name || labels->tags.count))
+    if (!request->stores && launch_has_labels(labels))
         command_usage_error(&analyze_command,
                             "--model-version, --name and --tag label a stored run: add --model");
     launch_check(&analyze_command, labels);

@@ -12,8 +12,7 @@ static void check_edits(const struct launch_options *labels, const struct option
     launch_check(&edit_command, labels);
     if (labels->model && !*labels->model)
         command_usage_error(&edit_command, "--model cannot be empty: every run has a model");
-    if (!labels->model && !labels->version && !labels->name && !labels->tags.count &&
-        !untags->count)
+    if (!launch_has_labels(labels) && !untags->count)
         command_usage_error(&edit_command,
                             "give --name, --model, --model-version, --tag or --untag");
 }

@@ -134,10 +134,6 @@ static int store_traces(struct import *import, struct error *error) {
     return store(import, import->traces, import->trace_count, &run, error);
 }
 
-static bool has_labels(const struct launch_options *labels) {
-    return labels->model || labels->version || labels->name || labels->tags.count;
-}
-
 static int store_all(struct import *import, struct error *error) {
     int result = link_init(&import->link, error);
     /* That would delete files that the user may have named. */
@@ -168,7 +164,7 @@ static int import_files(struct import *import, char **paths, struct error *error
         if (result)
             return result;
     }
-    if (!import->trace_count && has_labels(&import->labels))
+    if (!import->trace_count && launch_has_labels(&import->labels))
         command_usage_error(
             &import_command,
             "the options name a run that is made of traces; an "

@@ -35,6 +35,10 @@ static void check_tag(const struct command *command, const char *tag) {
     check_text(command, "a tag's key", tag, key_length, LABEL_MAX);
 }
 
+bool launch_has_labels(const struct launch_options *options) {
+    return options->model || options->version || options->name || options->tags.count;
+}
+
 void launch_check(const struct command *command, const struct launch_options *options) {
     const char *const labels[][2] = {{"--model", options->model},
                                      {"--model-version", options->version},

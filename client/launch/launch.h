@@ -15,6 +15,9 @@ struct launch_options {
     const char *const *command;
 };
 
+/* Whether a model, a version, a name or a tag was given. */
+bool launch_has_labels(const struct launch_options *options);
+
 /* Exits for bad usage if a label could not be stored as it is. */
 void launch_check(const struct command *command, const struct launch_options *options);
 

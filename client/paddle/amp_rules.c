@@ -42,15 +42,19 @@ static bool is_castable(const struct operand *input) {
     return !input->is_setting && amp_can_cast(input->value);
 }
 
+const struct value *amp_first_castable_input(const struct op *op) {
+    FOR_EACH(input, op->inputs)
+        if (is_castable(input))
+            return input->value;
+    return NULL;
+}
+
 bool amp_applies_to(const struct op *op) {
     bool is_in_place = text_ends_with(op->type->native, "_");
     if (is_in_place || op_is_structure(op) || op_is(op, untouched) ||
         text_starts_with(op->type->native, "custom_op."))
         return false;
-    FOR_EACH(input, op->inputs)
-        if (is_castable(input))
-            return true;
-    return false;
+    return amp_first_castable_input(op) != NULL;
 }
 
 static bool is_norm_weight(const struct op *op, const struct operand *input, const char *names) {

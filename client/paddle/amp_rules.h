@@ -51,6 +51,9 @@ const char *amp_list_name(const struct program *program, const struct op_type *t
 /* Linear time: cache the answer. */
 struct amp_listing amp_look_up(const char *list_name, const cJSON *lists);
 
+/* NULL if the op has no input that auto_cast can cast. */
+const struct value *amp_first_castable_input(const struct op *op);
+
 /* False if auto_cast would not touch the op's inputs, whatever the lists say. */
 bool amp_applies_to(const struct op *op);
 

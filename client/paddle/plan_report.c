@@ -78,20 +78,14 @@ static void print_ops(const cJSON *document, enum format format) {
     table_print(&table);
 }
 
-static void end_line(struct buffer *line, enum format format) {
-    if (line->size)
-        print_paragraph(format, buffer_text(line));
-    buffer_clear(line);
-}
-
 void plan_report_print(const cJSON *document, const struct run *totals, enum format format) {
     SCOPED(buffer) line = {0};
     write_verdict(&line, member(document, "settings"), &totals->coverage);
-    end_line(&line, format);
+    print_and_clear(format, &line);
     shares_write_bases(&line, &totals->coverage, 0);
-    end_line(&line, format);
+    print_and_clear(format, &line);
     write_call(&line, document);
-    end_line(&line, format);
+    print_and_clear(format, &line);
     JSON_EACH(note, member(document, "notes"))
         print_paragraph(format, note->valuestring);
     print_paragraph(format, "");

@@ -138,13 +138,6 @@ static void settle_mask(struct step *step) {
     retype(mask->value, scores->dtype);
 }
 
-static const struct value *first_castable_input(const struct op *op) {
-    FOR_EACH(input, op->inputs)
-        if (!input->is_setting && amp_can_cast(input->value))
-            return input->value;
-    return NULL;
-}
-
 static void set_outputs(const struct op *op, enum dtype dtype) {
     FOR_EACH(output, op->outputs)
         if (!amp_output_stays_fp32(op, output, dtype))
@@ -163,7 +156,7 @@ static struct amp_decision plan_untouched(struct step *step) {
             plan_structure(step);
         return (struct amp_decision){DTYPE_OTHER, WHY_NOT_CAST};
     }
-    const struct value *source = first_castable_input(op);
+    const struct value *source = amp_first_castable_input(op);
     if (source)
         set_outputs(op, source->dtype);
     return (struct amp_decision){op_dtype(program, op).dtype, WHY_NOT_CAST};
@@ -182,7 +175,7 @@ static struct amp_decision plan_cast(struct step *step) {
     }
     /* Python asks `zeros_like` and the like for the dtype that their input had before any cast. */
     if (op_is(op, "full_like empty_like") && op->outputs.count) {
-        retype(op->outputs.items[0].value, first_castable_input(op)->dtype);
+        retype(op->outputs.items[0].value, amp_first_castable_input(op)->dtype);
         decision.dtype = op->outputs.items[0].value->dtype;
     } else {
         set_outputs(op, decision.dtype);

@@ -35,10 +35,7 @@ static int check_head(const struct buffer *content, struct error *error) {
     if (blanks == content->size)
         return fail(error, EINVAL, blanks ? "it is empty but for white space" : "it is empty");
     const char *text = buffer_text(content);
-    bool has_byte_order_mark = text_starts_with(text, "\xEF\xBB\xBF") ||
-                               text_starts_with(text, "\xFF\xFE") ||
-                               text_starts_with(text, "\xFE\xFF");
-    if (has_byte_order_mark || text[blanks] == '{' || is_legacy(content))
+    if (text_file_has_mark(text) || text[blanks] == '{' || is_legacy(content))
         return 0;
     const char *explanation = foreign_file_explain(content);
     if (explanation)

@@ -8,12 +8,6 @@
 #include "client/report/summary.h"
 #include "common/run/op_share.h"
 
-static void print_and_clear(enum format format, struct buffer *line) {
-    if (line->size)
-        print_paragraph(format, buffer_text(line));
-    buffer_clear(line);
-}
-
 static void print_heading(const struct run_facts *run, enum format format) {
     struct buffer line = {0};
     buffer_printf(&line, "run %s: %s%s%s", run->id, or_else(run->model, "?"),

@@ -24,13 +24,8 @@ struct report {
     enum format format;
 };
 
-static void print_line(struct buffer *line, enum format format) {
-    print_paragraph(format, buffer_text(line));
-    buffer_free(line);
-}
-
 static void print_title(const struct report *report) {
-    struct buffer line = {0};
+    SCOPED(buffer) line = {0};
     if (report->part)
         buffer_printf(&line, "%s in ", report->part);
     if (report->reason)
@@ -42,7 +37,7 @@ static void print_title(const struct report *report) {
         buffer_printf(&line, " by %s", label_basis(report->basis));
     buffer_printf(&line, ", %s%zu %s%s", report->is_cut ? "the last " : "", report->points.count,
                   report->by_version ? "version" : "run", report->points.count == 1 ? "" : "s");
-    print_line(&line, report->format);
+    print_and_clear(report->format, &line);
 }
 
 static void print_sparkline(const struct report *report) {
@@ -60,14 +55,14 @@ static void print_sparkline(const struct report *report) {
     }
     /* A flat line is drawn at the height of its share. */
     double spread = fmax(high - low, SPREAD_MIN), bottom = low - (spread - (high - low)) * low;
-    struct buffer line = {0};
+    SCOPED(buffer) line = {0};
     FOR_EACH(point, report->points) {
         double height = (point->told.share - bottom) / spread;
         buffer_append_text(&line, isnan(height) ? "·" : bars[lround(height * (double)tallest)]);
     }
     buffer_printf(&line, "  last %s, lowest %s, highest %s", label_percent(last).text,
                   label_percent(low).text, label_percent(high).text);
-    print_line(&line, report->format);
+    print_and_clear(report->format, &line);
 }
 
 /* An older daemon does not word its changes. */
@@ -78,12 +73,12 @@ static const char *words_of(const struct dtype_change *change) {
 static void print_change(const struct report *report, const char *title,
                          const struct point *point) {
     const struct run_facts *facts = &point->run.facts;
-    struct buffer line = {0};
+    SCOPED(buffer) line = {0};
     buffer_printf(&line, "%s: %s, in run %s", title, words_of(point->told.changes.items),
                   facts->id);
     if (facts->version)
         buffer_printf(&line, " (version %s)", facts->version);
-    print_line(&line, report->format);
+    print_and_clear(report->format, &line);
 }
 
 static void print_changes(const struct report *report) {

@@ -18,8 +18,6 @@
 
 enum { PIECE_SIZE = 128 << 10, PROGRESS_AFTER = 32 << 20, CONTENT_MAX_GIB = 32 };
 
-static const char byte_order_mark[] = "\xEF\xBB\xBF";
-
 struct reading {
     struct stream *stream;
     const char *path;
@@ -105,8 +103,8 @@ static int parse_text(struct reading *reading, bool is_last, struct error *error
     if (!is_last && text->size < repair->unfinished &&
         repair->unfinished + text->size <= JSON_TOKEN_MAX)
         return 0;
-    if (!reading->parsed && text_starts_with(text->data, byte_order_mark))
-        memset(text->data, ' ', strlen(byte_order_mark));
+    if (!reading->parsed && text_starts_with(text->data, UTF8_MARK))
+        memset(text->data, ' ', strlen(UTF8_MARK));
     size_t done = json_repair(repair, text->data, text->size, is_last);
     yajl_status status =
         yajl_parse(reading->stream->parser, (const unsigned char *)text->data, done);
