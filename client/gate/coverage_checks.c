@@ -3,6 +3,7 @@
 #include "client/gate/same_work.h"
 #include "common/json/read.h"
 #include "common/run/number_text.h"
+#include "common/run/unweighed.h"
 
 /* Enough to spell a limit as the user gave it. */
 enum { LIMIT_DIGITS = 12 };
@@ -40,6 +41,12 @@ static enum gate_result judge_floor(struct judge *judge, double share, double fl
     buffer_printf(&judge->detail, "%%, %s the floor of %s%%", is_below ? "below" : "not below",
                   label_limit(floor).text);
     return is_below ? GATE_FAIL : GATE_PASS;
+}
+
+/* The share is NaN if the rules ask for no guess. */
+static struct guess judge_guess_coverage(const struct judge *judge, const struct run *run) {
+    return judge->rules->allow_incomplete ? (struct guess){.share = NAN, .least = NAN}
+                                          : guess_coverage(run, judge->rules->by);
 }
 
 /* For a result that the guess would overturn. */

@@ -57,6 +57,15 @@ bool gate_is_own_baseline(const struct run *run, const struct run *baseline) {
     return is_same;
 }
 
+static void list_blind_spots(const struct run *run, const char *role, cJSON *list) {
+    FOR_EACH(spot, run->blind_spots) {
+        cJSON *item = json_append_object(list);
+        json_add_text(item, "in", role);
+        json_add_text(item, "kind", spot->kind);
+        json_add_text(item, "detail", spot->detail);
+    }
+}
+
 static enum gate_result write_result(struct judge *judge, cJSON *report) {
     static const char *const verdicts[GATE_RESULT_COUNT] = {
         "pass: %s meets every check", "regression: %s fails %zu of %zu checks",
@@ -118,7 +127,10 @@ int gate_judge(const struct gate_rules *rules, const struct run *run, const stru
         judge_tensor_core(&judge);
     judge_findings(&judge, rules->no_new_findings || holds_findings_to_baseline(&judge));
     json_add_item(report, "warnings", judge.warnings);
-    judge_list_blind_spots(&judge, cJSON_AddArrayToObject(report, "blind_spots"));
+    cJSON *blind_spots = cJSON_AddArrayToObject(report, "blind_spots");
+    list_blind_spots(run, "run", blind_spots);
+    if (baseline)
+        list_blind_spots(baseline, "baseline", blind_spots);
 
     enum gate_result result = write_result(&judge, report);
     bool failed = json_failed() || judge.failed || judge.detail.failed;

@@ -6,7 +6,6 @@
 #include "common/base/buffer.h"
 #include "common/compare/compare.h"
 #include "common/model/vocabulary.h"
-#include "common/run/unweighed.h"
 
 /* How many culprits a check's detail names. */
 enum { JUDGE_NAMED_MAX = 6 };
@@ -27,12 +26,6 @@ struct judge {
 void judge_conclude(struct judge *judge, const char *name, enum gate_result result, double value,
                     double limit);
 void judge_warn(struct judge *judge, const char *kind);
-
-/* Appends those of the run and of the baseline to a JSON array. */
-void judge_list_blind_spots(const struct judge *judge, cJSON *list);
-
-/* The share is NaN if the rules ask for no guess. */
-struct guess judge_guess_coverage(const struct judge *judge, const struct run *run);
 
 void judge_coverage(struct judge *judge, const struct coverage_shares *coverage);
 void judge_tensor_core(struct judge *judge);
