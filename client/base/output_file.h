@@ -17,7 +17,8 @@ struct output_file {
 
 int output_file_open(struct output_file *file, const char *path, struct error *error);
 
-/* After a success of that. With a `result` other than 0, it drops the output and returns that. */
+/* Call it if the file was opened. With a `result` other than 0, it drops the output and returns
+ * that. */
 int output_file_close(struct output_file *file, int result, struct error *error);
 
 #endif

@@ -115,7 +115,7 @@ static int make_way(const struct paths *paths, struct error *error) {
                     "there, as with 'systemctl restart ampprofd'",
                     pid);
     daemon_process_adopt_settings(pid);
-    /* The next one would refuse it, and jobs would be left with none. */
+    /* The next daemon would refuse a bad retention, and jobs would be left with no daemon. */
     result = time_text_read_retention(&(int64_t){0}, error);
     if (!result)
         result = stop_daemon(paths, &outcome, error);

@@ -105,7 +105,8 @@ static int export(int argc, char **argv) {
     if (!*path)
         command_usage_error(&export_command, "--output needs the name of a file");
 
-    /* JSON keeps the whole run, and is how an older export gets its checksum. */
+    /* JSON may replace the file: it keeps the whole run, and adds a checksum where there is none.
+     */
     if (format != FORMAT_JSON && operands[0] && own_files_are_same(operands[0], path))
         command_usage_error(&export_command, "%s is the run's own file; write to another", path);
 
@@ -114,7 +115,7 @@ static int export(int argc, char **argv) {
     struct error error;
     int result = run_load(&link, operands[0] ? operands[0] : "latest",
                           format == FORMAT_JSON ? RUN_WHOLE : RUN_WITH_RANKS, by, &run, &error);
-    /* It changes as other runs come and go, and the same run must give the same bytes. */
+    /* The previous run changes as runs come and go, and the same run must give the same bytes. */
     run.members &= ~(unsigned)WITH_PREVIOUS;
     run.previous.is_known = false;
     if (!result)

@@ -136,7 +136,7 @@ static int store_traces(struct import *import, struct error *error) {
 
 static int store_all(struct import *import, struct error *error) {
     int result = link_init(&import->link, error);
-    /* That would delete files that the user may have named. */
+    /* Forwarding deletes the journals that it sends, and the user may have named those files. */
     import->link.may_forward = import->link.may_forward_fallback = false;
     if (!result && import->trace_count)
         result = store_traces(import, error);

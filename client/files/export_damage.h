@@ -7,7 +7,7 @@
 
 #include "common/base/error.h"
 
-/* An error's text has what is wrong after the first, and what to do after the second. */
+/* An error's text is DAMAGE_FAULT, what is wrong, DAMAGE_ADVICE, and how to keep the edit. */
 #define DAMAGE_FAULT "it was damaged or edited: "
 #define DAMAGE_ADVICE ". Export the run again or, to keep an edit that you meant, "
 

@@ -44,7 +44,7 @@ int run_file_parse(struct buffer *bytes, struct run *run, struct error *error) {
     buffer_free(bytes);
     if (result)
         return result;
-    /* A member at fault is better news than a checksum that does not match. */
+    /* An error that names a bad member helps more than a checksum that does not match. */
     struct error mismatch;
     int checked = run_checksum_take(document, &mismatch);
     run_json_mask(document);
@@ -65,7 +65,7 @@ static int load_file(const struct request *request, struct run *run, struct erro
     if (result)
         return fail(error, -result, "cannot read %s: %s", request->selector, why.text);
     run_measure(run, request->by);
-    /* It was measured another way, and that run is not at hand. */
+    /* The change from the previous run was measured another way, and that run is not at hand. */
     if (request->by.dtype >= 0) {
         run->members &= ~(unsigned)WITH_PREVIOUS;
         run->previous.is_known = false;

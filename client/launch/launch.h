@@ -1,5 +1,5 @@
-/* The launch record: a journal in which the wrapper says what the run is, and later how it ended.
- */
+/* The labels that a command gives a run, and the launch record: a journal in which the wrapper says
+ * what the run is, and later how it ended. */
 #ifndef CLIENT_LAUNCH_LAUNCH_H
 #define CLIENT_LAUNCH_LAUNCH_H
 

@@ -1,4 +1,5 @@
-/* What /proc tells of a daemon on this machine. A process that it hides tells nothing. */
+/* Tells whether the daemon on this machine is outdated, and helps to replace it. Its build, its
+ * command and its variables come from /proc, so they are not known for a process hidden there. */
 #ifndef CLIENT_LINK_DAEMON_PROCESS_H
 #define CLIENT_LINK_DAEMON_PROCESS_H
 

@@ -12,22 +12,25 @@
 static void say_waiting(const char *folder, const struct paths *own) {
     SCOPED(buffer) paths = {0};
     filesystem_list(&paths, folder, "");
-    BUFFER_EACH_TEXT(path, paths)
-    if (strcmp(text_file_name(path), text_file_name(own->journals)) != 0 &&
-        journal_count_files(path))
-        say("journals for another daemon wait in %s. A command with that daemon in " ENV_DAEMON
-            " sends them; or 'ampprof import' that folder, and delete it",
-            path);
+    BUFFER_EACH_TEXT(path, paths) {
+        if (strcmp(text_file_name(path), text_file_name(own->journals)) != 0 &&
+            journal_count_files(path))
+            say("journals for another daemon wait in %s. A command with that daemon in " ENV_DAEMON
+                " sends them; or 'ampprof import' that folder, and delete it",
+                path);
+    }
 }
 
 void elsewhere_say_rescued(const struct paths *own) {
     SCOPED(buffer) paths = {0};
     filesystem_list(&paths, own->data, RESCUED_SUFFIX);
-    BUFFER_EACH_TEXT(path, paths)
-    if (text_starts_with(text_file_name(path), RESCUED_PREFIX))
-        say("the runs of a database that was deleted, moved or replaced are saved in %s. "
-            "'ampprof import' of that file adds them to the history; delete it when you are done",
-            path);
+    BUFFER_EACH_TEXT(path, paths) {
+        if (text_starts_with(text_file_name(path), RESCUED_PREFIX))
+            say("the runs of a database that was deleted, moved or replaced are saved in %s. "
+                "'ampprof import' of that file adds them to the history; delete it when you are "
+                "done",
+                path);
+    }
 }
 
 static void say_if_stranded(struct link *link, const struct paths *fallback,

@@ -84,6 +84,7 @@ static void draw(const struct run *run, struct run_view view) {
                                {"skipped", true},
                                {0},
                                {0}};
+    /* With no scaler, the column of changes takes the place of the scaler's two. */
     columns[has_scaler ? 7 : 5] = (struct column){run->changes.count ? "change" : NULL, false};
     columns[has_scaler ? 8 : 6] = (struct column){0};
     struct table table = {.columns = columns, .format = view.format};
