@@ -54,6 +54,8 @@ static int read_piece(struct reading *reading, struct error *error) {
     const char *reason = gzerror(reading->file, &code);
     if (code == Z_ERRNO)
         return fail_errno(error, "cannot read it");
+    if (code == Z_MEM_ERROR)
+        return fail(error, ENOMEM, "out of memory");
     if (code == Z_BUF_ERROR && size <= 0)
         return fail(error, EIO, "it is cut short: its gzip data ends too soon");
     if (size < 0)
