@@ -1,7 +1,6 @@
 #include "shim/children.h"
 
 #include <alloca.h>
-#include <errno.h>
 #include <limits.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -15,6 +14,7 @@
 #include "common/env/child_env.h"
 #include "common/env/job_env.h"
 #include "common/env/token.h"
+#include "shim/attributes.h"
 
 enum { VARIABLES_MAX = 32 };
 
@@ -57,14 +57,13 @@ bool children_prepare(void) {
 }
 
 static struct child_env plan(const char *program, enum program_lookup lookup, char *const *given) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     bool lacks_run = !child_env_find(given, started.run_mark);
     bool is_left_out = !lacks_run && !child_env_find(given, ENV_PRELOAD "=");
     /* After a chroot, the shim's path may lead nowhere. */
     bool is_followed = !is_left_out &&
                        (!strchr(started.shim, '/') || access(started.shim, R_OK) == 0) &&
                        (!program || loader_takes_shim(program, lookup));
-    errno = saved_errno;
     return (struct child_env){given, is_followed ? started.shim : NULL,
                               is_followed && lacks_run ? started.variables : NULL};
 }

@@ -1,9 +1,8 @@
 #include "shim/compiled/helper.h"
 
-#include <errno.h>
-
 #include "common/base/embed.h"
 #include "common/rules/name_hints.h"
+#include "shim/attributes.h"
 #include "shim/compiled/graphs.h"
 #include "shim/compiled/tracing.h"
 #include "shim/elf_imports.h"
@@ -82,10 +81,9 @@ static void on_set_evaluator(void *interpreter, void *evaluator) {
     static bool has_started;
     if (!has_started && python_state() == PYTHON_RUNNING) {
         has_started = true;
-        int saved_errno = errno;
+        KEEP_ERRNO;
         if (python_run(sources, COUNT_OF(sources), "attach", functions) == 0)
             remark_helper();
-        errno = saved_errno;
     }
     set_evaluator(interpreter, evaluator);
 }

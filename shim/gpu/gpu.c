@@ -148,7 +148,8 @@ static void *run(void *is_started) {
 /* Inside cuInit the start is quick, and only the calling thread may use the driver. Later it can
  * take seconds on a busy GPU, so the job does not wait for it. */
 static __attribute__((noinline)) void start(bool is_inside_driver) {
-    int saved_errno = errno, ready = READY;
+    KEEP_ERRNO;
+    int ready = READY;
     pthread_t thread;
     if (!atomic_compare_exchange_strong(&gpu.stage, &ready, STARTED))
         return;
@@ -164,7 +165,6 @@ static __attribute__((noinline)) void start(bool is_inside_driver) {
         recorder_note_for_good(NOTE_GPU, why);
         give_up();
     }
-    errno = saved_errno;
 }
 
 /* The driver calls this from cuInit, in the library that CUDA_INJECTION64_PATH names. */

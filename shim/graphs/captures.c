@@ -21,9 +21,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct capture *captures;
 
 int captures_begin(struct capture_start start) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     struct capture *capture = calloc(1, sizeof *capture);
-    errno = saved_errno;
     if (!capture)
         return -ENOMEM;
     capture->start = start;

@@ -1,10 +1,10 @@
 #include "shim/paddle/decorators.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 
 #include "common/base/text.h"
 #include "common/rules/paddle_names.h"
+#include "shim/attributes.h"
 #include "shim/paddle/hooks.h"
 #include "shim/sites/frames.h"
 #include "shim/sites/lasting_texts.h"
@@ -50,11 +50,9 @@ static void read_decorator(py_object *optimizer, py_object *lists) {
 }
 
 /* A decorated optimizer adds the gradient ops just after it has rewritten the forward ones. */
-static void *on_append_op(void *block) {
+static void look_for_decorator(void) {
     static const py_object *last_lists; /* of the op before; the GIL guards it */
-    if (python_state() != PYTHON_RUNNING)
-        return append_op(block);
-    int saved_errno = errno;
+    KEEP_ERRNO;
     struct python_pause pause;
     python_enter(&pause);
     py_object *optimizer = frames_find_self("/paddle/static/amp/");
@@ -63,7 +61,11 @@ static void *on_append_op(void *block) {
         read_decorator(optimizer, lists);
     last_lists = lists;
     python_leave(&pause);
-    errno = saved_errno;
+}
+
+static void *on_append_op(void *block) {
+    if (python_state() == PYTHON_RUNNING)
+        look_for_decorator();
     return append_op(block);
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/base/text.h"
 #include "common/rules/paddle_names.h"
+#include "shim/attributes.h"
 #include "shim/hash_slots.h"
 #include "shim/spread.h"
 
@@ -98,10 +99,8 @@ static __attribute__((noinline)) struct paddle_op *add_op(const struct paddle_st
     if (name->length > UINT16_MAX)
         return NULL;
     size_t number = ops_used < OPS_MAX ? ops_used++ : OPS_MAX;
-    int saved_errno = errno;
-    int result = number < OPS_MAX ? describe(&ops[number], name, spelling) : -ENOSPC;
-    errno = saved_errno;
-    if (result)
+    KEEP_ERRNO;
+    if (number >= OPS_MAX || describe(&ops[number], name, spelling))
         return NULL;
     for (size_t probe = 0;; probe++) {
         uint16_t vacant = 0;

@@ -1,6 +1,5 @@
 #include "shim/sites/samples.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -207,13 +206,12 @@ bool samples_want_unusual(struct walker *walker, unsigned row) {
     /* Where it is will be known only when the samples before it are stored. */
     if (thread_waits)
         return true;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     uint64_t started = meter_now();
     pthread_mutex_lock(&samples.lock);
     bool is_followed = trail_finds_way(walker, row);
     pthread_mutex_unlock(&samples.lock);
     meter_add_span(started, 1);
-    errno = saved_errno;
     return !is_followed;
 }
 

@@ -81,10 +81,9 @@ static void on_named_scope(const struct torch_record *record) {
 }
 
 static bool prepare_thread(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     thread.exceptions = abi.exceptions();
     thread.keys = abi_local_keys();
-    errno = saved_errno;
     return thread.keys != NULL;
 }
 

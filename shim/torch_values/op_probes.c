@@ -1,7 +1,5 @@
 #include "shim/torch_values/op_probes.h"
 
-#include <errno.h>
-
 #include "common/base/text.h"
 #include "shim/attributes.h"
 #include "shim/health/losses.h"
@@ -102,11 +100,10 @@ bool op_probe_begin(struct op_probe *probe, const struct torch_op *op, const str
         sampling_is_on() || (updates_are_watched && key->phase != PHASE_BACKWARD);
     if (!is_wanted || !probes_are_allowed() || !views_reach(summary->device_type))
         return false;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     const uint64_t started = meter_now();
     begin(probe, op, key, summary);
     meter_add_span(started, 1);
-    errno = saved_errno;
     return probe->search != NULL;
 }
 
