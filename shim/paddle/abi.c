@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "shim/attributes.h"
 #include "shim/libraries.h"
 
 struct paddle_abi paddle_abi;
@@ -83,7 +84,8 @@ enum dtype paddle_dtype(int32_t code) {
 }
 
 const char *paddle_amp_level_name(int32_t level) {
-    static const char *const names[] = {NULL, "O1", "O2", NULL, "OD"};
+    static const char *const names[] = {
+        [PADDLE_LEVEL_O1] = "O1", [PADDLE_LEVEL_O2] = "O2", [PADDLE_LEVEL_OD] = "OD"};
     return (uint32_t)level < COUNT_OF(names) ? names[level] : NULL;
 }
 
@@ -214,8 +216,7 @@ const char *paddle_device_name(uint8_t backend) {
 }
 
 void paddle_device_learn(size_t type_id, const struct paddle_string *name) {
-    if (type_id >= COUNT_OF(custom_devices) || custom_devices[type_id].claimed ||
-        atomic_exchange(&custom_devices[type_id].claimed, true))
+    if (type_id >= COUNT_OF(custom_devices) || !is_first_time(&custom_devices[type_id].claimed))
         return;
     utf8_copy(custom_devices[type_id].name, sizeof custom_devices[type_id].name, name->data);
     custom_devices[type_id].named = true;

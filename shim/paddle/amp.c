@@ -10,13 +10,13 @@
 #include "shim/recorder.h"
 #include "shim/sites/python.h"
 
-static PER_JOURNAL atomic_uint noted_levels, noted_dtypes;
+static PER_JOURNAL atomic_bool was_used;
 
 static int32_t (*amp_dtype)(const void *attributes);
 static int32_t (*decide_in_program)(const struct paddle_string *name, const void *inputs);
 
 bool amp_was_used(void) {
-    return noted_levels;
+    return was_used;
 }
 
 /* The settings belong to the thread, so any object will do. */
@@ -107,18 +107,15 @@ bool amp_lacks_kernel(const struct paddle_op *op, int32_t dtype, struct paddle_b
            !has_kernel(name, dtype, backends, is_static);
 }
 
-static void note_once(atomic_uint *noted, unsigned bit, const char *prefix, const char *name) {
-    if (atomic_load_explicit(noted, memory_order_relaxed) & 1u << bit)
-        return;
-    *noted |= 1u << bit;
-    recorder_note_flag(prefix, name);
-}
-
 void amp_note_settings(struct amp_settings settings) {
+    static PER_JOURNAL atomic_bool noted_levels[PADDLE_LEVEL_OD + 1], noted_dtypes[DTYPE_COUNT];
     const enum dtype dtype = paddle_dtype(settings.dtype);
-    note_once(&noted_levels, (unsigned)settings.level, NOTE_AMP_LEVEL_PREFIX,
-              paddle_amp_level_name(settings.level));
-    note_once(&noted_dtypes, dtype, NOTE_AUTOCAST_PREFIX, dtype_names[dtype]);
+    if (is_first_time(&noted_levels[settings.level])) {
+        was_used = true;
+        recorder_note_flag(NOTE_AMP_LEVEL_PREFIX, paddle_amp_level_name(settings.level));
+    }
+    if (is_first_time(&noted_dtypes[dtype]))
+        recorder_note_flag(NOTE_AUTOCAST_PREFIX, dtype_names[dtype]);
 }
 
 static int32_t on_amp_dtype(const void *attributes) {

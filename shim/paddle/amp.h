@@ -16,7 +16,7 @@ static inline void amp_forget_decision(void) {
     paddle_thread.decision = (struct amp_settings){0};
 }
 
-/* For the run's document. */
+/* Notes them in the run. The level must be one that paddle_amp_level_name knows. */
 void amp_note_settings(struct amp_settings settings);
 
 bool amp_was_used(void);
