@@ -35,18 +35,26 @@ static char *remember(const char *text, size_t length) {
     return copy;
 }
 
-/* A job may keep the token from a child on purpose. That child's journal is sent for it. */
-static bool is_handed_on(const char *entry) {
+bool children_is_our_variable(const char *entry) {
     if (text_starts_with(entry, ENV_CUDA_INJECTION "="))
         return job_env_is_shim(entry, strlen(entry));
-    return text_starts_with(entry, ENV_PREFIX) && !text_starts_with(entry, ENV_TOKEN);
+    return text_starts_with(entry, ENV_PREFIX);
+}
+
+const char *children_find_shim(size_t *length) {
+    const char *list = job_env_get(ENV_PRELOAD);
+    return list && !job_env_is_disabled() ? child_env_find_shim(list, length) : NULL;
+}
+
+/* A job may keep the token from a child on purpose. That child's journal is sent for it. */
+static bool is_handed_on(const char *entry) {
+    return children_is_our_variable(entry) && !text_starts_with(entry, ENV_TOKEN);
 }
 
 bool children_prepare(void) {
     size_t length, count = 0;
-    const char *list = job_env_get(ENV_PRELOAD);
-    const char *shim = list ? child_env_find_shim(list, &length) : NULL;
-    if (!shim || job_env_is_disabled())
+    const char *shim = children_find_shim(&length);
+    if (!shim)
         return false;
     started.shim = remember(shim, length);
     started.run_mark = getenv(ENV_SOCKET) ? ENV_SOCKET "=" : ENV_PREFIX;

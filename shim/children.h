@@ -10,6 +10,13 @@
 
 #include "shim/elf_imports.h"
 
+/* Whether a NAME=VALUE of the environment is ampprof's. LD_PRELOAD is not, as others share it. */
+bool children_is_our_variable(const char *entry);
+
+/* The shim's part of LD_PRELOAD, which is `*length` bytes long. NULL if the shim is not in it, or
+ * is disabled. */
+const char *children_find_shim(size_t *length);
+
 /* Remembers how this process was started. Call it once, before the program's own code runs. False
  * if the shim was not preloaded or is disabled; the replacements must then not be used. */
 bool children_prepare(void);

@@ -14,12 +14,7 @@
 #include "common/env/job_env.h"
 #include "common/env/token.h"
 #include "shim/attributes.h"
-
-static bool is_ours(const char *entry) {
-    return text_starts_with(entry, ENV_PREFIX) ||
-           (text_starts_with(entry, ENV_CUDA_INJECTION "=") &&
-            job_env_is_shim(entry, strlen(entry)));
-}
+#include "shim/children.h"
 
 /* Adds the names of our variables to the list that `variable` holds, or else to `usual`. */
 static void list_names(const char *variable, const char *usual, char separator) {
@@ -29,7 +24,7 @@ static void list_names(const char *variable, const char *usual, char separator) 
         buffer_printf(&list, "%s%c", given, separator);
     buffer_append_text(&list, ENV_PRELOAD);
     for (char **entry = environ; *entry; entry++)
-        if (is_ours(*entry))
+        if (children_is_our_variable(*entry))
             buffer_printf(&list, "%c%.*s", separator, (int)strcspn(*entry, "="), *entry);
     if (!list.failed)
         setenv(variable, buffer_text(&list), 1);
@@ -85,7 +80,7 @@ static void prepare_open_mpi(char *const *arguments) {
 
 /* DeepSpeed logs what it hands on, and puts it into a shell's command as it is. */
 static bool is_fit_for_deepspeed(const char *entry) {
-    return is_ours(entry) && !text_starts_with(entry, ENV_TOKEN "=") &&
+    return children_is_our_variable(entry) && !text_starts_with(entry, ENV_TOKEN "=") &&
            !strpbrk(entry, "\"$`\\\r\n");
 }
 
@@ -160,8 +155,7 @@ __attribute__((constructor)) static void prepare_launcher(int count, char **argu
         return;
     KEEP_ERRNO;
     size_t length;
-    const char *list = job_env_get(ENV_PRELOAD);
-    const char *found = list && !job_env_is_disabled() ? child_env_find_shim(list, &length) : NULL;
+    const char *found = children_find_shim(&length);
     char *shim = found ? strndup(found, length) : NULL;
     if (shim && is_mpi)
         prepare_open_mpi(arguments);
