@@ -184,17 +184,13 @@ static const char *followed_command(const char *command, struct buffer *line) {
 }
 
 static int on_system(const char *command) {
-    struct buffer line = {0};
-    int status = system(followed_command(command, &line)); // NOLINT(cert-env33-c): the job's call
-    buffer_free(&line);
-    return status;
+    SCOPED(buffer) line = {0};
+    return system(followed_command(command, &line)); // NOLINT(cert-env33-c): the job's call
 }
 
 static FILE *on_popen(const char *command, const char *mode) {
-    struct buffer line = {0};
-    FILE *stream = popen(followed_command(command, &line), mode); // NOLINT(cert-env33-c): likewise
-    buffer_free(&line);
-    return stream;
+    SCOPED(buffer) line = {0};
+    return popen(followed_command(command, &line), mode); // NOLINT(cert-env33-c): likewise
 }
 
 const struct replacement children_replacements[] = {

@@ -38,7 +38,7 @@ static void note_tag(void *context, const char *key, const char *value) {
 }
 
 static void describe_launch(struct journal *launch, struct labels labels) {
-    struct buffer line = {0}, masked = {0};
+    SCOPED(buffer) line = {0}, masked = {0};
     const char *command[ARGUMENTS_MAX + 1] = {0};
     filesystem_read(&line, "/proc/self/cmdline");
     for (size_t at = 0, i = 0; at < line.size && i < ARGUMENTS_MAX;
@@ -57,8 +57,6 @@ static void describe_launch(struct journal *launch, struct labels labels) {
     note_text(launch, NOTE_GIT_BRANCH, checkout.branch);
     note_text(launch, NOTE_COMMAND, masked.failed ? "" : buffer_text(&masked));
     labels_split_tags(ENV_TAGS, note_tag, launch);
-    buffer_free(&line);
-    buffer_free(&masked);
 }
 
 /* It runs before the destructor that sends the last reports. A forked child has no launch. */

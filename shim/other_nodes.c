@@ -18,7 +18,7 @@
 
 /* Adds the names of our variables to the list that `variable` holds, or else to `usual`. */
 static void list_names(const char *variable, const char *usual, char separator) {
-    struct buffer list = {0};
+    SCOPED(buffer) list = {0};
     const char *given = job_env_get(variable) ? job_env_get(variable) : usual;
     if (given)
         buffer_printf(&list, "%s%c", given, separator);
@@ -28,7 +28,6 @@ static void list_names(const char *variable, const char *usual, char separator) 
             buffer_printf(&list, "%c%.*s", separator, (int)strcspn(*entry, "="), *entry);
     if (!list.failed)
         setenv(variable, buffer_text(&list), 1);
-    buffer_free(&list);
 }
 
 #define OPEN_MPI_4_LIST "OMPI_MCA_mca_base_env_list"
@@ -39,14 +38,12 @@ static bool names_a_list(const char *text) {
 }
 
 static bool file_names_a_list(const char *folder, const char *name) {
-    struct buffer path = {0}, text = {0};
+    SCOPED(buffer) path = {0}, text = {0};
     buffer_printf(&path, "%s/%s", folder ? folder : "", name);
     bool does = false;
     char *rest = filesystem_read(&text, buffer_text(&path)) ? NULL : text.data;
     for (char *line; !does && (line = strsep(&rest, "\n"));)
         does = names_a_list(strsep(&line, "#"));
-    buffer_free(&path);
-    buffer_free(&text);
     return does;
 }
 
@@ -87,7 +84,7 @@ static bool is_fit_for_deepspeed(const char *entry) {
 /* Appends the user's own lines, from the files that DeepSpeed would read. */
 static void read_deepspeed_files(struct buffer *lines, const char *name) {
     const char *const folders[] = {job_env_get("HOME"), "."};
-    struct buffer path = {0}, text = {0};
+    SCOPED(buffer) path = {0}, text = {0};
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         buffer_clear(&path);
         buffer_printf(&path, "%s/%s", *name == '/' || !folders[i] ? "" : folders[i], name);
@@ -95,15 +92,13 @@ static void read_deepspeed_files(struct buffer *lines, const char *name) {
             buffer_printf(lines, "%s\n", text.data);
     }
     lines->failed |= path.failed || text.failed;
-    buffer_free(&path);
-    buffer_free(&text);
 }
 
 /* The variable replaces the name of the user's files, so ours has their lines too. It is in memory,
  * and goes with the launcher. */
 static void prepare_deepspeed(const char *shim) {
     const char *name = job_env_get("DS_ENV_FILE");
-    struct buffer lines = {0}, given = {0}, ours = {0};
+    SCOPED(buffer) lines = {0}, given = {0}, ours = {0};
     read_deepspeed_files(&lines, name ? name : ".deepspeed_env");
     for (char *rest = lines.data, *line; (line = strsep(&rest, "\r\n"));)
         if (*line)
@@ -128,9 +123,6 @@ static void prepare_deepspeed(const char *shim) {
             setenv("DS_ENV_FILE", path, 1);
     }
     free(room);
-    buffer_free(&lines);
-    buffer_free(&given);
-    buffer_free(&ours);
 }
 
 static bool is_named(const char *path, const char *names) {
