@@ -7,7 +7,7 @@
 #include "shim/sites/modules.h"
 #include "shim/sites/python.h"
 
-enum { FRAMEWORKS_MAX = 4, FRAMES_MAX = 400, OWNER_ARGUMENTS_MAX = 4 };
+enum { FRAMES_MAX = 400, OWNER_ARGUMENTS_MAX = 4 };
 
 static const char *package_files[FRAMEWORKS_MAX];
 static size_t package_count;

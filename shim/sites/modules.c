@@ -11,7 +11,6 @@
 #include "shim/sites/module_names.h"
 
 enum {
-    FRAMEWORKS_MAX = 4,
     DEPTH_MAX = 32,
     TREE_MAX = 500000,
     /* What one tree may take of the journal. */

@@ -2,6 +2,8 @@
 #ifndef SHIM_SITES_PYTHON_FRAMEWORK_H
 #define SHIM_SITES_PYTHON_FRAMEWORK_H
 
+enum { FRAMEWORKS_MAX = 4 };
+
 /* The strings last for ever. */
 struct python_framework {
     const char *package_file; /* any file directly in its package's folder; may be NULL */

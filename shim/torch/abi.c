@@ -24,7 +24,7 @@ static const struct {
     [17] = {"lazy", "Lazy", ""},
     [18] = {"ipu", "IPU", "AutocastIPU"},
     [19] = {"mtia", "MTIA", "AutocastMTIA"},
-    [20] = {"privateuseone", "PrivateUse1", "AutocastPrivateUse1"},
+    [TORCH_DEVICE_PLUG_IN] = {"privateuseone", "PrivateUse1", "AutocastPrivateUse1"},
 };
 
 /* Dispatch keys by number; 0 for those that this PyTorch lacks. */

@@ -318,6 +318,10 @@ static inline const struct torch_tensor *abi_tensor_in(const void *tensor_impl) 
     return (const void *)((const char *)tensor_impl + abi.tensor_offset);
 }
 
+static inline const void *abi_impl_of(const struct torch_tensor *tensor) {
+    return (const char *)tensor - abi.tensor_offset;
+}
+
 /* These two give NULL for anything but a defined tensor. */
 static inline const struct torch_tensor *abi_defined_tensor(const void *tensor_impl) {
     const struct torch_tensor *tensor = abi_tensor_in(tensor_impl);
@@ -380,21 +384,21 @@ static inline bool abi_is_python_scalar(const struct torch_tensor *tensor) {
 
 /* TensorImpl's first member, after its methods and its counts; 0 if it has none. */
 static inline uintptr_t abi_storage(const struct torch_tensor *tensor) {
-    return ((const uintptr_t *)((const char *)tensor - abi.tensor_offset))[2];
+    return ((const uintptr_t *)abi_impl_of(tensor))[2];
 }
 
 /* Likewise StorageImpl's, for a tensor that has a storage. */
 static inline uintptr_t abi_storage_data(const struct torch_tensor *tensor) {
-    return ((const uintptr_t *const *)((const char *)tensor - abi.tensor_offset))[2][2];
+    return ((const uintptr_t *const *)abi_impl_of(tensor))[2][2];
 }
 
 /* In bytes. It follows the DataPtr, which has four words. */
 static inline size_t abi_storage_size(const struct torch_tensor *tensor) {
-    return ((const uintptr_t *const *)((const char *)tensor - abi.tensor_offset))[2][6];
+    return ((const uintptr_t *const *)abi_impl_of(tensor))[2][6];
 }
 
 static inline bool abi_requires_grad(const struct torch_tensor *tensor) {
-    return abi.requires_grad((const char *)tensor - abi.tensor_offset);
+    return abi.requires_grad(abi_impl_of(tensor));
 }
 
 /* The keys that a call will be dispatched on, of those that struct torch_abi names. */

@@ -144,7 +144,7 @@ static bool find_tensor_layout(tensor_handle small, tensor_handle large) {
 
 /* A tensor on the meta device has a storage with no data. */
 static bool has_empty_storage(tensor_handle handle) {
-    const struct torch_tensor *tensor = (const void *)((const char *)*handle + abi.tensor_offset);
+    const struct torch_tensor *tensor = abi_tensor_in(*handle);
     return abi_is_mapped(abi_storage(tensor)) && !abi_storage_data(tensor);
 }
 

@@ -39,7 +39,7 @@ bool view_of(const struct torch_tensor *tensor, struct view *view) {
                           .strides = abi_strides(tensor),
                           .key = abi_storage(tensor),
                           .reader = is_on_host ? NULL : &cuda_reader,
-                          .tensor = (const char *)tensor - abi.tensor_offset,
+                          .tensor = abi_impl_of(tensor),
                           .device = tensor->device_index};
     return true;
 }
