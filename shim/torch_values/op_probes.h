@@ -16,8 +16,9 @@ struct op_probe {
 
 /* Whether an op that is not sampled must be probed all the same. */
 static inline bool op_probes_want_any_op(void) {
-    return atomic_load_explicit(&updates_are_watched, memory_order_relaxed) |
-           atomic_load_explicit(&overflows_watch_processor, memory_order_relaxed);
+    const bool for_updates = atomic_load_explicit(&updates_are_watched, memory_order_relaxed);
+    const bool for_flag = atomic_load_explicit(&overflows_watch_processor, memory_order_relaxed);
+    return for_updates | for_flag; /* without a jump */
 }
 
 /* Whether the next op must come with all its arguments and its results, although it is not sampled.
