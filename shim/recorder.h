@@ -66,16 +66,16 @@ void recorder_count_step(void);
 /* These take a lock, so keep them off the path of every op. */
 void recorder_note(const char *key, const char *value);
 void recorder_note_flag(const char *prefix, const char *name); /* together they are its key */
+void recorder_name_framework(const char *framework, const char *version);
+void recorder_refresh_rank(void);
+void recorder_join_group(struct group_place place); /* forked children keep it */
 
-/* The same for what keeps the shim from seeing something, and will in later blocks too. The key
- * must last for ever. */
+/* As recorder_note, for what keeps the shim from seeing something, and will in later blocks too.
+ * The key must last for ever. */
 void recorder_note_for_good(const char *key, const char *value);
 
 /* As recorder_note, but it gives up if the lock is not soon free. */
 void recorder_note_at_exit(const char *key, const char *value);
-void recorder_name_framework(const char *framework, const char *version);
-void recorder_refresh_rank(void);
-void recorder_join_group(struct group_place place); /* forked children keep it */
 
 /* At exit: gives the daemon a short time to take the rest. Safe without recorder_open. */
 void recorder_finish(void);

@@ -33,7 +33,7 @@ void steps_replay(enum step_event event);
 /* Set while optimizers that ran inside a backward pass wait for the next forward op. */
 extern atomic_bool steps_await_forward;
 
-/* For the next one. */
+/* Only for steps_saw_forward. */
 void steps_end_wait(void);
 
 static inline void steps_saw_forward(void) {

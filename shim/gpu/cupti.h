@@ -90,6 +90,7 @@ extern struct cupti {
 void cupti_forbid(void);
 void cupti_park_if_forbidden(void);
 
+/* It follows "CUPTI could not" in a message. */
 #define CUPTI_START "start, as happens with no NVIDIA driver or too old a one"
 
 /* Finds the process's own libcupti, or else loads the one that goes with its CUDA runtime.

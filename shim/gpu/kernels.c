@@ -93,8 +93,7 @@ static uint32_t graph_row(void) {
         kernels.has_unknown_graph = true;
         recorder_note(NOTE_BLIND_PREFIX BLIND_CUDA_GRAPH,
                       "CUDA graphs were launched by other code than PyTorch's: their kernels are "
-                      "timed, but their ops are not "
-                      "counted");
+                      "timed, but their ops are not counted");
     }
     if (kernels.graph_row < 0)
         kernels.graph_row = recorder_find_row(&graph);

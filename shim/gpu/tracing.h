@@ -41,7 +41,7 @@ void tracing_unsubscribe(void);
 /* How many launches the callbacks have seen. */
 uint64_t tracing_launch_count(void);
 
-/* Whether any other graph has been launched. */
+/* Whether a graph has been launched while tracing_known_graph was not set. */
 bool tracing_saw_unknown_graph(void);
 
 /* CUPTI has shut itself down, and any call would start it again. */

@@ -5,8 +5,6 @@
 #include "shim/health/losses.h"
 #include "shim/health/overflows.h"
 #include "shim/health/probes.h"
-#include "shim/health/record.h"
-#include "shim/health/scalers.h"
 #include "shim/health/updates.h"
 
 static void after_fork_in_child(void) {

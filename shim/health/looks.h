@@ -101,6 +101,7 @@ bool looks_settle(void);
 /* Under the samples' lock: those that wait will not be judged. */
 void looks_spoil(void);
 
+/* In a forked child. */
 void looks_forget(void);
 
 static inline const struct reading *look_reading(const struct look *look, size_t index) {

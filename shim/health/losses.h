@@ -5,7 +5,7 @@
  * not count, and nor does the loss of a job that takes gradients of gradients.
  *
  * `nodes` is how many autograd nodes the thread has made so far, or 0 if that is not known.
- * Threads: any. Fork: the child calls losses_forget. */
+ * Threads: any. Fork: the child starts again. */
 #ifndef SHIM_HEALTH_LOSSES_H
 #define SHIM_HEALTH_LOSSES_H
 

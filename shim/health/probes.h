@@ -3,7 +3,7 @@
  * Probes look only at ops that are sampled, and turn sampling on when they need it. Windows of a
  * few tensors are read in any such step. Searching all of an op's tensors for NaN and Inf costs
  * more, so that is kept for the first steps and for those after an alarm. Threads: any. Fork: the
- * child calls probes_forget.
+ * child starts again.
  *
  * The first steps are searched only on a CPU. There the processor's overflow flag also catches a
  * single bad step in fp16, if the op's own thread overflowed. */

@@ -1,5 +1,5 @@
 /* Puts what judges find in the journal (common/model/health.h). Any thread may ask for the step.
- * The rest is for those who hold the samples' lock. Fork: the child calls health_forget. */
+ * The rest is for those who hold the samples' lock. Fork: the child starts again. */
 #ifndef SHIM_HEALTH_RECORD_H
 #define SHIM_HEALTH_RECORD_H
 

@@ -1,5 +1,5 @@
 /* Watches the gradient scalers on every step, and raises the probes' alarm if one stalls.
- * Threads: any. Fork: the child calls scalers_forget.
+ * Threads: any. Fork: the child starts again.
  *
  * One has stalled if it has skipped all of its steps, at least 8, and the scale is below 1 or no
  * longer falls, or the loss is not finite. After its first update, it has stalled if it has

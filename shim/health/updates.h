@@ -3,7 +3,7 @@
  *
  * A round is what runs between a backward pass and the next forward matmul. The first rounds are
  * watched, and later ones at growing distances.
- * Threads: any. Fork: the child calls updates_forget.
+ * Threads: any. Fork: the child starts again.
  *
  * Updates are add_, sub_, addcmul_, addcdiv_, lerp_, their foreach forms, the fused optimizers,
  * and a copy_ of the tensor plus something. Rounds are left out until the rate last rose by 2%

@@ -72,7 +72,7 @@ static inline void call_leave(void) {
     gpu_set_row(-1);
 }
 
-/* In a forked child: the parent will count it. */
+/* In a forked child, whose parent will count the call, and at the edge of a block. */
 void call_forget(void);
 
 #endif

@@ -73,7 +73,7 @@ struct paddle_op *paddle_op_named(const char *name);
 /* The op of which this is a gradient, or else the same op. NULL as for paddle_op_find. */
 const struct paddle_op *paddle_op_forward(const struct paddle_op *op);
 
-/* In a forked child, whose journal has other rows. */
+/* In a forked child, whose journal has other rows, and at the edge of a block. */
 void paddle_ops_forget_shortcuts(void);
 
 #endif

@@ -26,16 +26,16 @@ void paddle_probe_update(const struct paddle_op *op);
 void paddle_probe_program_op(const struct program_op *entry,
                              const struct paddle_kernel_context *context);
 
-/* The first kind has run it, on this thread. */
+/* The op that makes the loss has run its kernel, on this thread. */
 void paddle_probe_made_loss(void);
 
 /* After the program has ended its step. */
 void paddle_probe_end_program(void);
 
-/* At exit. */
+/* At exit, and before each backward pass: tells of the last step of an eager scaler. */
 void paddle_probe_finish(void);
 
-/* In a forked child. */
+/* In a forked child, and at the edge of a block. */
 void paddle_probe_forget(void);
 
 #endif

@@ -34,10 +34,8 @@ struct traced_stack {
 /* Until it is set to NULL, this thread's stack goes on with these. */
 void frames_set_traced(const struct traced_stack *stack);
 
+/* The running module, and the innermost line outside the framework. */
 void frames_read(struct frames_answer *answer);
-
-/* Only the module that compiled code is running for: its caller's, or one that it was given. */
-void frames_read_owner(struct frames_answer *answer);
 
 /* The same without the module, which is most of the cost. */
 void frames_read_line(struct frames_answer *answer);
@@ -50,6 +48,9 @@ void frames_read_line_in(const char *functions, struct frames_answer *answer);
 
 /* The same for the line that led to the innermost function of this name, even the framework's. */
 void frames_read_line_above(const char *function, struct frames_answer *answer);
+
+/* Only the module that compiled code is running for: its caller's, or one that it was given. */
+void frames_read_owner(struct frames_answer *answer);
 
 /* Between python_enter and python_leave: the `self` of the innermost method whose file's path holds
  * `file_part`, or NULL. Borrowed. */

@@ -1,8 +1,8 @@
 /* Everything that the shim assumes about CPython 3.10 and later, with no Python header.
  *
  * Only python_run runs Python code, so neither a debugger nor torch.compile can notice the rest.
- * All but the first two functions and that one need the GIL, between python_enter and python_leave.
- * `python` is written once, by python_bind. */
+ * All but python_bind and python_state need the GIL. Call those that are declared after
+ * python_leave only between python_enter and that. `python` is written once, by python_bind. */
 #ifndef SHIM_SITES_PYTHON_H
 #define SHIM_SITES_PYTHON_H
 

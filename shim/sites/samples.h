@@ -24,7 +24,7 @@ static inline bool samples_follow(enum phase phase, enum op_class op_class) {
     return phase == PHASE_FORWARD && op_class != CLASS_VIEW;
 }
 
-/* For the next two. */
+/* Only for samples_want and samples_add_followed. */
 bool samples_want_unusual(struct walker *walker, unsigned row);
 void samples_settle(struct walker *walker);
 

@@ -10,7 +10,7 @@
 /* While it is set, calls are some op's helpers, and must not be begun. */
 extern THREAD_LOCAL bool observer_in_kernel;
 
-/* Which of a thread's ops are looked at. ampprof_shim.py has the numbers too. */
+/* Which of a thread's ops are looked at. ampprof_shim.py repeats VIEW_NOTHING's number. */
 enum observer_view {
     VIEW_ALL,
     VIEW_NOTHING,    /* in a compiler, or in a graph that is counted as a whole */

@@ -17,7 +17,7 @@ extern THREAD_LOCAL const void *own_kernels_scope;
  * and nothing is then looked at before the next one. */
 extern THREAD_LOCAL bool own_kernels_missed_node;
 
-/* For every other named scope, sampled or not. Only Functions and compiled code are followed. */
+/* For every named scope, sampled or not. Only Functions and compiled code are followed. */
 void own_kernels_enter(const struct torch_record *record, const char *name, bool is_unread_graph);
 
 /* Call it when the record that ends is own_kernels_scope. */
