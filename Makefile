@@ -74,8 +74,7 @@ $(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/libraries-found $(PROTO_SOURCES)
 # Exceptions pass through the shim's wrapper, so it keeps its unwind tables. shim/elf_imports.h says why
 # it must call libc through the PLT.
 COMPILE_FOR_SHIM = $(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden \
-    -fasynchronous-unwind-tables -ffunction-sections -fdata-sections -fplt \
-    -include shim/glibc_compat.h -MMD -MP
+    -fasynchronous-unwind-tables -ffunction-sections -fplt -include shim/glibc_compat.h -MMD -MP
 $(BUILD)/shim-obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE_FOR_SHIM) -c $< -o $@
@@ -106,12 +105,11 @@ $(BUILD)/ampprof: $(addprefix $(BUILD)/obj/,client/main.o client.a common.a)
 $(BUILD)/ampprofd: $(addprefix $(BUILD)/obj/,daemon/main.o daemon.a common.a)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(DAEMON_LDFLAGS) $^ $(DAEMON_LIBS) -o $@
 
-# Hot functions lie side by side. So do small variables, which the large tables would scatter.
+# Hot functions lie side by side.
 $(BUILD)/shim-obj/layout.ld: shim/hot_functions.txt Makefile
 	@mkdir -p $(@D)
 	{ echo 'SECTIONS { .text.usual : {'; sed '/^#/d; s/[^ ][^ ]*/*(.text.& .text.&.*)/g' $<; \
-	  echo '} } INSERT BEFORE .text;'; \
-	  echo 'SECTIONS { .bss.sorted : { *(SORT_BY_ALIGNMENT(.bss.*)) } } INSERT BEFORE .bss;'; } >$@
+	  echo '} } INSERT BEFORE .text;'; } >$@
 
 MISLED_SHIM := $(BUILD)/tests/misled/libampprof.so
 $(BUILD)/libampprof.so: $(call shim_objects,$(SHIM_SOURCES))
