@@ -10,7 +10,7 @@
 #include "shim/recorder.h"
 #include "shim/sites/python.h"
 
-static PER_JOURNAL atomic_bool was_used;
+static PER_BLOCK atomic_bool was_used;
 
 static int32_t (*amp_dtype)(const void *attributes);
 static int32_t (*decide_in_program)(const struct paddle_string *name, const void *inputs);

@@ -18,7 +18,7 @@ static THREAD_LOCAL struct {
     uint64_t linked_node;
 } thread;
 
-static atomic_bool has_multiplied;
+static PER_BLOCK atomic_bool has_multiplied;
 
 static void (*set_history)(void *output, const void *const *node);
 static void (*set_histories)(void *outputs, const void *const *node);

@@ -130,6 +130,20 @@ for version, times, mode in ("a", 2, lowered), ("b", 3, contextlib.nullcontext),
     assert documents[1]["run"]["amp"] == {"dtype": None, "level": "O0"}
 
 
+def test_paddles_reasons_do_not_depend_on_earlier_blocks(paddle_amp):
+    source = """
+import ampprof, paddle
+for version in "ab":
+    with ampprof.profile("net", version):
+        x = paddle.tanh(paddle.ones([8, 8]))
+        paddle.matmul(x, x)
+"""
+    paddle_amp.bare(paddle_amp.python, "-c", source)
+    for version in "ab":
+        found = {row["op"]: row["reason"] for row in paddle_amp.show(f"net@{version}")["reasons"]}
+        assert (found["tanh"], found["matmul"]) == ("policy", "no-autocast")
+
+
 @pytest.mark.long
 def test_a_gpus_kernels_and_graphs_count_in_their_own_block(amp, gpu_python):
     source = """

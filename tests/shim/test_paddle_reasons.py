@@ -87,6 +87,11 @@ def test_a_healthy_job_has_no_finding(paddle_amp, toy_device, level, reason, cal
     assert modules(document, "matmul_grad") == {"0": 3, "2": 3}
 
 
+def test_a_forked_child_knows_that_the_job_uses_amp(paddle_amp, toy_device):
+    document = paddle_amp.profile(JOB.name, "disabled_in_a_child", env=toy_device)
+    assert reasons(document, "bmm") == {"bmm": {"autocast-disabled": 1}}
+
+
 def test_auto_cast_that_paddle_drops_on_a_cpu(paddle_amp):
     assert findings(paddle_amp.profile(JOB.name, "on_the_cpu")).keys() == {"wrong-device"}
 

@@ -2,6 +2,7 @@
 The tests find a line by its `# at:` comment."""
 
 import json
+import os
 import sys
 
 import paddle
@@ -132,6 +133,17 @@ def static():
         return paddle.mv(wide, paddle.ones([10])).mean()  # at: static mv
 
     return run_program(build)
+
+
+def disabled_in_a_child():
+    paddle.set_device("toy_npu")
+    with paddle.amp.auto_cast():
+        nn.Linear(8, 8)(ones(2, 8))
+    if (child := os.fork()) == 0:
+        Exact()(ones(1, 2, 2))
+        os._exit(0)
+    os.waitpid(child, 0)
+    return []
 
 
 def converted(dtype):
