@@ -73,7 +73,7 @@ static void set_tag(void *tags, const char *key, const char *value) {
 }
 
 static void set_default_tag(void *tags, const char *key, const char *value) {
-    if (*key && cJSON_GetArraySize(tags) < TRACKER_TAGS_MAX)
+    if (*key && (cJSON_GetArraySize(tags) < TRACKER_TAGS_MAX || member(tags, key)))
         set_tag(tags, key, value);
 }
 

@@ -49,3 +49,9 @@ def test_no_value_stops_a_job(each_amp):
     assert (model, name, tags.pop("mine")) == ("模" * 85, "a\ufffdb", "1")
     assert [(len(key), len(value)) for key, value in tags.items()] == [(255, 1024)] * 32
     assert each_amp.runs()[0]["status"] == "finished"
+
+
+def test_our_variable_overrides_a_trackers_tag_even_at_the_limit(amp):
+    many = ",".join(f"k{number}=theirs" for number in range(40))
+    tags = labels(amp, {"WANDB_TAGS": many, "AMPPROF_TAGS": "k3=ours"})[2]
+    assert (len(tags), tags["k3"]) == (32, "ours")
