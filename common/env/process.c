@@ -26,8 +26,8 @@ int64_t process_stat_field(struct buffer *scratch, int64_t pid, int number) {
 
 const char *process_find_variable(const struct buffer *environment, const char *name) {
     BUFFER_EACH_TEXT(entry, *environment)
-    if (text_starts_with(entry, name) && entry[strlen(name)] == '=')
-        return entry + strlen(name) + 1;
+        if (text_starts_with(entry, name) && entry[strlen(name)] == '=')
+            return entry + strlen(name) + 1;
     return NULL;
 }
 

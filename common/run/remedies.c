@@ -475,8 +475,7 @@ static const char *keep_sentence(struct run *run, const char *sentence,
                                  const struct wording *wording) {
     SCOPED(buffer) text = {0};
     fill_in(or_else(sentence, ""), wording, &text);
-    run->failed |= text.failed;
-    return run_keep(run, buffer_text(&text));
+    return run_keep_buffer(run, &text);
 }
 
 void finding_explain(struct run *run, struct finding *finding, const struct wording *wording) {

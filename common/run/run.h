@@ -10,6 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/base/buffer.h"
 #include "common/base/text.h"
 #include "common/run/coverage.h"
 
@@ -236,6 +237,9 @@ void run_free(struct run *run);
 
 /* A copy that lasts as long as the run. NULL stays NULL, and with no memory it is "". */
 const char *run_keep(struct run *run, const char *text);
+
+/* The same for a buffer's text. If the buffer has failed, so has the run. */
+const char *run_keep_buffer(struct run *run, const struct buffer *text);
 
 /* Appends a copy of `item` to one of the run's lists, whose items may then move. */
 #define RUN_APPEND(run, list, item)                                                                \

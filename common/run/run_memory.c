@@ -45,6 +45,11 @@ const char *run_keep(struct run *run, const char *text) {
     return memcpy(run->texts->text + run->texts->room, text, size);
 }
 
+const char *run_keep_buffer(struct run *run, const struct buffer *text) {
+    run->failed |= text->failed;
+    return run_keep(run, buffer_text(text));
+}
+
 void run_append(struct run *run, void *list, const void *item, size_t size) {
     struct any_list own = any_list_at(list);
     /* A list doubles while it is short and then grows in steps, since a run may have thousands. */

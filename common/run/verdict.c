@@ -176,8 +176,7 @@ void verdict_decide(struct run *run, const struct coverage *work, int chosen_bas
     SCOPED(buffer) text = {0};
     run->verdict.state = (word_index)decide(run, work, chosen_basis, &text);
     overrule_if_unhealthy(run, work, &text);
-    run->verdict.text = run_keep(run, buffer_text(&text));
-    run->failed |= text.failed;
+    run->verdict.text = run_keep_buffer(run, &text);
 }
 
 void verdict_write_with_findings(struct buffer *out, const struct run *run) {

@@ -75,8 +75,7 @@ bool span_has(struct span span, const char *characters) {
 
 /* Between at[-1] and at[0], as in hubToken and APIToken. */
 static bool is_hump(const char *at) {
-    return is_capital(at[0]) &&
-           (is_small(at[-1]) || is_small(at[1]));
+    return is_capital(at[0]) && (is_small(at[-1]) || is_small(at[1]));
 }
 
 static void split(struct span name, struct words *words) {

@@ -120,8 +120,8 @@ static bool is_wordy(struct span text) {
     bool follows_word = false;
     for (struct span piece = {text.at, 0}; (piece.at += piece.length) < end;) {
         piece.length = piece_length(piece.at, end);
-        bool is_word = is_letter(*piece.at) &&
-                       (is_like_word(piece) || span_in(piece, abbreviations));
+        bool is_word =
+            is_letter(*piece.at) && (is_like_word(piece) || span_in(piece, abbreviations));
         if (is_word || (follows_word && !is_letter(*piece.at)))
             in_words += piece.length;
         follows_word = is_word;

@@ -56,6 +56,5 @@ const char *caller_split(struct run *run, const char *caller, int64_t *line) {
     }
     SCOPED(buffer) file = {0};
     buffer_append(&file, caller, (size_t)(colon - caller));
-    run->failed |= file.failed;
-    return run_keep(run, buffer_text(&file));
+    return run_keep_buffer(run, &file);
 }

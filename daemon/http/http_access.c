@@ -88,8 +88,8 @@ static bool is_known_host(const struct http_access *access, const char *host) {
     if (address_from_number(parsed.host, &address))
         return true;
     BUFFER_EACH_TEXT(name, access->names)
-    if (fnmatch(name, parsed.host, FNM_CASEFOLD) == 0)
-        return true;
+        if (fnmatch(name, parsed.host, FNM_CASEFOLD) == 0)
+            return true;
     return false;
 }
 

@@ -62,10 +62,10 @@ static void list_modules(struct change change, struct run *run, struct dtype_cha
             buffer_clear(&folded);
             module_path_fold(&folded, (const char *const *)(const void *)layers.data,
                              layers.size / sizeof module);
-            const char *kept = run_keep(run, buffer_text(&folded));
+            const char *kept = run_keep_buffer(run, &folded);
             RUN_APPEND(run, listed->modules, kept);
         }
-        run->failed |= layers.failed || folded.failed;
+        run->failed |= layers.failed;
         buffer_clear(&layers);
     }
 }
@@ -104,8 +104,7 @@ static void add_change(struct change change, struct run *run, struct trend_point
     dtype_set_list(move->to, run, &listed.to);
     list_modules(change, run, &listed);
     write_text(&listed, move->kind, &text);
-    listed.text = run_keep(run, buffer_text(&text));
-    run->failed |= text.failed;
+    listed.text = run_keep_buffer(run, &text);
     RUN_APPEND(run, point->changes, listed);
 }
 

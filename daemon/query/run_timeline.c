@@ -197,8 +197,7 @@ static void describe_change(struct run *run, struct precision_change *change) {
     }
     SCOPED(buffer) text = {0};
     write_change(&text, change, run->facts.ranks);
-    change->text = run_keep(run, buffer_text(&text));
-    run->failed |= text.failed;
+    change->text = run_keep_buffer(run, &text);
 }
 
 void timeline_load(struct db *db, int64_t key, struct run *run) {

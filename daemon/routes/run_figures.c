@@ -23,7 +23,7 @@ static void add_buffer(cJSON *object, const char *key, struct buffer *text) {
 static void add_texts(cJSON *object, const char *key, const struct buffer *texts) {
     cJSON *items = cJSON_AddArrayToObject(object, key);
     BUFFER_EACH_TEXT(text, *texts)
-    json_add_item(items, NULL, cJSON_CreateString(text));
+        json_add_item(items, NULL, cJSON_CreateString(text));
     if (texts->failed)
         json_note_failure();
 }

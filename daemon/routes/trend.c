@@ -180,10 +180,10 @@ static struct upgrade find_upgrade(struct buffer *last, struct run *run) {
     const char *framework = run->facts.framework, *version = run->facts.framework_version;
     if (!framework || !version)
         return (struct upgrade){0};
-    const char *from = run_keep(run, buffer_text(last));
+    const char *from = run_keep_buffer(run, last);
     buffer_clear(last);
     buffer_printf(last, "%s %s", framework, version);
-    const char *to = run_keep(run, buffer_text(last));
+    const char *to = run_keep_buffer(run, last);
     return (struct upgrade){*from && strcmp(from, to) != 0, from, .to = to};
 }
 

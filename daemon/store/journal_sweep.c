@@ -158,7 +158,7 @@ bool sweep_journals(struct sweep *sweep, struct store *store, struct status *sta
         failed |= result && result != -EBUSY;
     }
     BUFFER_EACH_TEXT(name, pass.unread)
-    failed |= own_up(&pass, name, some_live, &error) != 0;
+        failed |= own_up(&pass, name, some_live, &error) != 0;
     buffer_free(&pass.unread);
     failed |= commit(&pass, &error) != 0;
     closedir(folder);
