@@ -47,7 +47,7 @@ static inline struct way way_of(const struct paddle_op *op, int32_t dtype, uint8
         phase = paddle_thread.program_op->phase;
     unsigned context = (amp_decision().level ? WAY_AUTOCAST : 0) |
                        (script_wants_gradients() ? 0 : WAY_NO_GRADIENTS);
-    bool has_context = (phase == PHASE_FORWARD) & (mode == CALL_EAGER);
+    bool has_context = phase == PHASE_FORWARD && mode == CALL_EAGER;
     return (struct way){(uint8_t)dtype, backend, phase, (uint8_t)(has_context * context)};
 }
 

@@ -61,7 +61,8 @@ static __attribute__((noinline)) void count_if_counter_is_skipped(int32_t dtype,
 struct paddle_selection paddle_on_select(const void *factory, const struct paddle_string *name,
                                          const struct paddle_kernel_key *key, bool strided) {
     /* The op that waited has thrown, and its outputs are gone. */
-    thread.frame = FRAME < thread.frame ? thread.frame : 0;
+    if (FRAME >= thread.frame)
+        thread.frame = 0;
     struct paddle_op *kernel = paddle_op_find(name, SPELLING_API);
     call_expect(kernel);
     struct paddle_selection selection = real.select(factory, name, key, strided);
@@ -87,11 +88,11 @@ static __attribute__((noinline)) bool count_unusual(const struct paddle_string *
 
 static void on_count(void *factory, const struct paddle_string *name, const int32_t *dtype) {
     struct paddle_op *op = thread.kernel;
-    bool is_usual = USUALLY(op) && USUALLY(!op->is_sparse_kernel & !thread.selected) &&
+    bool is_usual = USUALLY(op) && USUALLY(!op->is_sparse_kernel && !thread.selected) &&
                     paddle_op_is(op, name, SPELLING_API);
     bool waits = USUALLY(is_usual) ? call_begin_natively(op, *dtype, thread.backends, CALL_EAGER)
                                    : count_unusual(name, *dtype);
-    thread.frame = FRAME * (waits | paddle_sample_is_held()); /* without a jump */
+    thread.frame = waits || paddle_sample_is_held() ? FRAME : 0;
     thread.output_count = thread.profiler_questions = 0;
     paddle_abi_count(factory, name, dtype);
 }

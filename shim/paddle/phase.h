@@ -20,20 +20,17 @@ void paddle_phase_saw_update(const struct paddle_op *op, bool in_backward);
 
 /* Call it for each op. A repeat changes nothing. */
 static inline enum phase paddle_phase_of(const struct paddle_op *op, enum call_mode mode) {
-    /* For an op with no phase of its own: by whether a backward pass is running, and then by
-     * whether an optimizer is, as when it clips. Only an update itself ends a step. */
-    static const uint8_t phases[2][2] = {{PHASE_FORWARD, PHASE_OPTIMIZER},
-                                         {PHASE_BACKWARD, PHASE_BACKWARD}};
-    const bool is_static = mode == CALL_STATIC;
-    const bool in_backward =
-        RARELY(is_static) ? paddle_threads_in_backward : paddle_thread.backward_depth;
-    const enum phase around = phases[in_backward][script_is_in_optimizer()];
-    const enum phase phase = op->phase == PHASE_FORWARD ? around : op->phase;
-    if (RARELY(steps_await_forward) && phase == PHASE_FORWARD)
+    bool in_backward =
+        mode == CALL_STATIC ? paddle_threads_in_backward > 0 : paddle_thread.backward_depth > 0;
+    enum phase phase = op->phase == PHASE_FORWARD && in_backward ? PHASE_BACKWARD : op->phase;
+    /* Clipping and the like. Only an update itself ends a step. */
+    if (phase == PHASE_FORWARD && script_is_in_optimizer())
+        return PHASE_OPTIMIZER;
+    if (phase == PHASE_FORWARD)
         steps_saw_forward();
-    if (RARELY(is_static) && !in_backward && op->phase != PHASE_FORWARD)
+    else if (mode == CALL_STATIC && !in_backward)
         paddle_phase_saw_in_program(phase);
-    else if (RARELY(op->phase == PHASE_OPTIMIZER))
+    else if (phase == PHASE_OPTIMIZER)
         paddle_phase_saw_update(op, in_backward);
     return phase;
 }
