@@ -14,7 +14,8 @@
 
 #define STRING_REF "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 
-/* Paddle's own statistics. Each eager op calls the counter if the flag is set. */
+/* Paddle's own statistics. Straight after it selects its kernel, an eager op calls the counter if
+ * the flag is set. It gives the kernel's dtype, and a name that is fixed for that place. */
 #define SYMBOL_FLAG "_ZN12paddle_flags27FLAGS_low_precision_op_listE"
 #define SYMBOL_COUNTER                                                                             \
     "_ZN3phi13KernelFactory27AddToLowPrecisionKernelListE" STRING_REF "RKNS_8DataTypeE"
@@ -132,13 +133,11 @@ enum { PROFILER_QUESTIONS_BEFORE_KERNEL = 2 };
 typedef object_return paddle_any_call(object_place result, ANY_PARAMETERS);
 #define PASS_ON(function) CALL_FOR_OBJECT(function, object_address(result), ANY_ARGUMENTS)
 
-/* A std::string. However short it is, it has room for this many bytes. */
-enum { PADDLE_STRING_READABLE = 16 };
-
+/* A std::string. */
 struct paddle_string {
     const char *data;
     size_t length;
-    char room[PADDLE_STRING_READABLE];
+    char room[16];
 };
 
 struct paddle_string_vector {
@@ -276,11 +275,9 @@ extern struct paddle_abi {
 /* Looks up the symbols, and gives the path of the library that holds eager mode's ops. */
 int paddle_abi_bind(const char *library_path, const char **ops_path, struct error *error);
 
-/* Lets Paddle fill its own table, if the script has asked for that. */
-static inline void paddle_abi_count(void *factory, const struct paddle_string *name,
-                                    const int32_t *dtype) {
-    if (RARELY(*paddle_abi.flag >= 1))
-        paddle_abi.count(factory, name, dtype);
+/* Whether the script has asked Paddle to fill its own table, with `paddle_abi.count`. */
+static inline bool paddle_abi_collects(void) {
+    return *paddle_abi.flag >= 1;
 }
 
 enum dtype paddle_dtype(int32_t code);

@@ -16,11 +16,8 @@
 
 static const char *libpaddle;
 
-/* Paddle's ops read this in place of their flag, so they always call the counter. The script reads
- * and writes the real flag, and sees nothing of ours. */
-static int32_t always_counting = 1;
 static struct redirect flag_redirects[] = {
-    {SYMBOL_FLAG, .variable = &always_counting, .is_required = true},
+    {SYMBOL_FLAG, .variable = (void *)&paddle_threads_needing_counter, .is_required = true},
     {0},
 };
 
@@ -59,6 +56,7 @@ static int hook(const char *library_path, struct error *error) {
         const char *path;
         struct redirect *redirects, *if_missing;
     } plan[] = {
+        {library_path, paddle_counter_redirects, NULL}, /* in 2.6, the next replaces it */
         {ops_path, paddle_eager_redirects, NULL},
         {ops_path, paddle_kernel_redirects, NULL},
         {ops_path, paddle_error_redirects, NULL},

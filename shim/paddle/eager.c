@@ -1,8 +1,12 @@
-/* Eager mode. abi.h gives the order in which an op makes these calls. */
+/* Eager mode. abi.h gives the order in which an op makes these calls.
+ *
+ * An op is counted as it selects its kernel, and is known by the place from which it does so. Only
+ * the first call from each place needs Paddle's counter, which gives the op's name. */
 #include <string.h>
 
 #include "shim/attributes.h"
 #include "shim/paddle/call.h"
+#include "shim/paddle/call_sites.h"
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/sampler.h"
 
@@ -10,15 +14,25 @@
  * it calls gets a deeper one. */
 #define FRAME CALLER_FRAME
 
+_Atomic int32_t paddle_threads_needing_counter;
+
 static THREAD_LOCAL struct {
-    struct paddle_backends backends;  /* of the last kernel selected */
-    struct paddle_op *kernel;         /* likewise, by its name */
-    uintptr_t distributed_frame;      /* of an op on distributed tensors that is about to select */
-    const struct paddle_op *selected; /* an op that was counted as its kernel was selected */
-    uintptr_t frame;                  /* of the op whose tensors are wanted; 0 if there is none */
+    struct paddle_backends backends; /* of the last kernel selected */
+    bool site_is_known;              /* likewise */
+    bool needs_counter;
+    uintptr_t distributed_frame; /* of an op on distributed tensors that is about to select */
+    uintptr_t frame;             /* of the op whose tensors are wanted; 0 if there is none */
     unsigned output_count, profiler_questions;
     const struct paddle_tensor *outputs[PADDLE_OPERANDS_MAX];
 } thread;
+
+/* The latest place that selected a kernel, among those whose op is not known. */
+static THREAD_LOCAL struct unknown_site {
+    const void *site;
+    uintptr_t frame;
+    bool is_sparse;
+    const struct paddle_op *counted; /* without waiting for the counter; may be NULL */
+} unknown;
 
 typedef object_return prepare_call(object_place result, const void *input, const void *wanted,
                                    const void *flags, bool strided);
@@ -44,18 +58,34 @@ static bool on_is_rank_in_mesh(const void *mesh) {
     return is_in_mesh;
 }
 
-static __attribute__((noinline)) void count_if_counter_is_skipped(int32_t dtype, uintptr_t frame) {
-    thread.selected = thread.kernel ? thread.kernel->uncounted : NULL;
+static inline void ask_for_counter(bool is_needed) {
+    if (USUALLY(is_needed == thread.needs_counter))
+        return;
+    thread.needs_counter = is_needed;
+    paddle_threads_needing_counter += is_needed ? 1 : -1;
+}
+
+static inline void watch_tensors(bool waits, uintptr_t frame) {
+    thread.frame = waits || paddle_sample_is_held() ? frame : 0;
+    thread.output_count = thread.profiler_questions = 0;
+}
+
+/* The counter will name the op, unless it is one of the few that may never call it. */
+static __attribute__((noinline)) void meet_unknown_site(const struct paddle_string *kernel_name,
+                                                        int32_t dtype, const void *site,
+                                                        uintptr_t frame) {
+    const struct paddle_op *kernel = paddle_op_find(kernel_name, SPELLING_API);
+    const struct paddle_op *counted = kernel ? kernel->uncounted : NULL;
     if (thread.distributed_frame == frame) {
         thread.distributed_frame = 0;
-        if (!thread.selected)
-            thread.selected = thread.kernel;
+        counted = counted ? counted : kernel;
     }
-    if (thread.selected) {
+    if (counted) {
         thread.frame = 0;
-        call_begin(thread.selected, dtype, thread.backends, CALL_EAGER);
+        call_begin(counted, dtype, thread.backends, CALL_EAGER);
         call_give_up();
     }
+    unknown = (struct unknown_site){site, frame, kernel && kernel->is_sparse_kernel, counted};
 }
 
 struct paddle_selection paddle_on_select(const void *factory, const struct paddle_string *name,
@@ -63,38 +93,50 @@ struct paddle_selection paddle_on_select(const void *factory, const struct paddl
     /* The op that waited has thrown, and its outputs are gone. */
     if (FRAME >= thread.frame)
         thread.frame = 0;
-    struct paddle_op *kernel = paddle_op_find(name, SPELLING_API);
-    call_expect(kernel);
+    const void *site = __builtin_return_address(0);
+    struct paddle_op *op = RARELY(thread.distributed_frame == FRAME) ? NULL : call_site_op(site);
+    call_expect(op);
     struct paddle_selection selection = real.select(factory, name, key, strided);
     thread.backends = (struct paddle_backends){
         key->backend, selection.falls_back_to_cpu ? PADDLE_BACKEND_CPU : key->backend};
-    thread.kernel = kernel;
-    thread.selected = NULL;
-    if (RARELY(thread.distributed_frame) || (USUALLY(kernel) && RARELY(kernel->has_uncounted)))
-        count_if_counter_is_skipped(key->dtype, FRAME);
+    thread.site_is_known = op;
+    if (USUALLY(op))
+        watch_tensors(call_begin_natively(op, key->dtype, thread.backends, CALL_EAGER), FRAME);
+    else
+        meet_unknown_site(name, key->dtype, site, FRAME);
+    ask_for_counter(RARELY(!op) || RARELY(paddle_abi_collects()));
     return selection;
 }
 
-/* For an op that is not named as its kernel is, or that paddle_on_select has counted already. */
-static __attribute__((noinline)) bool count_unusual(const struct paddle_string *name,
-                                                    int32_t dtype) {
-    bool is_sparse = thread.kernel && thread.kernel->is_sparse_kernel;
-    struct paddle_op *op = paddle_op_find(name, is_sparse ? SPELLING_SPARSE : SPELLING_API);
-    if (!op || !thread.selected || strcmp(op->name, thread.selected->name) != 0)
-        return call_begin_natively(op, dtype, thread.backends, CALL_EAGER);
-    call_count_natively(op, dtype);
-    return false;
+/* Returns whether the op waits for its shapes. */
+static bool count_at_unknown_site(const struct paddle_string *name, int32_t dtype,
+                                  uintptr_t frame) {
+    struct paddle_op *op = paddle_op_find(name, unknown.is_sparse ? SPELLING_SPARSE : SPELLING_API);
+    if (op && unknown.counted && strcmp(op->name, unknown.counted->name) == 0) {
+        call_count_natively(op, dtype);
+        return false;
+    }
+    if (op && !unknown.counted && unknown.frame == frame)
+        call_site_learn(unknown.site, op);
+    return call_begin_natively(op, dtype, thread.backends, CALL_EAGER);
 }
 
+/* Paddle's counter looks at the flag again, and so at ours. */
+static void fill_scripts_table(void *factory, const struct paddle_string *name,
+                               const int32_t *dtype) {
+    if (!paddle_abi_collects())
+        return;
+    ask_for_counter(true);
+    paddle_abi.count(factory, name, dtype);
+    ask_for_counter(false);
+}
+
+/* It also runs for an op that has been counted, if the script or another thread needs it. */
 static void on_count(void *factory, const struct paddle_string *name, const int32_t *dtype) {
-    struct paddle_op *op = thread.kernel;
-    bool is_usual = USUALLY(op) && USUALLY(!op->is_sparse_kernel && !thread.selected) &&
-                    paddle_op_is(op, name, SPELLING_API);
-    bool waits = USUALLY(is_usual) ? call_begin_natively(op, *dtype, thread.backends, CALL_EAGER)
-                                   : count_unusual(name, *dtype);
-    thread.frame = waits || paddle_sample_is_held() ? FRAME : 0;
-    thread.output_count = thread.profiler_questions = 0;
-    paddle_abi_count(factory, name, dtype);
+    ask_for_counter(false);
+    if (!thread.site_is_known)
+        watch_tensors(count_at_unknown_site(name, *dtype, FRAME), FRAME);
+    fill_scripts_table(factory, name, dtype);
 }
 
 /* Most ops' tensors are not wanted, and the hooks below then only jump on to Paddle. So what they
@@ -203,6 +245,12 @@ static void on_einsum_gradient(const void *inputs, const void *caches, const voi
 struct redirect paddle_einsum_redirects[] = {
     {WRAP(SYMBOL_EINSUM, on_einsum, real.einsum)},
     {WRAP(SYMBOL_EINSUM_GRADIENT, on_einsum_gradient, real.einsum_gradient)},
+    {0},
+};
+
+/* For the static executor, which calls the counter from outside the library of ops. */
+struct redirect paddle_counter_redirects[] = {
+    {SYMBOL_COUNTER, .replacement = (any_function *)fill_scripts_table},
     {0},
 };
 

@@ -7,13 +7,17 @@
 #include "shim/paddle/abi.h"
 
 extern struct redirect paddle_eager_redirects[], paddle_tracer_redirects[];
-extern struct redirect paddle_pir_redirects[];
+extern struct redirect paddle_pir_redirects[], paddle_counter_redirects[];
 extern struct redirect paddle_legacy_redirects[], paddle_legacy_bypasses[];
 extern struct redirect paddle_amp_redirects[], paddle_older_amp_redirects[];
 extern struct redirect paddle_decorator_redirects[], paddle_einsum_redirects[];
 extern struct redirect paddle_node_redirects[], paddle_note_redirects[];
 extern struct redirect paddle_boundary_redirects[];
 extern struct redirect paddle_kernel_redirects[], paddle_error_redirects[];
+
+/* Paddle's ops read this in place of their flag, and call the counter unless it is 0. The script
+ * reads and writes the real flag, and sees nothing of ours. */
+extern _Atomic int32_t paddle_threads_needing_counter;
 
 /* Among the eager redirects. */
 struct paddle_selection paddle_on_select(const void *factory, const struct paddle_string *name,

@@ -5,16 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/id.h"
 #include "common/base/text.h"
 #include "common/rules/paddle_names.h"
 #include "shim/attributes.h"
-#include "shim/hash_slots.h"
 #include "shim/spread.h"
 
 enum {
     TABLE_BITS = 13,
     TABLE_SLOTS = 1 << TABLE_BITS,
-    NEAR_BITS = 7,
     OPS_MAX = TABLE_SLOTS / 4 * 3, /* Paddle 3.3 has about 1,400 ops, most in two spellings */
 };
 
@@ -43,7 +42,7 @@ static struct paddle_op *find_uncounted_op(struct paddle_op *self) {
                            "sparse_weight_embedding_sparse_grad"},
     };
     for (size_t i = 0; i < COUNT_OF(uncounted); i++)
-        if (text_in_list(self->given, self->given_length, uncounted[i].kernels))
+        if (text_is_among(self->given, uncounted[i].kernels))
             return strcmp(self->given, uncounted[i].op) ? paddle_op_named(uncounted[i].op) : self;
     return NULL;
 }
@@ -62,9 +61,7 @@ static int describe(struct paddle_op *op, const struct paddle_string *name,
     char *text = malloc(given_size + canonical_size + native_size);
     if (!text)
         return -ENOMEM;
-    op->key = paddle_op_key_of(name);
     op->spelling = spelling;
-    op->given_length = (uint16_t)name->length;
     op->given = memcpy(text, name->data, given_size);
     op->name = memcpy(text + given_size, canonical, canonical_size);
     if (is_native)
@@ -76,56 +73,41 @@ static int describe(struct paddle_op *op, const struct paddle_string *name,
     /* The kernel key's layout does not tell. */
     op->is_sparse_kernel = strstr(name->data, "coo") || strstr(name->data, "csr");
     op->uncounted = spelling == SPELLING_API ? find_uncounted_op(op) : NULL;
-    op->has_uncounted = op->uncounted;
     op->sets_loss_scale = strcmp(canonical, "update_loss_scaling") == 0;
     op->checks_gradients = strcmp(canonical, "check_finite_and_unscale") == 0;
     return 0;
 }
 
-static inline uint64_t hash_of(const struct paddle_string *name) {
-    const struct paddle_op_key key = paddle_op_key_of(name);
-    /* A short name lies in a word's high half, which a product alone would not spread. */
-    uint64_t mixed = (key.words[0] + name->length) * SPREAD + key.words[2];
-    return (mixed ^ mixed >> 32) * SPREAD;
-}
-
-static inline size_t slot_of(uint64_t hash, size_t probe) {
-    return probe_slot(hash, probe, NEAR_BITS, TABLE_BITS);
+static size_t slot_of(const struct paddle_string *name, size_t probe) {
+    return (spread_slot(id_hash(ID_HASH_START, name->data), TABLE_BITS) + probe) % TABLE_SLOTS;
 }
 
 /* Two threads may add the same op. That costs a slot; rows are matched by name. */
-static __attribute__((noinline)) struct paddle_op *add_op(const struct paddle_string *name,
-                                                          enum paddle_spelling spelling) {
-    if (name->length > UINT16_MAX)
-        return NULL;
+static struct paddle_op *add_op(const struct paddle_string *name, enum paddle_spelling spelling) {
     size_t number = ops_used < OPS_MAX ? ops_used++ : OPS_MAX;
     KEEP_ERRNO;
     if (number >= OPS_MAX || describe(&ops[number], name, spelling))
         return NULL;
     for (size_t probe = 0;; probe++) {
         uint16_t vacant = 0;
-        if (atomic_compare_exchange_strong(&table[slot_of(hash_of(name), probe)], &vacant,
-                                           number + 1))
+        if (atomic_compare_exchange_strong(&table[slot_of(name, probe)], &vacant, number + 1))
             return &ops[number];
     }
 }
 
 /* Eager ops pass a temporary string, so only its content can be the key. */
 struct paddle_op *paddle_op_find(const struct paddle_string *name, enum paddle_spelling spelling) {
-    uint64_t hash = hash_of(name);
     for (size_t probe = 0;; probe++) {
-        unsigned held = atomic_load_explicit(&table[slot_of(hash, probe)], memory_order_acquire);
-        if (RARELY(!held))
+        unsigned held = atomic_load_explicit(&table[slot_of(name, probe)], memory_order_acquire);
+        if (!held)
             return add_op(name, spelling);
-        if (USUALLY(paddle_op_is(&ops[held - 1], name, spelling)))
+        if (ops[held - 1].spelling == spelling && strcmp(ops[held - 1].given, name->data) == 0)
             return &ops[held - 1];
     }
 }
 
 struct paddle_op *paddle_op_named(const char *name) {
-    char roomy[ROW_NAME_MAX + 1] = "";
-    utf8_copy(roomy, sizeof roomy, name);
-    return paddle_op_find(&(struct paddle_string){roomy, strlen(roomy), ""}, SPELLING_API);
+    return paddle_op_find(&(struct paddle_string){name, strlen(name), ""}, SPELLING_API);
 }
 
 const struct paddle_op *paddle_op_forward(const struct paddle_op *op) {

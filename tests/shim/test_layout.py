@@ -15,7 +15,7 @@ def test_each_hot_function_is_in_the_source():
 
 
 def test_hooks_lie_in_the_order_of_the_list():
-    hooks = ["on_save_thread", "paddle_on_select", "on_count", "on_open_scope", "run_graph"]
+    hooks = ["on_save_thread", "paddle_on_select", "call_site_op", "on_open_scope", "run_graph"]
     by_address = subprocess.check_output(["nm", "-nj", BUILD / "libampprof.so"], text=True).split()
     assert [name for name in NAMES if name in hooks] == hooks
     assert [name for name in by_address if name in hooks] == hooks

@@ -273,6 +273,16 @@ def test_threads_and_a_forked_child(paddle_amp):
     assert rows(document) == {("matmul", "fp32", "forward"): (2500, 2500 * 16)}
 
 
+def test_first_calls_beside_a_busy_thread(paddle_amp):
+    names = "abs acos asin atan ceil cos cosh erf exp floor log sign sin sinh sqrt square tan tanh"
+    job = paddle_amp.job("paddle_cases.py", "first_calls_beside_a_busy_thread", *names.split())
+    calls = int(paddle_amp("run", "--", *job).stdout)
+    assert rows(paddle_amp.show(), "matmul", *names.split()) == {
+        ("matmul", "fp32", "forward"): (calls, calls * 16),
+        **{(name, "fp32", "forward"): (3, None) for name in names.split()},
+    }
+
+
 def all_counts(document):
     keys = ("op", "from", "to", "dtype", "phase", "device")
     return {

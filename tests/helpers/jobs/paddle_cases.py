@@ -197,6 +197,24 @@ def threads_and_forks():
     os.waitpid(child, 0)
 
 
+def first_calls_beside_a_busy_thread(*names):
+    """Only an op's first call needs Paddle's counter, which all threads switch on and off."""
+
+    def repeat():
+        for calls in itertools.count(1):
+            paddle.matmul(x, x)
+            if is_done.is_set():
+                return print(calls)
+
+    x, is_done = ones(2, 2, trainable=False), threading.Event()
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    for name in names * 3:
+        getattr(paddle, name)(x)
+    is_done.set()
+    thread.join()
+
+
 def many_ways_and_a_fork():
     """Calls `scale` in more ways than it keeps shortcuts for, in steps that are not sampled."""
     weight = paddle.create_parameter([1], "float32")

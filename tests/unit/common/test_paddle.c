@@ -4,7 +4,6 @@
 
 #include "common/rules/paddle_flops.h"
 #include "common/rules/paddle_names.h"
-#include "shim/paddle/ops.h"
 
 UNIT_TEST(every_spelling_leads_to_one_name) {
     static const char *const api[][2] = {{"matmul", "matmul"},
@@ -153,35 +152,6 @@ UNIT_TEST(shapes_that_do_not_fit_have_no_flops) {
         assert_int_equal(flops_of("matmul", cases[i]), -EDOM);
 }
 
-enum { NAME_ROOM = 48 };
-
-static struct paddle_string name_of_length(char room[NAME_ROOM], size_t length, char rubbish) {
-    memset(room, rubbish, NAME_ROOM);
-    memset(room, 'a', length);
-    room[length] = '\0';
-    return (struct paddle_string){room, length, ""};
-}
-
-UNIT_TEST(an_op_is_known_by_each_byte_of_its_name_and_no_other) {
-    for (size_t length = 0; length < NAME_ROOM - 1; length++) {
-        char given[NAME_ROOM], asked[NAME_ROOM];
-        struct paddle_string name = name_of_length(given, length, 'x');
-        const struct paddle_op op = {
-            .key = paddle_op_key_of(&name), .given_length = (uint16_t)length, .given = given};
-
-        name = name_of_length(asked, length, 'y');
-        assert_true(paddle_op_is(&op, &name, SPELLING_API));
-        assert_false(paddle_op_is(&op, &name, SPELLING_SPARSE));
-        for (size_t i = 0; i < length; i++) {
-            asked[i] = 'b';
-            assert_false(paddle_op_is(&op, &name, SPELLING_API));
-            asked[i] = 'a';
-        }
-        name = name_of_length(asked, length + 1, 'y');
-        assert_false(paddle_op_is(&op, &name, SPELLING_API));
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_spelling_leads_to_one_name),
@@ -193,7 +163,6 @@ int main(void) {
         cmocka_unit_test(fused_products_may_split_or_merge_heads),
         cmocka_unit_test(a_double_gradient_takes_the_products_that_its_tensors_call_for),
         cmocka_unit_test(shapes_that_do_not_fit_have_no_flops),
-        cmocka_unit_test(an_op_is_known_by_each_byte_of_its_name_and_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
