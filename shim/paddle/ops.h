@@ -15,10 +15,10 @@ enum { OP_SHORTCUTS = 4 };
 
 struct paddle_op {
     /* A usual call reads only these, which fill one cache line. */
-    _Alignas(64) uint8_t spelling, op_class, phase;
+    _Alignas(64) _Atomic uint64_t shortcuts[OP_SHORTCUTS]; /* for row_shortcuts.h; 0 if vacant */
+    uint8_t spelling, op_class, phase;
     bool is_measured; /* its shapes are worth reading */
     bool is_sparse_kernel, sets_loss_scale, checks_gradients;
-    _Atomic uint64_t shortcuts[OP_SHORTCUTS]; /* for row_shortcuts.h; 0 if vacant */
     const struct paddle_formula *formula;
 
     const char *given;           /* as Paddle spelled it */
