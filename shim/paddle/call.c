@@ -26,7 +26,7 @@ static const struct work unmeasured = {.unknown = UNKNOWN_FLOPS | UNKNOWN_BYTES}
 static const unsigned resting_ns[] = {[CALL_EAGER] = 520, [CALL_STATIC] = 420};
 
 /* What counting an op adds to that, as a multiple of the timed part. */
-static const double cost_by_key = 3, cost_by_shortcut = 3;
+static const double counting_cost[] = {[CALL_EAGER] = 3, [CALL_STATIC] = 5};
 
 THREAD_LOCAL struct paddle_thread paddle_thread;
 
@@ -152,10 +152,10 @@ static inline bool is_to_be_followed(const struct paddle_op *op, struct way way,
     return samples_follow(way.phase, op->op_class) && mode == CALL_EAGER;
 }
 
-static inline void end_metering(uint64_t started, double cost, enum call_mode mode) {
+static inline void end_metering(uint64_t started, enum call_mode mode) {
     if (USUALLY(!started))
         return;
-    meter_end_sample(started, cost);
+    meter_end_sample(started, counting_cost[mode]);
     meter_add_ns((uint64_t)resting_ns[mode] * METER_PERIOD);
 }
 
@@ -175,7 +175,7 @@ static bool begin_by_key(const struct paddle_op *op, struct way way,
         wait_for_shapes(op, way, -1);
     else
         count(&key, &unmeasured);
-    end_metering(started, cost_by_key, mode);
+    end_metering(started, mode);
     if (RARELY(op_times_are_wanted()))
         paddle_timing_start(op, row, backends.used, mode);
     return op->is_measured;
@@ -227,7 +227,7 @@ bool call_begin_natively(struct paddle_op *op, int32_t dtype, struct paddle_back
     } else {
         journal_row_add_call(&rows[shortcut.row - 1]);
     }
-    end_metering(started, cost_by_shortcut, mode);
+    end_metering(started, mode);
     if (RARELY(op_times_are_wanted()))
         paddle_timing_start(op, shortcut.row - 1, backends.used, mode);
     return op->is_measured;
