@@ -145,12 +145,19 @@ def read_run(run_id: str, steps: int) -> Any:
     return document
 
 
-def typical_times(workers: list[Worker], first: int = WARM_UP_ROUNDS) -> list[float]:
+def median_times(workers: list[Worker], first: int = WARM_UP_ROUNDS) -> list[float]:
     return list(map(statistics.median, zip(*(w.times[first:] for w in workers), strict=True)))
 
 
 def total_time(workers: list[Worker]) -> float:
-    return sum(typical_times(workers, START_UP_STEPS))
+    return sum(median_times(workers, START_UP_STEPS))
+
+
+def mean_times(workers: list[Worker]) -> list[float]:
+    """The yardstick of each round. A median would be one of the steps itself, and the many ratios
+    of exactly 1 would draw every process's pace towards the others'."""
+    rounds = zip(*(w.times[WARM_UP_ROUNDS:] for w in workers), strict=True)
+    return list(map(statistics.geometric_mean, rounds))
 
 
 def paces(workers: list[Worker], typical: list[float]) -> list[float]:
@@ -214,19 +221,22 @@ def start_sides(
     return workers
 
 
-def take_turns(order: list[Worker], rounds: int, seconds: float) -> int:
-    """Returns how many rounds there was time for."""
+def take_turns(order: list[Worker], rounds: int, seconds: float, turn: int = 1) -> int:
+    """Each worker takes `turn` rounds in a row. Returns how many rounds there was time for."""
     deadline = time.monotonic() + seconds
-    for done in range(1, rounds + 1):
+    done = 0
+    while done < rounds and time.monotonic() < deadline:
         random.shuffle(order)
         for worker in order:
-            worker.step()
-        if time.monotonic() > deadline:
-            return done
-    return rounds
+            for _ in range(turn):
+                worker.step()
+        done += turn
+    return done
 
 
-def measure(framework: str, model: str, scale: float, baseline: str | None) -> dict[str, Side]:
+def measure(
+    framework: str, model: str, scale: float, baseline: str | None, turn: int
+) -> dict[str, Side]:
     rounds, copies = MODELS[framework][model]
     rounds = max(1, round(rounds * scale))
     cores = os.sched_getaffinity(0)
@@ -235,10 +245,10 @@ def measure(framework: str, model: str, scale: float, baseline: str | None) -> d
     (version,) = {worker.wait_until_ready(max(cores)) for worker in order}
     os.sched_setaffinity(0, {max(cores)})
     take_turns(order, WARM_UP_ROUNDS, math.inf)
-    rounds = take_turns(order, rounds, SECONDS_FOR_A_MODEL * scale)
+    rounds = take_turns(order, rounds, SECONDS_FOR_A_MODEL * scale, turn)
     os.sched_setaffinity(0, cores)
 
-    typical = typical_times(order)
+    typical = mean_times(order)
     sides = {name: compare(side, workers["bare"], typical) for name, side in workers.items()}
     for worker in order:
         worker.process.communicate()
@@ -248,7 +258,7 @@ def measure(framework: str, model: str, scale: float, baseline: str | None) -> d
         sides[name].estimate = statistics.median(run["run"]["overhead"] for run in runs)
         sides[name].coverage = runs[0]["coverage"]["low_precision"]
     print(f"\n{model}: {framework} {version}, {rounds} rounds,", end=" ")
-    print(f"bare step {statistics.median(typical_times(workers['bare'])) * 1000:.2f} ms")
+    print(f"bare step {statistics.median(median_times(workers['bare'])) * 1000:.2f} ms")
     print(f"  {'':16}{'median step':>15}{'all steps':>11}{'added memory':>15}{'own estimate':>14}")
     for name, side in sides.items():
         estimate = "" if side.estimate is None else f"{side.estimate:14.2%}"
@@ -286,6 +296,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of rounds")
     parser.add_argument("--baseline", help="another build's ampprof, to measure beside this one")
+    parser.add_argument("--turn", type=int, default=1, help="steps in a row, for warmer caches")
     parser.add_argument("--model", action="append", help="only this one; may be repeated")
     parser.add_argument("framework", choices=MODELS)
     options = parser.parse_args()
@@ -295,7 +306,7 @@ def main() -> None:
     os.environ.update(AMPPROF_GPU_WINDOW_MS="200")
     with temporary_home():
         results = {
-            model: measure(options.framework, model, options.scale, options.baseline)
+            model: measure(options.framework, model, options.scale, options.baseline, options.turn)
             for model in options.model or MODELS[options.framework]
         }
 
