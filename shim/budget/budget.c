@@ -28,7 +28,7 @@ struct budget_ticks budget_ticks;
 THREAD_LOCAL bool budget_thread_rests, budget_thread_left_op;
 
 static double allowed_share;
-static atomic_uint wakers;
+static atomic_uint wakers, tick_ns;
 static atomic_bool step_has_gaps;
 
 /* Whoever sets this may use all below. Another thread does not wait: its period goes on. */
@@ -42,7 +42,7 @@ static struct progress {
     unsigned unusual_windows; /* that are still to be counted, unless the step ends first */
     bool is_left_out, has_rested, had_sampling;
     struct meter_reading period_start;
-    double cost_ns, resting_ns, busy_ns, ticks; /* of counted periods, the older ones fading */
+    double cost_ns, busy_ns, ticks; /* of counted periods, the older ones fading */
 } progress;
 
 static void start_afresh(void) {
@@ -52,7 +52,7 @@ static void start_afresh(void) {
     budget_ticks.hooks_rest = budget_thread_rests = false;
     wakers = 0;
     step_has_gaps = false;
-    budget_ticks.total = budget_ticks.period = budget_ticks.resting_ns = 0;
+    budget_ticks.total = budget_ticks.period = 0;
     for (size_t i = 0; i < MIX_BUCKETS; i++)
         budget_ticks.by_op[i] = 0;
     kinds_forget();
@@ -75,7 +75,9 @@ double budget_share(void) {
     return SHIM_IS_PRELOADED && text && job_env_parse_budget(text, &share) == 0 ? share : 0;
 }
 
-void budget_start(void) {
+void budget_start(unsigned resting_ns) {
+    if (resting_ns)
+        tick_ns = resting_ns;
     if (budget_ticks.is_on)
         return;
     allowed_share = budget_share();
@@ -92,7 +94,6 @@ static void take_ticks(struct period *period) {
         period->ticks += period->by_op[i];
     }
     atomic_store_explicit(&budget_ticks.total, 0, memory_order_relaxed);
-    period->resting_ns = atomic_exchange(&budget_ticks.resting_ns, 0);
 }
 
 /* The schedule gets a quarter of what resting leaves of the budget. Spare periods may take as much
@@ -102,12 +103,11 @@ static void learn_cost(const struct period *period) {
     struct meter_reading now = meter_read();
     progress.cost_ns = progress.cost_ns * fading + now.cost_ns - progress.period_start.cost_ns;
     progress.busy_ns = progress.busy_ns * fading + meter_busy_ns(progress.period_start, now);
-    progress.resting_ns = progress.resting_ns * fading + period->resting_ns;
     progress.ticks = progress.ticks * fading + (double)period->ticks;
     if (progress.busy_ns <= 0 || progress.ticks < TICKS_TO_JUDGE)
         return;
     double share = progress.cost_ns / progress.busy_ns;
-    double left = allowed_share - progress.resting_ns / progress.busy_ns;
+    double left = allowed_share - progress.ticks * tick_ns / progress.busy_ns;
     progress.level = share <= allowed_share / 2 ? 0 : schedule_level(share, left / 4);
     double window = progress.ticks / progress.busy_ns * WINDOW_MS * 1e6;
     progress.window_ticks = window < WINDOW_MIN_TICKS   ? WINDOW_MIN_TICKS
@@ -144,7 +144,7 @@ static bool counts_next(bool after_step) {
 static void close_period(struct journal *journal, const struct period *period) {
     progress.periods++;
     if (progress.is_left_out) {
-        meter_add_ns(period->resting_ns);
+        meter_add_ns(period->ticks * tick_ns);
         kinds_add_left_out(period);
         progress.unsettled_ticks += period->ticks;
     } else {

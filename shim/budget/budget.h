@@ -23,7 +23,7 @@ enum { HABIT_BITS = 12, HABIT_PERIODS = 8 };
 extern struct budget_ticks {
     atomic_bool is_on;
     atomic_bool hooks_rest;
-    atomic_uint limit, period, total, resting_ns, by_op[MIX_BUCKETS];
+    atomic_uint limit, period, total, by_op[MIX_BUCKETS];
     _Atomic uint16_t last_period[1 << HABIT_BITS]; /* in which each way of calling was seen */
 } budget_ticks;
 
@@ -37,23 +37,22 @@ extern THREAD_LOCAL bool budget_thread_left_op;
  * block has none. */
 double budget_share(void);
 
-/* Inside dlopen, for each framework that ticks. */
-void budget_start(void);
+/* Inside dlopen, for each framework that ticks. `resting_ns` is what a tick costs the job while the
+ * hooks rest, or 0 if they then go on timing themselves. */
+void budget_start(unsigned resting_ns);
 
 /* Threads that tick at once may lose a tick. That costs less than a locked instruction would. */
-static inline void budget_add(atomic_uint *sum, unsigned amount) {
-    atomic_store_explicit(sum, atomic_load_explicit(sum, memory_order_relaxed) + amount,
+static inline void budget_add_one(atomic_uint *sum) {
+    atomic_store_explicit(sum, atomic_load_explicit(sum, memory_order_relaxed) + 1,
                           memory_order_relaxed);
 }
 
-/* `op` is any address that tells one op from another. `resting_ns` is what the op costs the job if
- * the hooks rest, which is too little to time. */
-static inline void budget_tick(const void *op, unsigned resting_ns) {
+/* `op` is any address that tells one op from another. */
+static inline void budget_tick(const void *op) {
     if (USUALLY(!budget_ticks.is_on))
         return;
-    budget_add(&budget_ticks.total, 1);
-    budget_add(&budget_ticks.resting_ns, resting_ns);
-    budget_add(&budget_ticks.by_op[spread_slot((uintptr_t)op, MIX_BITS)], 1);
+    budget_add_one(&budget_ticks.total);
+    budget_add_one(&budget_ticks.by_op[spread_slot((uintptr_t)op, MIX_BITS)]);
 }
 
 void budget_end_window(void);

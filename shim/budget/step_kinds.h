@@ -9,8 +9,7 @@
 enum { MIX_BITS = 6, MIX_BUCKETS = 1 << MIX_BITS };
 
 struct period {
-    uint64_t ticks;      /* above 0 */
-    uint32_t resting_ns; /* what they cost if the hooks rest */
+    uint64_t ticks; /* above 0 */
     uint32_t by_op[MIX_BUCKETS];
     bool is_window;  /* it was cut at any op, and not at the end of a step */
     bool is_remnant; /* the exit or something unusual cut it short, so it is more of what came

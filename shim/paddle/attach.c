@@ -102,7 +102,7 @@ static int attach(const char *library_path, const char *version, struct error *e
     if (result)
         return result;
     script_start(library_path, paddle_on_return);
-    budget_start();
+    budget_start(0);
     const char *gpu_kernels = library_matching("/libphi_gpu.so");
     if (gpu_kernels)
         hook_kernels(gpu_kernels);

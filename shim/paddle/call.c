@@ -6,7 +6,6 @@
 #include "shim/attributes.h"
 #include "shim/budget/budget.h"
 #include "shim/gpu/gpu.h"
-#include "shim/overhead_meter.h"
 #include "shim/paddle/amp.h"
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/phase.h"
@@ -21,12 +20,6 @@
 #include "shim/timeline/op_times.h"
 
 static const struct work unmeasured = {.unknown = UNKNOWN_FLOPS | UNKNOWN_BYTES};
-
-/* What an op costs in its hooks, even while they rest. From the benchmark, as the next are. */
-static const unsigned resting_ns[] = {[CALL_EAGER] = 520, [CALL_STATIC] = 420};
-
-/* What counting an op adds to that, as a multiple of the timed part. */
-static const double counting_cost[] = {[CALL_EAGER] = 3, [CALL_STATIC] = 5};
 
 THREAD_LOCAL struct paddle_thread paddle_thread;
 
@@ -142,7 +135,7 @@ static inline __attribute__((always_inline)) bool admit(const struct paddle_op *
     }
     budget_before_op(op, (unsigned)dtype);
     *way = way_of(op, dtype, backend, mode); /* which may end a step */
-    budget_tick(op, resting_ns[mode]);
+    budget_tick(op);
     return USUALLY(!budget_thread_rests);
 }
 
@@ -152,16 +145,8 @@ static inline bool is_to_be_followed(const struct paddle_op *op, struct way way,
     return samples_follow(way.phase, op->op_class) && mode == CALL_EAGER;
 }
 
-static inline void end_metering(uint64_t started, enum call_mode mode) {
-    if (USUALLY(!started))
-        return;
-    meter_end_sample(started, counting_cost[mode]);
-    meter_add_ns((uint64_t)resting_ns[mode] * METER_PERIOD);
-}
-
 static bool begin_by_key(const struct paddle_op *op, struct way way,
                          struct paddle_backends backends, enum call_mode mode) {
-    uint64_t started = meter_sample();
     const struct row_key key = way_key(op, way);
     paddle_sample_begin(op, backends, mode == CALL_STATIC ? paddle_thread.program_op : NULL);
     if (op->op_class != CLASS_CAST)
@@ -175,7 +160,6 @@ static bool begin_by_key(const struct paddle_op *op, struct way way,
         wait_for_shapes(op, way, -1);
     else
         count(&key, &unmeasured);
-    end_metering(started, mode);
     if (RARELY(op_times_are_wanted()))
         paddle_timing_start(op, row, backends.used, mode);
     return op->is_measured;
@@ -214,7 +198,6 @@ bool call_begin_natively(struct paddle_op *op, int32_t dtype, struct paddle_back
     if (RARELY(!rows || !shortcut.row || sampling_is_on() || paddle_sample_is_held() ||
                (is_followed && !trail_follows(&paddle_thread.walker, shortcut.row - 1u))))
         return begin_and_learn(op, way, backends, mode);
-    uint64_t started = meter_sample();
     gpu_set_row(shortcut.row - 1);
     if (USUALLY(op->op_class != CLASS_CAST))
         amp_forget_decision();
@@ -227,7 +210,6 @@ bool call_begin_natively(struct paddle_op *op, int32_t dtype, struct paddle_back
     } else {
         journal_row_add_call(&rows[shortcut.row - 1]);
     }
-    end_metering(started, mode);
     if (RARELY(op_times_are_wanted()))
         paddle_timing_start(op, shortcut.row - 1, backends.used, mode);
     return op->is_measured;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "shim/attributes.h"
+#include "shim/overhead_meter.h"
 #include "shim/paddle/call.h"
 #include "shim/paddle/call_sites.h"
 #include "shim/paddle/hooks.h"
@@ -90,6 +91,7 @@ static __attribute__((noinline)) void meet_unknown_site(const struct paddle_stri
 
 struct paddle_selection paddle_on_select(const void *factory, const struct paddle_string *name,
                                          const struct paddle_kernel_key *key, bool strided) {
+    const uint64_t started = meter_sample();
     /* The op that waited has thrown, and its outputs are gone. */
     if (FRAME >= thread.frame)
         thread.frame = 0;
@@ -105,6 +107,7 @@ struct paddle_selection paddle_on_select(const void *factory, const struct paddl
     else
         meet_unknown_site(name, key->dtype, site, FRAME);
     ask_for_counter(RARELY(!op) || RARELY(paddle_abi_collects()));
+    meter_end_sample(started, paddle_op_cost.eager);
     return selection;
 }
 

@@ -15,6 +15,13 @@ extern struct redirect paddle_node_redirects[], paddle_note_redirects[];
 extern struct redirect paddle_boundary_redirects[];
 extern struct redirect paddle_kernel_redirects[], paddle_error_redirects[];
 
+/* What all of an op's hooks cost, as a multiple of the parts that they time. From the benchmark.
+ * An eager op's part includes Paddle's search for its kernel, which waits for memory much as the
+ * untimed hooks do. No fixed time would do: an op costs three times as much on some processors. */
+static const struct {
+    double eager, pir, legacy;
+} paddle_op_cost = {1, 1.3, 3};
+
 /* Paddle's ops read this in place of their flag, and call the counter unless it is 0. The script
  * reads and writes the real flag, and sees nothing of ours. */
 extern _Atomic int32_t paddle_threads_needing_counter;

@@ -1,5 +1,6 @@
 /* The executors of legacy programs. abi.h gives the ways in which they run an op. */
 #include "shim/attributes.h"
+#include "shim/overhead_meter.h"
 #include "shim/paddle/call.h"
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/probes.h"
@@ -55,10 +56,12 @@ static void on_build_context(const void *object, const void *variables, void *de
     const bool is_known = entry && (entry->traits & PROGRAM_OP_HAS_KERNEL);
     program_await_context(is_known ? entry : NULL);
     real.build_context(object, variables, device_context, context);
+    const uint64_t started = meter_sample();
     if (is_known)
         program_take_context(context);
     else
         program_miss_op();
+    meter_end_sample(started, paddle_op_cost.legacy);
 }
 
 /* The ops that it adds, to move or to cast the inputs, run inside it. */
@@ -86,16 +89,20 @@ static inline void end_op(const struct program_op *entry) {
 }
 
 static void on_run_instruction(void *interpreter, const void *instruction) {
+    const uint64_t started = meter_sample();
     struct program_op *entry = program_op_find(paddle_abi.operator_of(instruction));
     program_expect_op(entry);
+    meter_end_sample(started, paddle_op_cost.legacy);
     real.run_instruction(interpreter, instruction);
     end_op(entry);
 }
 
 static void on_run_operator(void *object, const void *scope, const void *place) {
+    const uint64_t started = meter_sample();
     struct program_op *entry = program_op_find(object);
     if (!paddle_thread.op_is_due || paddle_thread.program_op != entry)
         program_expect_op(entry);
+    meter_end_sample(started, paddle_op_cost.legacy);
     real.run_operator(object, scope, place);
     end_op(entry);
 }

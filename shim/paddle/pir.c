@@ -1,5 +1,6 @@
 /* The PIR interpreter, which runs static programs and to_static functions. */
 #include "shim/attributes.h"
+#include "shim/overhead_meter.h"
 #include "shim/paddle/call.h"
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/programs.h"
@@ -31,11 +32,13 @@ static void on_give_operation(void *instruction, const void *operation, const vo
 }
 
 static void on_run_instruction(void *interpreter, void *instruction) {
+    const uint64_t started = meter_sample();
     struct program_op *entry = program_op_find(instruction);
     if (RARELY(!entry))
         program_miss_op();
     else if (entry->traits & PROGRAM_OP_HAS_KERNEL)
         program_begin_op(entry);
+    meter_end_sample(started, paddle_op_cost.pir);
     run_instruction(interpreter, instruction);
     call_leave();
 }

@@ -1,6 +1,7 @@
 #include "shim/paddle/programs.h"
 
 #include "common/model/notes.h"
+#include "shim/overhead_meter.h"
 #include "shim/paddle/call.h"
 #include "shim/paddle/hooks.h"
 #include "shim/paddle/probes.h"
@@ -87,10 +88,12 @@ void program_take_context(const struct paddle_kernel_context *context) {
 
 static __attribute__((noinline)) const void *
 take_and_unpack(const struct paddle_kernel_context *context, size_t index) {
+    const uint64_t started = meter_sample();
     if (paddle_thread.program_op)
         program_take_context(context);
     else
         paddle_tracer_take_context(context);
+    meter_end_sample(started, paddle_op_cost.pir);
     return unpack_output(context, index);
 }
 

@@ -18,7 +18,7 @@
 #include "shim/torch_values/training_calls.h"
 
 /* What a call costs in all, as a multiple of the part up to its kernel. From the benchmark. */
-static const double observed_cost = 1.8, direct_cost = 1.85;
+static const double observed_cost = 1.8, direct_cost = 1.35;
 
 /* What a call costs while the hooks rest, less the answer that PyTorch is spared. Likewise. */
 enum { RESTING_NS = 8 };
@@ -92,7 +92,7 @@ void observer_filter_start(const char *library) {
     double share = budget_share();
     bool can_rest = abi.knows_observers && share > 0 && training_calls_has_scaler(library);
     if (can_rest)
-        budget_start();
+        budget_start(RESTING_NS);
     if (abi.knows_observers && (!can_rest || share >= direct_path_from_budget))
         direct_start(library);
     training_calls_watch(library);
@@ -172,7 +172,7 @@ static __attribute__((noinline)) object_return route_under_budget(struct torch_o
                                                                   const void *op) {
     if (budget_thread_left_op)
         budget_rest_before_first_call(op);
-    budget_tick(op, RESTING_NS);
+    budget_tick(op);
     if (budget_thread_rests)
         return pass_by(observers, SCOPE_FUNCTION, ask, on_start);
     return observer_in_kernel && thread.is_alone ? nobody(observers) : route_op(observers, ask);

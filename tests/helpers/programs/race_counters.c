@@ -25,7 +25,7 @@ void health_saw_step(void) {
 static void run_op(const char *name) {
     const struct row_key key = {name, "", "cpu", ROW_OP, CLASS_MATMUL, DTYPE_BF16, 0, 0};
     budget_between_ops();
-    budget_tick(name, 1);
+    budget_tick(name);
     if (budget_thread_rests)
         return;
     uint64_t started = meter_sample();
@@ -61,7 +61,7 @@ int main(void) {
     if (recorder_open("driver", "1"))
         return 1;
     meter_prepare();
-    budget_start();
+    budget_start(1);
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
         if (pthread_create(&threads[i], NULL, train, NULL))
