@@ -27,9 +27,9 @@
 
 enum { NAMED_GRAPHS_MAX = 1024 };
 
-/* What a call at known sizes costs, with the helper's Python and the scopes around it, as a
- * multiple of the part that is timed. From the benchmark. */
-static const double call_cost = 12;
+/* What the helper's Python and the scopes around a call cost. They cannot be timed, and do not grow
+ * with the graph as the timed part does. From the benchmark. */
+enum { UNTIMED_CALL_NS = 10000 };
 
 struct counted_kind {
     struct op_kind kind;
@@ -246,11 +246,10 @@ static void count_one_by_one(const struct graph *graph, unsigned owner, bool is_
     recorder_count(&key, &work);
 }
 
-/* Returns whether the sizes are new. */
-static bool measure(struct graph *graph, const int64_t *sizes) {
+static void measure(struct graph *graph, const int64_t *sizes) {
     size_t length = graph->size_count * sizeof *sizes;
     if (graph->is_measured && memcmp(buffer_text(&graph->sizes), sizes, length) == 0)
-        return false;
+        return;
     for (struct pass *pass = graph->passes; pass < graph->passes + 2; pass++) {
         weigh_debts(graph, pass);
         pass->is_taped = false;
@@ -260,7 +259,6 @@ static bool measure(struct graph *graph, const int64_t *sizes) {
     buffer_clear(&graph->sizes);
     buffer_append(&graph->sizes, sizes, length);
     graph->is_measured = !graph->sizes.failed;
-    return true;
 }
 
 /* Returns whether the call is timed. */
@@ -288,17 +286,18 @@ int graph_enter(struct graph *graph, const int64_t *sizes) {
     static const struct row_key kernels_key = {KERNEL_COMPILED_OP, "", .device = "cuda"};
     int saved_errno = errno;
     const uint64_t started = meter_now();
-    bool shows_ops = graph->traits & GRAPH_HAS_OPAQUE_OPS, has_new_sizes = false;
+    bool shows_ops = graph->traits & GRAPH_HAS_OPAQUE_OPS;
     if (observer_admits_graph(graph->classes)) {
         pthread_mutex_lock(&graphs.lock);
-        has_new_sizes = measure(graph, sizes);
+        measure(graph, sizes);
         shows_ops |= count_call(graph);
         pthread_mutex_unlock(&graphs.lock);
     }
     gpu_set_op(graph->is_on_cuda ? &kernels_key : NULL);
     if (sampling_is_on())
         blanks_forget_all(); /* the graph may fill them */
-    meter_add_span(started, has_new_sizes ? 1 : call_cost);
+    meter_add_span(started, 1);
+    meter_add_ns(UNTIMED_CALL_NS);
     errno = saved_errno;
     return observer_set_view(shows_ops ? VIEW_OPAQUE_OPS : VIEW_NOTHING);
 }
