@@ -20,7 +20,7 @@ extern struct redirect paddle_kernel_redirects[], paddle_error_redirects[];
  * untimed hooks do. No fixed time would do: an op costs three times as much on some processors. */
 static const struct {
     double eager, pir, legacy;
-} paddle_op_cost = {1, 1.1, 3.3};
+} paddle_op_cost = {0.85, 1.1, 3.3};
 
 /* Paddle's ops read this in place of their flag, and call the counter unless it is 0. The script
  * reads and writes the real flag, and sees nothing of ours. */
