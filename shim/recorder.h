@@ -1,7 +1,7 @@
 /* Where every framework's hook puts what it sees: this process's journal.
  *
  * Threads: any. Counting takes no lock, makes no system call and allocates nothing once its row
- * exists. Every function keeps errno.
+ * exists. All but recorder_switch and recorder_report keep errno.
  * Fork: the child lets go of the parent's journal, and starts its own when it first records. */
 #ifndef SHIM_RECORDER_H
 #define SHIM_RECORDER_H

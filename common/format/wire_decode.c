@@ -7,6 +7,9 @@
 #include "common/base/clock.h"
 #include "common/base/id.h"
 #include "common/base/text.h"
+#include "common/rules/kernel_names.h"
+
+_Static_assert((int)KERNEL_NAME_MAX <= WIRE_KERNEL_NAME_MAX, "every stored name must fit the wire");
 
 /* Reading past the end yields zeros and sets `bad`, so a decoder checks once for each record. */
 struct reader {
