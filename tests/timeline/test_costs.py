@@ -57,7 +57,11 @@ def test_all_calls_get_the_time_of_those_timed_after_the_warm_up(forks):
     "fault", ["explicit-cast", "recast", "attention-fallback", "autocast-disabled"]
 )
 def test_a_findings_memory_is_near_what_its_remedy_saves(forks, fault):
-    [finding] = forks.profile_job("costly_faults.py", fault, "2")["findings"]
+    document = forks.profile_job("costly_faults.py", fault, "2")
+    if fault == "attention-fallback" and document["run"]["framework_version"].startswith("2.4."):
+        assert document["findings"] == []  # its math backend stays in bf16
+        return
+    [finding] = document["findings"]
     assert (finding["reason"], finding["first_step"]) == (fault, 2 if fault == "recast" else 1)
     assert 0 < finding["time_share"] <= 1
     job = f"import runpy; job = runpy.run_path({str(JOBS / 'costly_faults.py')!r})"
