@@ -10,7 +10,9 @@
 #include "shim/sites/samples.h"
 #include "shim/torch/abi.h"
 
-enum { DEPTH_MAX = 32, OBJECTS_MAX = 1 << 20 };
+enum { DEPTH_MAX = 32, OBJECTS_MAX = 1 << 20, EARLY_PRODUCTS = 64 };
+
+static PER_BLOCK atomic_bool has_found_model;
 
 struct census {
     const py_object *tensor_type, *optimizer_type;
@@ -142,6 +144,7 @@ static void measure(void *unused, const struct cause *place) {
     python_leave(&pause);
     if (census.total > largest) {
         largest = census.total;
+        has_found_model = true;
         note_census(&census);
     }
 }
@@ -151,4 +154,13 @@ void model_memory_measure(void) {
     if (abi.gradient_of && abi.torch_function_state && abi.set_torch_function_state &&
         abi.knows_storage)
         samples_ask_place(&no_op, 0, measure, NULL);
+}
+
+void model_memory_saw_product(void) {
+    static PER_BLOCK _Atomic uint64_t products;
+    if (has_found_model)
+        return;
+    const uint64_t count = ++products;
+    if (count <= EARLY_PRODUCTS || !(count & (count - 1)))
+        model_memory_measure();
 }

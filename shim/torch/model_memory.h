@@ -7,4 +7,8 @@
 /* It looks now, or when this thread has the GIL back. */
 void model_memory_measure(void);
 
+/* A job that never takes a step has weights too. Its first products may come before its model, even
+ * from an import, so this looks until it finds one: at each at first, and then ever more rarely. */
+void model_memory_saw_product(void);
+
 #endif

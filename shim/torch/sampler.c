@@ -247,8 +247,6 @@ void sampler_end(struct sample *sample, const struct torch_op *op,
         skip_node_of_cast(sample->node);
     }
     samples_add(sample);
-    /* A job that never takes a step has weights too. */
-    static PER_BLOCK atomic_bool has_measured;
-    if (op_class_has_flops(sample->key.op_class) && !sample->keep && is_first_time(&has_measured))
-        model_memory_measure();
+    if (op_class_has_flops(sample->key.op_class) && !sample->keep)
+        model_memory_saw_product();
 }
