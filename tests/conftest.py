@@ -31,6 +31,7 @@ def python():
 def forks(tmp_path_factory, python):
     """Runs jobs that share one import of PyTorch, for tests that need only a run's document."""
     prelude = "import torch; torch.optim.SGD([torch.ones(1)])  # the first one imports for seconds"
+    prelude += f"\nimport sys; sys.path.append({str(ROOT / 'python')!r})"
     with serve_scripts(tmp_path_factory.mktemp("forks"), python, prelude) as scripts:
         yield scripts
 

@@ -1,6 +1,7 @@
 #include "shim/sites/held_memory.h"
 
 #include "common/model/cause_detail.h"
+#include "shim/attributes.h"
 #include "shim/sites/address_table.h"
 #include "shim/sites/sites.h"
 
@@ -40,6 +41,14 @@ static void add_to_pass(unsigned pass, uint32_t site, enum site_fact fact, uint6
     sites_raise_fact(site, fact, own->of[fact] += bytes);
 }
 
+/* Ops have made the weights too, shortly before it. Later passes no longer remember that. */
+static bool is_first_pass(const struct sample *sample) {
+    static PER_JOURNAL uint64_t after_first;
+    if (!after_first)
+        after_first = (uint64_t)sample->pass + 1;
+    return sample->pass < after_first;
+}
+
 /* What no op has made is a weight or the data. It stays as it is, and autocast would add a copy. */
 static void read_in_backward(const struct sample *sample, const struct sample_tensor *operand,
                              uint32_t site, const struct cause *cause) {
@@ -49,10 +58,14 @@ static void read_in_backward(const struct sample *sample, const struct sample_te
         return;
     /* Light work has no line to be blamed by, and may be no part of a finding. */
     const bool is_makers = !extra || (known->extra && known->has_line && !cause->location.line);
-    if (known->bytes == operand->bytes)
+    const bool may_be_weight =
+        op_class_has_flops(sample->key.op_class) && operand->dtype == DTYPE_FP32;
+    const bool is_made = known->bytes == operand->bytes;
+    const bool is_in_doubt = is_first_pass(sample) && may_be_weight;
+    if (is_made && !is_in_doubt)
         add_to_pass(sample->pass, is_makers ? known->site : site, SITE_SAVED_BYTES,
                     is_makers ? known->extra : extra);
-    else if (op_class_has_flops(sample->key.op_class) && operand->dtype == DTYPE_FP32)
+    else if (!is_made && may_be_weight)
         add_to_pass(sample->pass, site, SITE_COPIED_BYTES, extra);
     *known = (struct tensor){operand->bytes, .is_settled = true};
 }

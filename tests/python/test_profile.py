@@ -14,14 +14,15 @@ def products(document):
 
 
 @pytest.mark.matrix
-def test_each_block_is_a_run_with_exactly_its_own_work(amp):
+def test_each_block_is_a_run_with_exactly_its_own_work(amp, forks):
     result = amp.bare(*amp.job("blocks.py", "among_others"))
     early, late, after, plain, html = json.loads(result.stdout)
     assert result.stderr.count("ampprof: http://") == 7
     assert len(amp.runs()) == 8
     assert not amp.journals()
 
-    whole = amp.profile("blocks.py", "whole")
+    # The fork leaves out the ops that some PyTorch versions run on import.
+    whole = forks.profile_job("blocks.py", "whole")
     assert [finding["module"] for finding in whole["findings"]] == ["head"]
     for version in "first", "again":
         block = amp.show(f"net@{version}")

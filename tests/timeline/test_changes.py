@@ -178,7 +178,9 @@ def test_it_is_live_and_survives_the_kill_of_the_job_and_of_the_daemon(amp):
     assert changes(document) == [(600, "bf16", "fp32")]
     points = coverage_at(document)
     assert list(points) == sorted({1, *range(4, 1001, 4), 599})
-    # A point in which the budget counted no step has no coverage.
+    # A point in which the budget counted no step has no coverage. Some PyTorch versions multiply
+    # a few numbers on import, which belongs to step 1.
+    assert points.pop(1) > 0.99
     assert all(coverage in (None, step < 600) for step, coverage in points.items())
     known_points = (coverage for coverage in points.values() if coverage is not None)
     assert [known for known, _ in itertools.groupby(known_points)] == [1, 0]

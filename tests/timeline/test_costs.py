@@ -70,6 +70,27 @@ def test_a_findings_memory_is_near_what_its_remedy_saves(forks, fault):
     assert saved / 2 <= finding["memory_bytes"] <= saved * 2
 
 
+HEAVY_HEAD = """
+torch.ones(2) @ torch.ones(2)  # a forked child is sampled from its first product
+body, head = torch.nn.Linear(64, 64), torch.nn.Linear(64, 1024)
+optimizer = torch.optim.SGD([*body.parameters(), *head.parameters()])
+for _ in range(3):
+    with torch.autocast("cpu"):
+        hidden = body(torch.ones(32, 64))
+        with torch.autocast("cpu", enabled=False):
+            loss = head(hidden.float()).square().mean()
+    loss.backward()
+    optimizer.step()
+"""
+
+
+def test_a_weight_that_the_job_has_just_made_is_no_memory_to_free(forks):
+    """Autocast's copy of the weight would take more than the kept activations give back."""
+    _, document = forks.run(HEAVY_HEAD)
+    [finding] = document["findings"]
+    assert finding["memory_bytes"] == 32 * 1024 * 2  # half of the largest result
+
+
 MODEL = """
 from torch import nn
 class Loud(nn.Parameter):
@@ -110,8 +131,15 @@ def test_a_models_memory_is_told_by_dtype_and_the_job_hears_nothing_of_it(forks)
     assert re.search(r"^a usual step: [\d.]+ [mu]?s on .+, 1 thread$", shown, re.M)
 
 
-def test_inference_has_weights_and_times(forks):
-    source = "net = torch.nn.Linear(10, 10).bfloat16()\nnet(torch.ones(1, 10).bfloat16())"
+@pytest.mark.parametrize(("products_before", "calls"), [(0, 1), (2, 1), (70, 70)])
+def test_inference_has_weights_and_times(forks, products_before, calls):
+    source = f"""
+for _ in range({products_before}):
+    torch.ones(2) @ torch.ones(2)
+net = torch.nn.Linear(10, 10).bfloat16()
+for _ in range({calls}):
+    net(torch.ones(1, 10).bfloat16())
+"""
     _, document = forks.run(source)
     assert document["memory"] == [{"holder": "weights", "dtype": "bf16", "bytes": 220}]
     assert time_of(document, "aten::addmm") > 0
